@@ -1,0 +1,1 @@
+"""Recipe text to `Model` and back."""

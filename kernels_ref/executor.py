@@ -1,0 +1,152 @@
+"""Runs a graph through the reference kernels."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from flatbuf.model import Graph, Model, Tensor
+from kernels_ref.arithmetic import Arithmetic
+from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.operand import Format, Operand
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Step, Values
+
+Chooser = Callable[[Step, Outcome], Arithmetic]
+
+
+def always(rule: str) -> Chooser:
+    return lambda step, outcome: Arithmetic(rule)
+
+
+@dataclass
+class Trace:
+    """What one batch of samples gave, by tensor index, each array with a leading sample axis."""
+
+    values: dict[int, Array] = field(default_factory=dict)
+    """Inputs and computed tensors. A variable holds its value before the sample."""
+    missing: dict[int, str] = field(default_factory=dict)
+    """Why a tensor's values could not be had."""
+    updated: dict[int, Array] = field(default_factory=dict)
+    """Each variable's value after the sample, where it is known."""
+
+
+class Executor:
+    """With `sequence`, state is carried from sample to sample, and from batch to batch."""
+
+    def __init__(
+        self, model: Model, graph: int = 0, *, sequence: bool = False, check_shapes: bool = True
+    ) -> None:
+        self.graph = model.graphs[graph]
+        self.constants = _stored_constants(self.graph)
+        self.steps: list[Step] = []
+        self.variables = [i for i, tensor in enumerate(self.graph.tensors) if tensor.is_variable]
+        self.carries_state = sequence and bool(self.variables)
+        self._state = {i: initial_state(self.graph.tensors[i]) for i in self.variables}
+        self._check_shapes = check_shapes
+        for index in range(len(self.graph.ops)):
+            step = Step(model, self.graph, index, self.constants)
+            if not self._fold(step):
+                self.steps.append(step)
+
+    def run(self, inputs: Values, samples: int, choose: Chooser | None = None) -> Trace:
+        if self.carries_state and samples > 1:
+            one_by_one = ({i: x[k : k + 1] for i, x in inputs.items()} for k in range(samples))
+            return _concatenated([self.run(sample, 1, choose) for sample in one_by_one])
+        trace = self.begin(inputs, samples)
+        for step in self.steps:
+            self.advance(step, trace, samples, choose)
+        return trace
+
+    def begin(self, inputs: Values, samples: int) -> Trace:
+        """A trace for `advance` to fill. While state is carried, a batch is one sample."""
+        state = {i: np.broadcast_to(x, (samples, *x.shape)) for i, x in self._state.items()}
+        return Trace({**state, **inputs})
+
+    def advance(
+        self, step: Step, trace: Trace, samples: int, choose: Chooser | None = None
+    ) -> dict[int, Outcome]:
+        """Add one operator's outputs to the trace, or the reason that they cannot be had."""
+        try:
+            outcomes = step.evaluate(self.inputs_of(step, trace), samples)
+        except Unsupported as reason:
+            trace.missing.update(dict.fromkeys(step.op.outputs, str(reason)))
+            return {}
+        for index, outcome in outcomes.items():
+            with np.errstate(all="ignore"):
+                values = outcome.under(choose(step, outcome)) if choose else outcome.baseline
+            if index in step.op.outputs:
+                self._check_shape(step, index, outcome.shape)
+                trace.values[index] = values
+            else:
+                trace.updated[index] = values
+                if self.carries_state:
+                    self._state[index] = values[-1]
+        return outcomes
+
+    def inputs_of(self, step: Step, trace: Trace) -> Values:
+        for index in step.needs:
+            if index not in trace.values:
+                raise Unsupported(
+                    trace.missing.get(index, f'"{self.graph.keys[index]}" has no values')
+                )
+        return {index: trace.values[index] for index in step.needs}
+
+    def _fold(self, step: Step) -> bool:
+        if step.needs or not self.graph.folded.intersection(step.op.outputs):
+            return False
+        with suppress(Unsupported):
+            for index, outcome in step.evaluate({}, 1).items():
+                tensor = self.graph.tensors[index]
+                self.constants[index] = Operand(tensor, outcome.baseline[0, ...], is_constant=True)
+            return True
+        return False
+
+    def _check_shape(self, step: Step, index: int, computed: Shape) -> None:
+        tensor = self.graph.tensors[index]
+        if self._check_shapes and not _allows(tensor, computed):
+            raise InvalidOperator(
+                f'{step} produces the shape {list(computed)}, but its output "{tensor.name}" '
+                f"is declared as {list(tensor.shape)}.\n"
+                "Correct the declared shape, or the operator's inputs and options."
+            )
+
+
+def initial_state(tensor: Tensor) -> Array:
+    """A variable after a reset: its zero point if it is int8, else 0."""
+    start = Format(tensor).zero if tensor.dtype == "int8" else 0
+    return np.full(tensor.shape, start, tensor.dtype.numpy)
+
+
+def _stored_constants(graph: Graph) -> dict[int, Operand]:
+    changing = {*graph.inputs, *graph.producers}
+    return {
+        index: Operand(
+            tensor,
+            np.zeros(tensor.shape, tensor.dtype.numpy) if tensor.data is None else tensor.data,
+            is_constant=True,
+        )
+        for index, tensor in enumerate(graph.tensors)
+        if (tensor.data is not None or tensor.size == 0)
+        and not tensor.is_variable
+        and index not in changing
+    }
+
+
+def _allows(tensor: Tensor, computed: Shape) -> bool:
+    declared = tensor.shape_signature or tensor.shape
+    if not declared:  # Files spell "unknown" and "scalar" alike.
+        return True
+    return len(declared) == len(computed) and all(
+        want in (-1, got) for want, got in zip(declared, computed, strict=True)
+    )
+
+
+def _concatenated(traces: list[Trace]) -> Trace:
+    def join(parts: list[Mapping[int, Array]]) -> dict[int, Array]:
+        return {index: np.concatenate([part[index] for part in parts]) for index in parts[0]}
+
+    values, updated = join([t.values for t in traces]), join([t.updated for t in traces])
+    return Trace(values, traces[0].missing, updated)

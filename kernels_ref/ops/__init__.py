@@ -1,0 +1,1 @@
+"""The kernels, a family of operators to a module."""

@@ -1,0 +1,82 @@
+"""One output of an operator over a batch of samples. Every array here has a leading sample axis."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.arithmetic import Arithmetic, length
+from kernels_ref.results import Bounded, Result
+from kernels_ref.rounding import BASELINE
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    results: Sequence[Result]
+    """One per sample, or a single one for all the samples stacked along axis 0."""
+    samples: int
+
+    @property
+    def rules(self) -> Sequence[str]:
+        return self.results[0].rules
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.results[0].limits
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a rule "fits" by staying inside a bound, and not bit for bit."""
+        return isinstance(self.results[0], Bounded)
+
+    @cached_property
+    def baseline(self) -> Array:
+        return self._joined(result.baseline for result in self.results)
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of one sample."""
+        return self.baseline.shape[1:]
+
+    def ideal(self) -> Array:
+        return self._joined(result.ideal() for result in self.results)
+
+    def under(self, arithmetic: Arithmetic) -> Array:
+        """The output. A rule that this operator does not have stands for the baseline."""
+        values = self._under(arithmetic.rule)
+        if arithmetic.leftover is None or not values.size:
+            return values
+        rows = (-1, length(self.shape, arithmetic.axis))
+        cut = arithmetic.cut(self.shape)
+        spliced = values.reshape(rows).copy()
+        spliced[:, cut:] = self._under(arithmetic.leftover).reshape(rows)[:, cut:]
+        return spliced.reshape(values.shape)
+
+    def mismatches(self, rule: str, observed: Array) -> Array:
+        """The flat indices into `observed` that this rule does not account for."""
+        if len(self.results) == 1:
+            result = self.results[0]
+            return result.mismatches(rule, observed.reshape(result.baseline.shape))
+        size = prod(self.shape)
+        return np.concatenate(
+            [
+                result.mismatches(rule, observed[sample, ...]) + sample * size
+                for sample, result in enumerate(self.results)
+            ]
+        )
+
+    def _under(self, rule: str) -> Array:
+        if rule == BASELINE or rule not in self.rules:
+            return self.baseline
+        return self._joined(result.under(rule) for result in self.results)
+
+    def _joined(self, parts: Iterable[Array]) -> Array:
+        first, *others = parts
+        if others:
+            return np.stack([first, *others])
+        if self.samples == 1:
+            return np.asarray(first)[np.newaxis]
+        return first.reshape(self.samples, len(first) // self.samples, *first.shape[1:])

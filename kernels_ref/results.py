@@ -1,0 +1,164 @@
+"""What a kernel returns: one output, ideally and under each named rule. Work is done on demand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.notebook import note
+from kernels_ref.operand import Format, activation_range
+from kernels_ref.rounding import BASELINE
+
+Feeds = Callable[[Shape], Mapping[str, Array]]
+"""For an output element's index, the stored values that feed it, by role ("input", "weights")."""
+
+
+class Result(ABC):
+    feeds: Feeds | None = None
+    """None if each input's element at the same (broadcast) index feeds it, or nothing is known."""
+
+    @property
+    def rules(self) -> Sequence[str]:
+        """The names that `under` takes. The first is the baseline."""
+        return (BASELINE,)
+
+    @abstractmethod
+    def under(self, rule: str) -> Array:
+        """The stored output, in the output's own type."""
+
+    @cached_property
+    def baseline(self) -> Array:
+        return self.under(BASELINE)
+
+    def ideal(self) -> Array:
+        """The real value that the output approximates: in steps, zero point added, unclamped."""
+        return self.baseline.astype(np.float64)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range that `ideal` is clamped to."""
+        return -np.inf, np.inf
+
+    def mismatches(self, rule: str, observed: Array) -> Array:
+        """The flat indices at which `observed` is not this rule's output."""
+        return np.flatnonzero(
+            differs(self.baseline if rule == BASELINE else self.under(rule), observed)
+        )
+
+
+@dataclass(eq=False)
+class Exact(Result):
+    """An output that involves no rounding, such as moved data or a comparison."""
+
+    values: Array
+
+    def under(self, rule: str) -> Array:
+        return self.values
+
+
+@dataclass(eq=False)
+class Variants(Result):
+    """An output that runtimes round in several bit-exact ways of the operator's own.
+
+    Each variant gives the stored value, zero point included; the clamp is applied here.
+    `real` gives the real number that the operator stands for, before any scaling or clamp.
+    """
+
+    output: Format
+    variants: Mapping[str, Callable[[], Array]]
+    real: Callable[[], Array]
+    activation: str = "NONE"
+    feeds: Feeds | None = None
+
+    @property
+    def rules(self) -> Sequence[str]:
+        return tuple(self.variants)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.output.dtype.is_float:
+            return activation_range(self.activation)
+        return self.output.limits(self.activation)
+
+    def under(self, rule: str) -> Array:
+        unclamped = note("before the clamp", self.variants[rule]())
+        return np.asarray(np.clip(unclamped, *self.limits)).astype(self.output.dtype.numpy)
+
+    def ideal(self) -> Array:
+        if not self.output.is_quantized:
+            return np.asarray(self.real(), np.float64)
+        return np.asarray(self.real() / float(self.output.scale) + self.output.zero)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A float64 value, and how far from it correct float32 arithmetic can end up."""
+
+    value: Array
+    bound: Array | float
+
+
+@dataclass(eq=False)
+class Bounded(Result):
+    """A float output. Its bits depend on the order of summation, so it is held to a bound.
+
+    A variant is a different real computation, such as another way to quantize the input.
+    """
+
+    output: Format
+    variants: Mapping[str, Callable[[], Estimate]]
+    activation: str = "NONE"
+    feeds: Feeds | None = None
+    _estimates: dict[str, Estimate] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls, output: Format, value: Array, bound: Array | float, activation: str = "NONE"
+    ) -> "Bounded":
+        return cls(output, {BASELINE: lambda: Estimate(value, bound)}, activation)
+
+    @property
+    def rules(self) -> Sequence[str]:
+        return tuple(self.variants)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return activation_range(self.activation)
+
+    def estimate(self, rule: str) -> Estimate:
+        if rule not in self._estimates:
+            self._estimates[rule] = self.variants[rule]()
+        return self._estimates[rule]
+
+    def under(self, rule: str) -> Array:
+        clamped = np.clip(self.estimate(rule).value, *self.limits)
+        return np.asarray(clamped).astype(self.output.dtype.numpy)
+
+    def ideal(self) -> Array:
+        return np.asarray(self.estimate(BASELINE).value, np.float64)
+
+    def mismatches(self, rule: str, observed: Array) -> Array:
+        """The flat indices outside the bound. NaN and infinity fit only where they are expected."""
+        estimate = self.estimate(rule)
+        distance = np.abs(observed - np.clip(estimate.value, *self.limits))
+        inside = np.isfinite(distance) & (distance <= estimate.bound)
+        return np.flatnonzero(~inside & differs(self.under(rule), observed))
+
+
+@dataclass(frozen=True)
+class Stateful:
+    """An output, with the new values of the variable inputs by their position among the inputs."""
+
+    output: Result
+    updates: Mapping[int, Result]
+
+
+def differs(expected: Array, observed: Array) -> Array:
+    """Where two arrays are not the same number. NaN is the same as NaN, and as nothing else."""
+    unequal: Array = expected != observed
+    if expected.dtype.kind == "f":
+        unequal = unequal & ~(np.isnan(expected) & np.isnan(observed))
+    return unequal

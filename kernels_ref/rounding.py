@@ -1,0 +1,130 @@
+"""The five ways to turn `accumulator · multiplier` into an integer, in their plain forms.
+
+These are the definitions; docs/arithmetic.md derives them. Integers are int64 arrays.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flatbuf.dtype import Array
+from kernels_ref.notebook import note
+
+BASELINE = "double"
+"""The rule that `exact` refers to. Every result has it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Multiplier:
+    """A real factor, one per tensor or one per channel, in the forms that runtimes hold it in."""
+
+    real: Array
+    real32: Array
+    """The factor when every step of computing it is rounded to float32."""
+
+    @classmethod
+    def of(cls, real: ArrayLike) -> Self:
+        return cls(np.asarray(real, np.float64), np.asarray(real, np.float32))
+
+    @classmethod
+    def between(cls, scale_x: ArrayLike, scale_w: ArrayLike, scale_y: ArrayLike) -> Self:
+        """scale_x · scale_w / scale_y, from stored float32 scales."""
+        x, w, y = (np.asarray(scale, np.float32) for scale in (scale_x, scale_w, scale_y))
+        return cls(np.asarray(x.astype(np.float64) * w / y), np.asarray(x * w / y))
+
+    @cached_property
+    def fixed(self) -> tuple[Array, Array]:
+        """(m, shift) with real ≈ m · 2^(shift − 31) and m in [2^30, 2^31); (0, 0) on underflow."""
+        fraction, exponent = np.frexp(self.real)
+        m = round_half_away(fraction * 2.0**31).astype(np.int64)
+        carry = m == 1 << 31
+        m, shift = np.where(carry, 1 << 30, m), exponent.astype(np.int64) + carry
+        return np.where(shift < -31, 0, m), np.where(shift < -31, 0, shift)
+
+
+Rule = Callable[[Array, Multiplier], Array]
+
+
+def round_half_away(x: Array) -> Array:
+    """C's `round`. Adding 0.5 and truncating would be wrong just under a tie."""
+    whole = np.trunc(x)
+    rounded: Array = whole + np.copysign(np.abs(x - whole) >= 0.5, x).astype(whole.dtype)
+    return rounded
+
+
+def to_integer(rounded: Array) -> Array:
+    """Whole floats as int64, saturating far outside any output type."""
+    return np.clip(rounded, -(2.0**62), 2.0**62).astype(np.int64)
+
+
+def shift_ties_up(x: Array, bits: Array | int) -> Array:
+    """x / 2^bits to the nearest integer, ties upward."""
+    return (x + ((np.int64(1) << bits) >> 1)) >> bits
+
+
+def shift_ties_away(x: Array, bits: Array | int) -> Array:
+    """x / 2^bits to the nearest integer, ties away from zero: gemmlowp's RoundingDivideByPOT."""
+    return shift_ties_up(x - ((x < 0) & (bits > 0)), bits)
+
+
+def high_multiply(x: Array, m: Array | int) -> Array:
+    """x · m / 2^31, ties upward: gemmlowp's SaturatingRoundingDoublingHighMul."""
+    high: Array = np.minimum(shift_ties_up(x * m, 31), (1 << 31) - 1)
+    return high
+
+
+def _first_rounding(acc: Array, multiplier: Multiplier) -> tuple[Array, Array]:
+    m, shift = multiplier.fixed
+    note("m", m)
+    note("shift", shift)
+    # Saturating here keeps the product in int64. A runtime that wraps instead has a fault.
+    widened = np.clip(acc << np.clip(shift, 0, 31), -(1 << 31), (1 << 31) - 1)
+    return note("× m / 2^31, ties upward", high_multiply(widened, m)), np.maximum(-shift, 0)
+
+
+def double(acc: Array, multiplier: Multiplier) -> Array:
+    high, bits = _first_rounding(acc, multiplier)
+    return note("/ 2^−shift, ties away from zero", shift_ties_away(high, bits))
+
+
+def double_up(acc: Array, multiplier: Multiplier) -> Array:
+    high, bits = _first_rounding(acc, multiplier)
+    return note("/ 2^−shift, ties upward", shift_ties_up(high, bits))
+
+
+def single(acc: Array, multiplier: Multiplier) -> Array:
+    m, shift = multiplier.fixed
+    product = note("× m", acc * m)
+    return note("/ 2^(31 − shift), ties upward", shift_ties_up(product, np.maximum(31 - shift, 0)))
+
+
+def fp32(acc: Array, multiplier: Multiplier) -> Array:
+    factor = note("multiplier in float32", multiplier.real32)
+    product = note("product in float32", acc.astype(np.float32) * factor)
+    return note("rounded, ties to even", to_integer(np.rint(product)))
+
+
+def fp64(acc: Array, multiplier: Multiplier) -> Array:
+    product = note("product in float64", acc * multiplier.real)
+    return note("rounded, ties away from zero", to_integer(round_half_away(product)))
+
+
+RULES: Mapping[str, Rule] = {
+    "double": double,
+    "double_up": double_up,
+    "single": single,
+    "fp32": fp32,
+    "fp64": fp64,
+}
+
+RULE_SUMMARIES: Mapping[str, str] = {
+    "double": "fixed point, rounded twice; the second rounding's ties away from zero (gemmlowp)",
+    "double_up": "fixed point, rounded twice; ties upward both times (ruy, NEON)",
+    "single": "fixed point, rounded once; ties upward",
+    "fp32": "float32 product, ties to even (XNNPACK)",
+    "fp64": "float64 product, ties away from zero",
+}

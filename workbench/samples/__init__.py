@@ -1,0 +1,1 @@
+"""Inputs for a model: seeded, or from the files that users have."""
