@@ -1,0 +1,37 @@
+"""How far correct float32 arithmetic can end up from the real result.
+
+The model is Higham's (Accuracy and Stability of Numerical Algorithms, chapters 2 to 4): each
+operation is exact but for a factor 1 + δ with |δ| ≤ UNIT, unless it underflows.
+"""
+
+import numpy as np
+
+from flatbuf.dtype import Array
+
+UNIT = 2.0**-24
+"""The unit roundoff of float32."""
+
+TINY = 2.0**-126
+"""The smallest normal float32. Runtimes may flush anything smaller to zero."""
+
+
+def relative_bound(roundings: float) -> float:
+    """The relative error after so many roundings in a row: (1 + UNIT)^n − 1."""
+    return float(np.expm1(roundings * UNIT))
+
+
+def rounding_bound(value: Array, roundings: float = 1) -> Array:
+    """For a value that products, quotients and other well-conditioned steps lead to."""
+    bound: Array = np.abs(value) * relative_bound(roundings) + TINY
+    return bound
+
+
+def sum_bound(magnitude: Array, terms: int, extra: int = 0) -> Array:
+    """For a sum or dot product in any order, where `magnitude` is Σ|term|.
+
+    A term meets one rounding of its own, at most `terms − 1` additions, and `extra` roundings
+    for whatever else is done to it, such as scaling.
+    """
+    steps = terms + extra
+    bound: Array = magnitude * relative_bound(steps) + 2 * steps * TINY
+    return bound
