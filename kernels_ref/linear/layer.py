@@ -1,0 +1,68 @@
+"""The operands of a layer, checked against each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.linear.product import Product, exact_columns
+from kernels_ref.operand import Call, Operand
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """output = activation(product(x, weights) + bias)."""
+
+    call: Call
+    product: Product
+    x: Operand
+    weights: Operand
+    bias: Operand | None = None
+
+    def __post_init__(self) -> None:
+        if self.bias is not None and self.bias.values.size != self.channels:
+            raise InvalidOperator(
+                f'the bias "{self.bias.tensor.name}" has {self.bias.values.size} values, but '
+                f'"{self.weights.tensor.name}" has {self.channels} output channels'
+            )
+
+    @property
+    def channels(self) -> int:
+        return self.weights.shape[self.product.channel_axis]
+
+    @property
+    def weight_scales(self) -> Array:
+        """One scale, or one per output channel."""
+        scales, quant = self.weights.scales, self.weights.tensor.quant
+        axis = self.product.channel_axis % len(self.weights.shape)
+        if quant and scales.size > 1 and (quant.dimension, scales.size) != (axis, self.channels):
+            raise InvalidOperator(
+                f'"{self.weights.tensor.name}" has {scales.size} scales along dimension '
+                f"{quant.dimension}, but its {self.channels} output channels lie along "
+                f"dimension {axis}"
+            )
+        return scales
+
+    def integer_columns(self, low: int, high: int) -> Array:
+        """The centred weights, in a type that sums exactly with inputs in [low, high]."""
+
+        def prepare() -> Array:
+            narrow = np.int16 if self.weights.dtype.bits <= 8 else np.int32
+            return exact_columns(self.product.columns(self.weights.centred(narrow)), low, high)
+
+        return self.weights.prepared((self.call, low, high), prepare)
+
+    def feeds(self, index: Shape) -> dict[str, Array]:
+        columns = self.product.columns(self.weights.values)
+        inputs, weights = self.product.terms(self.x.values, columns, index, self.x.zero)
+        bias = {} if self.bias is None else {"bias": self.bias.values.reshape(-1)[index[-1]]}
+        return {"input": inputs, "weights": weights, **bias}
+
+
+def require_rank(operand: Operand, *axes: str) -> None:
+    if len(operand.shape) != len(axes):
+        raise InvalidOperator(
+            f'"{operand.tensor.name}" has the shape {list(operand.shape)}; '
+            f"it must be [{', '.join(axes)}]"
+        )

@@ -1,0 +1,81 @@
+"""CONV_2D and DEPTHWISE_CONV_2D."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.linear.layer import Layer, require_rank
+from kernels_ref.linear.product import Product
+from kernels_ref.linear.schemes import LAYER_RULES, compute
+from kernels_ref.operand import Call, Operand
+from kernels_ref.registry import FLOAT, QUANTIZED, kernel
+from kernels_ref.results import Result
+from kernels_ref.windows import Window
+
+
+@dataclass(frozen=True)
+class Convolution(Product):
+    """Each group of output channels sees its own group of input channels."""
+
+    window: Window
+    groups: int
+
+    def sums(self, x: Array, columns: Array) -> Array:
+        taps = self.window.slide(x)
+        depth, channels = columns.shape
+        by_group = np.moveaxis(taps.reshape(*taps.shape[:5], self.groups, -1), 5, 0)
+        weights = columns.reshape(depth, self.groups, -1).swapaxes(0, 1)
+        sums = by_group.reshape(self.groups, -1, depth) @ weights
+        return sums.swapaxes(0, 1).reshape(*taps.shape[:3], channels)
+
+    def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:
+        *pixel, channel = index
+        group = channel * self.groups // columns.shape[1]
+        taps = np.split(self.window.slide(x, fill)[tuple(pixel)], self.groups, axis=-1)[group]
+        return taps, columns[:, channel].reshape(taps.shape)
+
+
+@dataclass(frozen=True)
+class Depthwise(Convolution):
+    """A convolution with one input channel to a group, too thin for a matrix product to pay."""
+
+    channel_axis = 3
+
+    def sums(self, x: Array, columns: Array) -> Array:
+        depth_multiplier = columns.shape[1] // self.groups
+        taps = self.window.slide(x if depth_multiplier == 1 else x.repeat(depth_multiplier, 3))
+        sums: Array = np.einsum("nhwijc,ijc->nhwc", taps, columns.reshape(taps.shape[3:]))
+        return sums
+
+
+@kernel("CONV_2D", types=(*QUANTIZED, *FLOAT), rules=LAYER_RULES, stacks=True)
+def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Result:
+    require_rank(x, "batch", "height", "width", "channels")
+    require_rank(weights, "output channels", "height", "width", "input channels")
+    outputs, height, width, inputs = weights.shape
+    groups, spare = divmod(x.shape[3], inputs)
+    if spare or outputs % groups:
+        raise InvalidOperator(
+            f'the input has {x.shape[3]} channels, but "{weights.tensor.name}" takes {inputs} to '
+            f"{outputs}. Its last dimension must be the input's channels, or those of one group, "
+            "and the groups must share the output channels evenly."
+        )
+    product = Convolution(Window.of(call.options, height, width), groups)
+    return compute(Layer(call, product, x, weights, bias))
+
+
+@kernel("DEPTHWISE_CONV_2D", types=(*QUANTIZED, *FLOAT), rules=LAYER_RULES, stacks=True)
+def depthwise_conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Result:
+    require_rank(x, "batch", "height", "width", "channels")
+    require_rank(weights, "1", "height", "width", "output channels")
+    # LiteRT takes the depth multiplier from these shapes and ignores the option.
+    first, height, width, outputs = weights.shape
+    if first != 1 or outputs % x.shape[3]:
+        raise InvalidOperator(
+            f'"{weights.tensor.name}" has the shape {list(weights.shape)}; for this input it must '
+            f"be [1, height, width, {x.shape[3]} × depth_multiplier]"
+        )
+    product = Depthwise(Window.of(call.options, height, width), x.shape[3])
+    return compute(Layer(call, product, x, weights, bias))
