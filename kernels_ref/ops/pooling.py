@@ -1,0 +1,76 @@
+"""Pools. They work on stored values, since their input and output share one scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.axes import require_rank
+from kernels_ref.notebook import note
+from kernels_ref.operand import Call, Operand
+from kernels_ref.registry import FLOAT, QUANTIZED, kernel
+from kernels_ref.results import Variants
+from kernels_ref.rounding import BASELINE
+from kernels_ref.windows import Window
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    call: Call
+    x: Operand
+
+    @cached_property
+    def window(self) -> Window:
+        require_rank(self.x, 4)
+        options = self.call.options
+        return Window.of(options, options["filter_height"], options["filter_width"])
+
+    @cached_property
+    def count(self) -> Array:
+        """The taps of each window that lie inside the image. Padding is never averaged in."""
+        image = (1, *self.x.shape[1:3], 1)
+        return self.call.prepared(("count", image), lambda: self.total(np.ones(image), np.int64))
+
+    def total(self, values: Array, dtype: DTypeLike) -> Array:
+        totals: Array = self.window.slide(values).sum((3, 4), dtype)
+        return totals
+
+    def feeds(self, index: Shape) -> dict[str, Array]:
+        image, row, column, channel = index
+        inside = self.window.slide(np.ones((1, *self.x.shape[1:3], 1), bool))[
+            0, row, column, ..., 0
+        ]
+        taps = self.window.slide(self.x.values)[image, row, column, ..., channel]
+        return {"input": taps[inside]}
+
+
+@kernel(
+    "AVERAGE_POOL_2D",
+    types=QUANTIZED,
+    rules={BASELINE: "the sum of the stored values over their count, ties away from zero"},
+    stacks=True,
+)
+def average_pool(call: Call, x: Operand) -> Variants:
+    pool = _Pool(call, x)
+    total = pool.total(x.values, np.int64)
+
+    def divided() -> Array:
+        magnitude = (np.abs(note("sum", total)) + note("count", pool.count) // 2) // pool.count
+        return note("sum / count, ties away from zero", np.sign(total) * magnitude)
+
+    def real() -> Array:
+        mean: Array = total / pool.count
+        return (mean - x.zero) * float(x.scale) if x.is_quantized else mean
+
+    return Variants(call.output, {BASELINE: divided}, real, call.activation, pool.feeds)
+
+
+@kernel("MAX_POOL_2D", types=(*QUANTIZED, *FLOAT), stacks=True)
+def max_pool(call: Call, x: Operand) -> Variants:
+    pool = _Pool(call, x)
+    lowest = -np.inf if x.dtype.is_float else x.dtype.limits[0]
+    largest = pool.window.slide(x.values, lowest).max((3, 4))
+    real = Operand(x.tensor, largest).real
+    return Variants(call.output, {BASELINE: lambda: largest}, real, call.activation, pool.feeds)

@@ -1,0 +1,158 @@
+"""MEAN and SUM of quantized values. The sum is exact; runtimes differ in how they rescale it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.axes import spares_batch
+from kernels_ref.errors import Unsupported
+from kernels_ref.notebook import note
+from kernels_ref.operand import Call, Format, Operand
+from kernels_ref.ops.reduction.groups import Groups
+from kernels_ref.registry import QUANTIZED, kernel
+from kernels_ref.results import Variants
+from kernels_ref.rounding import (
+    BASELINE,
+    Multiplier,
+    Rule,
+    double,
+    double_up,
+    high_multiply,
+    round_half_away,
+    shift_ties_away,
+    to_integer,
+)
+
+_MultiplyAdd = Callable[[Array, np.float32, np.float32], Array]
+
+
+def _unfused(a: Array, b: np.float32, c: np.float32) -> Array:
+    return np.asarray(a * b + c)
+
+
+def _fused(a: Array, b: np.float32, c: np.float32) -> Array:
+    return np.asarray(a.astype(np.float64) * b + c, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """The sums of the stored values, and the ways to rescale them once divided by `divisor`."""
+
+    groups: Groups
+    y: Format
+    divisor: int
+
+    @property
+    def x(self) -> Operand:
+        return self.groups.x
+
+    @cached_property
+    def stored(self) -> Array:
+        if not self.groups.count:
+            raise Unsupported("its input is empty")
+        return self.groups.reduce(np.add, self.x.values, dtype=np.int64)
+
+    @property
+    def centred(self) -> Array:
+        return self.stored - self.groups.count * self.x.zero
+
+    def real(self) -> Array:
+        return self.centred * float(self.x.scale) / self.divisor
+
+    def fixed_point(self) -> Array:
+        # reference/reduce.h, QuantizedMeanOrSum: the divisor is folded into m, which truncates.
+        m, shift = map(int, Multiplier.of(float(self.x.scale) / float(self.y.scale)).fixed)
+        room = min(self.divisor.bit_length() - 1, 32, 31 + shift)
+        # This m may fall under 2^30, which `Multiplier` would undo, so `double` is spelt out.
+        m, shift = note("m", (m << room) // self.divisor), note("shift", shift - room)
+        centred = note("sum − count · zero point", self.centred)
+        widened = np.clip(centred << min(max(shift, 0), 31), -(1 << 31), (1 << 31) - 1)
+        high = note("× m / 2^31, ties upward", high_multiply(widened, m))
+        rescaled = shift_ties_away(high, max(-shift, 0))
+        return note("/ 2^−shift, ties away from zero", rescaled) + self.y.zero
+
+    def offset(self, rule: Rule) -> Array:
+        # optimized/integer_ops/mean.h: the zero points become one offset, rounded on its own.
+        x, y, half = self.x, self.y, np.float32(0.5)
+        moved = np.float32(x.zero) * x.scale / y.scale
+        offset = y.zero - int(moved + np.copysign(half, moved))
+        multiplier = Multiplier.of(x.scale / (np.float32(self.divisor) * y.scale))
+        rescaled = rule(note("sum of the stored values", self.stored), multiplier)
+        return rescaled + note("offset for both zero points", offset)
+
+    def float_even(self, multiply_add: _MultiplyAdd) -> Array:
+        # XNNPACK, operators/reduce-nd.c.
+        x, y = self.x, self.y
+        factor = x.scale / y.scale * (1 / np.float32(self.divisor))
+        zeros = np.asarray(-self.groups.count * x.zero, np.float32)
+        offset = np.float32(multiply_add(zeros, factor, np.float32(y.zero)))
+        return note("rounded, ties to even", np.rint(self._scaled(factor, offset, multiply_add)))
+
+    def float_away(self, multiply_add: _MultiplyAdd) -> Array:
+        # optimized/reduce.h, QuantizedMeanOrSum.
+        factor = self.x.scale / self.y.scale
+        offset = np.float32(-self.x.zero) * factor * np.float32(self.groups.count)
+        rounded = to_integer(round_half_away(self._scaled(factor, offset, multiply_add)))
+        return note("rounded, ties away from zero", rounded) + self.y.zero
+
+    def _scaled(self, factor: np.float32, offset: np.float32, multiply_add: _MultiplyAdd) -> Array:
+        sums = note("sum of the stored values", self.stored).astype(np.float32)
+        note("multiplier in float32", factor)
+        note("offset in float32", offset)
+        return note("sum × multiplier + offset", multiply_add(sums, factor, offset))
+
+
+_FLOAT_RULES = {
+    "fp32": "sum · multiplier + offset in float32, ties to even (XNNPACK)",
+    "fp32_fma": "`fp32` with fused multiply-adds (XNNPACK on Arm)",
+}
+
+
+@kernel(
+    "MEAN",
+    types=QUANTIZED,
+    rules={
+        BASELINE: "the centred sum times a fixed-point multiplier that includes 1 / count",
+        "offset": "the stored sum rescaled by `double`, plus a separately rounded offset",
+        "offset_up": "`offset` with `double_up` (the builtin kernel's vector loop)",
+        **_FLOAT_RULES,
+    },
+    stacks=spares_batch,
+)
+def mean(call: Call, x: Operand, axes: Operand) -> Variants:
+    groups = Groups.of(call, x, axes)
+    sums = _Sums(groups, call.output, groups.count)
+    variants: dict[str, Callable[[], Array]] = {BASELINE: sums.fixed_point}
+    if x.dtype.bits == 8:
+        if len(x.shape) == 4 and groups.axes == (1, 2) and groups.keep_dims:
+            variants["offset"] = partial(sums.offset, double)
+            variants["offset_up"] = partial(sums.offset, double_up)
+        variants["fp32"] = partial(sums.float_even, _unfused)
+        variants["fp32_fma"] = partial(sums.float_even, _fused)
+    return Variants(call.output, variants, sums.real, feeds=groups.feeds)
+
+
+@kernel(
+    "SUM",
+    types=QUANTIZED,
+    rules={
+        BASELINE: "the centred sum times a fixed-point multiplier",
+        "fp32_away": "sum · multiplier + offset in float32, ties away from zero",
+        "fp32_away_fma": "`fp32_away` with a fused multiply-add (Arm)",
+        **_FLOAT_RULES,
+    },
+    stacks=spares_batch,
+)
+def total(call: Call, x: Operand, axes: Operand) -> Variants:
+    sums = _Sums(Groups.of(call, x, axes), call.output, divisor=1)
+    variants: dict[str, Callable[[], Array]] = {
+        BASELINE: sums.fixed_point,
+        "fp32_away": partial(sums.float_away, _unfused),
+        "fp32_away_fma": partial(sums.float_away, _fused),
+        "fp32": partial(sums.float_even, _unfused),
+        "fp32_fma": partial(sums.float_even, _fused),
+    }
+    return Variants(call.output, variants, sums.real, feeds=sums.groups.feeds)
