@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array
+from kernels_ref.notebook import note
 from kernels_ref.rounding import shift_ties_away, shift_ties_up
 
 
@@ -112,3 +113,32 @@ def inverse_sqrt(x: Array) -> tuple[Array, Array]:
     shift = pairs - 11
     m = multiply(guess, WORD32.constant(math.sqrt(0.5))) << np.maximum(shift, 0)
     return np.where(x > 1, m, WORD32.largest), np.where(x > 1, np.minimum(shift, 0), 0)
+
+
+def multiply_and_shift(x: Array, m: Array, shift: Array) -> Array:
+    """The rule `double` for a multiplier that was computed in fixed point, and not normalized."""
+    high = WORD32.multiply(WORD32.saturate(x << np.clip(shift, 0, 31)), note("m", m))
+    note("shift", shift)
+    note("× m / 2^31, ties upward", high)
+    return note("/ 2^−shift, ties away from zero", shift_ties_away(high, np.clip(-shift, 0, 62)))
+
+
+def logarithm(x: Array, integer_bits: int) -> Array:
+    """ln x in Q5, for x ≥ 1. LiteRT's log_x_for_x_greater_than_or_equal_to_1.
+
+    x is split into 2^n · r, for n a multiple of 1/2, and ln r is a rational function of r.
+    """
+    multiply, saturate, constant = WORD32.multiply, WORD32.saturate, WORD32.constant
+    root_half, root4 = constant(math.sqrt(0.5)), 2**0.25
+    whole, half = (31 - bit_length(z) for z in (x, multiply(x, root_half)))
+    r = np.minimum(
+        saturate(multiply(x << whole, root_half) << 1), saturate(x << np.maximum(half, 0))
+    )
+    quarters = np.maximum(4 * (integer_bits - whole) - 3, 4 * (integer_bits - half) - 1)
+    p, q = shift_ties_up(r + constant(1 / root4), 1), 2 * (r - constant(1 / root4))
+    q2 = multiply(q, q)
+    numerator = multiply(q, r) + multiply(multiply(q, q2), constant(11 / 240 * root4))
+    series = constant(2 / root4 - root4) + q + multiply(q2, constant(root4 / 20))
+    inverse = WORD32.one_over_one_plus(multiply(p, series) + multiply(q, constant(root4 / 4)))
+    in_q6 = multiply(quarters << 23, constant(math.log(2)))
+    return saturate(in_q6 + multiply(shift_ties_away(numerator, 6), inverse) << 1)

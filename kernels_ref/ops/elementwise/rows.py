@@ -1,0 +1,94 @@
+"""Normalizations along the last axis: float softmax, and L2_NORMALIZATION in every type."""
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.model import Op
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.fixed_point import inverse_sqrt, multiply_and_shift
+from kernels_ref.float_bounds import TINY, UNIT, relative_bound, rounding_bound
+from kernels_ref.notebook import note
+from kernels_ref.operand import Call, Operand
+from kernels_ref.registry import FLOAT, INT8S, kernel
+from kernels_ref.results import Bounded, Feeds, Variants
+
+_SMALLEST_NORM = float(np.float32(1e-6))
+_EXP_ROUNDINGS = 8
+"""Vector exponentials are good to a few last bits, each worth up to two roundings."""
+
+
+def has_rows(call: Call, op: Op) -> bool:
+    return len(call.graph.tensors[op.inputs[0]].shape) > 1
+
+
+def row_of(x: Operand) -> Feeds:
+    if not x.shape:
+        raise InvalidOperator(
+            f'"{x.tensor.name}" is a scalar, but this operator works along the last dimension.\n'
+            "Give it at least one dimension."
+        )
+    return lambda index: {"input": x.values[index[:-1]]}
+
+
+def real_log_softmax(x: Array) -> Array:
+    shifted = x - x.max(-1, keepdims=True, initial=-np.inf)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+@kernel("SOFTMAX", "LOG_SOFTMAX", types=FLOAT, stacks=has_rows)
+def float_softmax(call: Call, x: Operand) -> Bounded:
+    feeds = row_of(x)
+    logs = real_log_softmax(x.real() * call.options.get("beta", 1))
+    shares = np.exp(logs)
+    # The exponent (x − max) · beta is rounded twice and is no larger than |log|; exp turns that
+    # absolute error into a relative one. The sum inherits its terms' errors, by their shares.
+    own = np.where(shares > 0, 2 * np.abs(logs) + _EXP_ROUNDINGS, 0) * UNIT
+    of_sum = (shares * own).sum(-1, keepdims=True) + relative_bound(x.shape[-1])
+    if call.code == "SOFTMAX":
+        # Then a reciprocal and a product. Vector exponentials flush a little above TINY.
+        result = Bounded.of(call.output, shares, shares * (own + of_sum + 2 * UNIT) + 2 * TINY)
+    else:
+        # Then a logarithm and two subtractions, none larger than the result.
+        result = Bounded.of(call.output, logs, of_sum + rounding_bound(logs, 4))
+    result.feeds = feeds
+    return result
+
+
+@kernel("L2_NORMALIZATION", types=FLOAT, stacks=has_rows)
+def float_l2_normalization(call: Call, x: Operand) -> Bounded:
+    feeds = row_of(x)
+    value = _normalized(x.real(), _SMALLEST_NORM)
+    # The root halves the error of a sum of n squares; it and the division add one rounding each.
+    result = Bounded.of(call.output, value, rounding_bound(value, x.shape[-1] / 2 + 2))
+    result.feeds = feeds
+    return result
+
+
+@kernel(
+    "L2_NORMALIZATION",
+    types=INT8S,
+    rules={"double": "a fixed-point inverse square root of the row's sum of squares"},
+    stacks=has_rows,
+)
+def l2_normalization(call: Call, x: Operand) -> Variants:
+    def fixed() -> Array:
+        # reference/integer_ops/l2normalization.h. The output's scale is always 1 / 128.
+        centred = x.centred()
+        squares = note("the row's sum of squares", np.square(centred).sum(-1, keepdims=True))
+        m, shift = inverse_sqrt(squares)
+        return _times_128(centred, m, shift, first=x.dtype == "uint8") + call.output.zero
+
+    return Variants(
+        call.output, {"double": fixed}, lambda: _normalized(x.real(), TINY), feeds=row_of(x)
+    )
+
+
+def _times_128(x: Array, m: Array, shift: Array, first: bool) -> Array:
+    """x · 128 · m · 2^(shift − 31). The uint8 kernel widens x first; int8 adds to the shift."""
+    if first:
+        return multiply_and_shift(x << 7, m, shift)
+    return multiply_and_shift(x, m, shift + 7)
+
+
+def _normalized(x: Array, smallest: float) -> Array:
+    return np.asarray(x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), smallest))

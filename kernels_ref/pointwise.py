@@ -1,0 +1,121 @@
+"""Operators whose output element depends only on the input elements at the same index."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from flatbuf.model import Op
+from kernels_ref import notebook
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.operand import Call, Operand
+from kernels_ref.results import Result, Variants
+
+Formula = Callable[..., Array]
+"""`formula(call, *operands)` gives the stored output, zero point included, before the clamp."""
+
+_LARGEST_TABLE = 1 << 16
+_ENTRIES_PER_ELEMENT = 8
+"""A table serves a whole run, so it pays off even if it is somewhat larger than one tensor."""
+
+
+@dataclass(eq=False)
+class Pointwise(Result):
+    """A quantized output, with a formula for each rule and the real function that they stand for.
+
+    Two 8-bit operands, or one of 16 bits, have at most 65,536 combinations. For a large tensor
+    each formula is therefore evaluated once on all of them, and then looked up.
+    """
+
+    call: Call
+    operands: Sequence[Operand]
+    formulas: Mapping[str, Formula]
+    real: Callable[..., Array]
+    activation: str = "NONE"
+
+    def __post_init__(self) -> None:
+        self.shape = broadcast_shape(*self.operands)
+
+    @property
+    def rules(self) -> Sequence[str]:
+        return tuple(self.formulas)
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        return self.call.output.limits(self.activation)
+
+    def under(self, rule: str) -> Array:
+        return self._computed(rule, lambda variants: variants.under(rule))
+
+    def ideal(self) -> Array:
+        return self._computed("ideal", Variants.ideal)
+
+    def _computed(self, key: str, compute: Callable[[Variants], Array]) -> Array:
+        if not self._is_worth_a_table():
+            return compute(self._plain(self.operands))
+        table = self.call.prepared(
+            ("table", key), lambda: compute(self._plain(_every_combination(self.operands)))
+        )
+        return np.asarray(table.take(self._positions, mode="wrap"))  # Wrapping skips a check.
+
+    def _plain(self, operands: Sequence[Operand]) -> Variants:
+        def bound(formula: Formula) -> Callable[[], Array]:
+            return lambda: formula(self.call, *operands)
+
+        return Variants(
+            self.call.output,
+            {rule: bound(formula) for rule, formula in self.formulas.items()},
+            lambda: self.real(*(x.real() for x in operands)),
+            self.activation,
+        )
+
+    def _is_worth_a_table(self) -> bool:
+        entries = prod(256**x.values.itemsize for x in self.operands)
+        affordable = min(_LARGEST_TABLE, _ENTRIES_PER_ELEMENT * prod(self.shape))
+        return entries <= affordable and not notebook.is_open()
+
+    @cached_property
+    def _positions(self) -> Array:
+        """The operands' bits side by side, which is their place in the table."""
+        first, *second = (x.values.view(f"u{x.values.itemsize}") for x in self.operands)
+        return first.astype(np.uint16) << 8 | second[0] if second else first
+
+
+def _every_combination(operands: Sequence[Operand]) -> list[Operand]:
+    types = [x.values.dtype for x in operands]
+    patterns = [np.arange(256**t.itemsize).astype(t) for t in types]
+    grids = np.meshgrid(*patterns, indexing="ij", sparse=True)
+    return [Operand(x.tensor, grid) for x, grid in zip(operands, grids, strict=True)]
+
+
+def broadcast_shape(*operands: Operand) -> Shape:
+    try:
+        return np.broadcast_shapes(*(x.shape for x in operands))
+    except ValueError:
+        # Declared shapes, since samples may be stacked along axis 0 of the values.
+        shapes = " and ".join(f'"{x.tensor.name}" {list(x.tensor.shape)}' for x in operands)
+        raise InvalidOperator(
+            f"the shapes of {shapes} do not broadcast.\n"
+            "Counting from the last dimension, their sizes must be equal or 1."
+        ) from None
+
+
+def check_same_type(first: Operand, *others: Operand) -> None:
+    for other in others:
+        if other.dtype != first.dtype:
+            raise InvalidOperator(
+                f'"{first.tensor.name}" is {first.dtype}, but "{other.tensor.name}" is '
+                f"{other.dtype}.\nGive them one type, or convert one with QUANTIZE or CAST."
+            )
+
+
+def constants_spare_batch(call: Call, op: Op) -> bool:
+    """Whether samples can be stacked: no constant reaches into the computed inputs' axis 0."""
+    tensors = {index: call.graph.tensors[index] for index in op.inputs}
+    constant = {i for i, x in tensors.items() if x.data is not None or i in call.graph.folded}
+    rank = max((len(x.shape) for i, x in tensors.items() if i not in constant), default=0)
+    shapes = (tensors[index].shape for index in constant)
+    return all(len(shape) < rank or (len(shape) == rank and shape[:1] == (1,)) for shape in shapes)
