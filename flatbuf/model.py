@@ -15,6 +15,9 @@ from flatbuf.dtype import Array, DType, Shape
 ABSENT = -1
 """The tensor index of an optional input that is left out."""
 
+NEWER_CODE = "BUILTIN_"
+"""Followed by its number, the code of an operator that is newer than our schema."""
+
 Options = Mapping[str, Any]
 """An operator's options under the schema's field names, such as `fused_activation_function`.
 
@@ -31,6 +34,8 @@ class Blocks:
     zero_points: int
     size: int
     shape: Shape = ()
+    axes: tuple[int, ...] | None = None
+    """The quantized dimensions, if the schema's table is MultiAxisQuantization."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,7 @@ class Quant:
     min: Array = field(default_factory=lambda: np.empty(0, np.float32))
     max: Array = field(default_factory=lambda: np.empty(0, np.float32))
     blocks: Blocks | None = None
+    custom: bytes | None = None
 
     @classmethod
     def of(cls, scale: ArrayLike, zero_point: ArrayLike = 0, dimension: int = 0) -> Self:
@@ -82,6 +88,8 @@ class Tensor:
     sparsity: Sparsity | None = None
     drawn: Array | None = None
     """The real values that `data` was quantized from, if a recipe gave them. Never stored."""
+    variants: tuple["Tensor", ...] = ()
+    """The types and shapes inside a VARIANT tensor."""
 
     @property
     def size(self) -> int:
@@ -105,6 +113,9 @@ class Op:
     custom_code: str | None = None
     custom_options: bytes = b""
     intermediates: tuple[int, ...] = ()
+    mutating_inputs: tuple[bool, ...] = ()
+    debug_index: int = -1
+    """The operator's entry in the converter's debug metadata."""
 
     @property
     def label(self) -> str:
@@ -118,6 +129,7 @@ class Graph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     name: str = "main"
+    debug_index: int = -1
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
@@ -162,3 +174,7 @@ class Model:
     description: str = ""
     external_data: bool = False
     """Whether the constants are stored after the flatbuffer (a recipe's `ext_offset`)."""
+    unnamed_metadata: tuple[bytes, ...] = ()
+    """The schema's deprecated `metadata_buffer`."""
+    uncarried: tuple[str, ...] = ()
+    """What the file held and this type cannot. Such a model can be read, but not rewritten."""
