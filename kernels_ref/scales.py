@@ -9,6 +9,10 @@ from flatbuf.dtype import Array
 from kernels_ref.notebook import note
 from kernels_ref.rounding import Multiplier, Rule, shift_ties_up, to_integer
 
+DOUBLE_M32 = "fixed point, rounded twice, from a multiplier worked out in float32"
+DOUBLE_M64 = "the same, from a multiplier worked out in float64 (TFLite Micro)"
+SINGLE_Q8 = "a multiplier with 8 fraction bits, rounded once; ties upward (XNNPACK)"
+
 
 def power_of_two(scale: SupportsFloat) -> int | None:
     """n if the scale is 2^n, as loosely as LiteRT's CheckedLog2 takes it."""

@@ -11,7 +11,7 @@ from kernels_ref.notebook import note
 from kernels_ref.rounding import shift_ties_up
 
 # The entries were tuned for the least interpolation error, so no formula gives them. They are
-# sigmoid_table_uint16 in LiteRT's kernels/internal/common.h, here as the rise from each to the next.
+# sigmoid_table_uint16 in LiteRT's kernels/internal/common.h, as the rise from each to the next.
 # fmt: off
 _RISES = (
     683, 682, 680, 680, 676, 674, 670, 667, 661, 657, 651, 645, 638, 632, 624, 616, 608, 599, 591,

@@ -116,4 +116,4 @@ def _shifted_sum(call: Call, a: Operand, b: Operand) -> Array:
     )
     note("first input shifted, ties away from zero", first)
     note("second input shifted, ties away from zero", second)
-    return first + _SIGNS[call.code] * second
+    return np.asarray(first + _SIGNS[call.code] * second)

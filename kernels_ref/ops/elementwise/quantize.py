@@ -21,7 +21,7 @@ from kernels_ref.rounding import (
     round_half_away,
     to_integer,
 )
-from kernels_ref.scales import single_q8
+from kernels_ref.scales import SINGLE_Q8, single_q8
 
 _SUB_BYTE = (DType.INT2, DType.INT4, DType.UINT4)
 
@@ -81,7 +81,7 @@ def quantize(call: Call, x: Operand) -> Variants:
     rules={
         "double": RULE_SUMMARIES["double"],
         "double_up": RULE_SUMMARIES["double_up"],
-        "single_q8": "a multiplier with 8 fraction bits, rounded once; ties upward (XNNPACK)",
+        "single_q8": SINGLE_Q8,
     },
     stacks=True,
 )
@@ -133,7 +133,7 @@ def widen(call: Call, x: Operand) -> Array:
 def fake_quant(call: Call, x: Operand) -> Returned:
     """Rounds to a grid of 2^num_bits values, moved so that zero is one of them."""
     # NudgeQuantizationRange and FakeQuantizeArray in quantization_util.cc.
-    low, high = (np.float32(call.options[end]) for end in ("min", "max"))
+    low, high = (np.asarray(call.options[end], np.float32) for end in ("min", "max"))
     last = np.float32(2 ** call.options["num_bits"] - 1)
     scale = (high - low) / last
     zero = round_half_away(np.clip(-low / scale, 0, last))

@@ -1,6 +1,6 @@
 """Quantized SOFTMAX and LOG_SOFTMAX along the last axis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from kernels_ref.libm import EXACT, FUSED, Libm
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.rows import has_rows, real_log_softmax, row_of
+from kernels_ref.pointwise import Formula
 from kernels_ref.registry import INT8S, kernel
 from kernels_ref.results import Variants
 from kernels_ref.rounding import (
@@ -53,9 +54,9 @@ def softmax(call: Call, x: Operand) -> Variants:
     stacks=has_rows,
 )
 def softmax_int16(call: Call, x: Operand) -> Variants:
-    formulas = {
-        "double": partial(_interpolated_softmax, np.float64),
-        "fp32": partial(_interpolated_softmax, np.float32),
+    formulas: dict[str, Formula] = {
+        "double": partial(_interpolated_softmax, DType.FLOAT64),
+        "fp32": partial(_interpolated_softmax, DType.FLOAT32),
     }
     return _variants(call, x, formulas)
 
@@ -71,7 +72,7 @@ def softmax_int16(call: Call, x: Operand) -> Variants:
     stacks=has_rows,
 )
 def log_softmax(call: Call, x: Operand) -> Variants:
-    formulas = {
+    formulas: dict[str, Formula] = {
         "double": _fixed_log_softmax,
         "fp32": partial(_float_log_softmax, EXACT),
         "fp32_fma": partial(_float_log_softmax, FUSED),
@@ -79,7 +80,7 @@ def log_softmax(call: Call, x: Operand) -> Variants:
     return _variants(call, x, formulas)
 
 
-def _variants(call: Call, x: Operand, formulas: Mapping[str, Callable[..., Array]]) -> Variants:
+def _variants(call: Call, x: Operand, formulas: Mapping[str, Formula]) -> Variants:
     def real() -> Array:
         logs = real_log_softmax(x.real() * float(_beta(call)))
         return np.exp(logs) if call.code == "SOFTMAX" else logs
@@ -184,11 +185,11 @@ def _table16_softmax(call: Call, x: Operand) -> Array:
 
 
 @cache
-def _int16_tables(real: type[np.floating]) -> tuple[Array, Array]:
+def _int16_tables(real: DType) -> tuple[Array, Array]:
     """e^x on [−10, 0], and 1 / (1 + x) on [0, 1], both in Q0.15."""
 
     def ends(width: int, first: int) -> Array:
-        return np.asarray(real(width) / 65535 * np.array([first, first + 65535], real))
+        return np.array([first, first + 65535], real.numpy) * (width / 65535)
 
     return (
         int16_table(partial(EXACT.apply, "exp"), ends(10, -65535), ends(2, -32768)),
@@ -196,12 +197,13 @@ def _int16_tables(real: type[np.floating]) -> tuple[Array, Array]:
     )
 
 
-def _interpolated_softmax(real: type[np.floating], call: Call, x: Operand) -> Array:
+def _interpolated_softmax(real: DType, call: Call, x: Operand) -> Array:
     # SoftmaxInt16 in reference/softmax.h.
     exp_table, inverse_table = _int16_tables(real)
     # LiteRT, whose tables are float64, takes this product in float32; Micro does the opposite.
-    per_step = x.scale * _beta(call) if real is np.float64 else float(x.scale) * float(_beta(call))
-    scaled = double(-_distances(x), Multiplier.of(float(per_step) / (10 / 65535)))
+    product = float(x.scale) * float(_beta(call))
+    per_step = float(np.float32(product)) if real is DType.FLOAT64 else product
+    scaled = double(-_distances(x), Multiplier.of(per_step / (10 / 65535)))
     exponentials = interpolate(exp_table, np.clip(scaled + 32767, -32768, 32767))
     sums = note("the row's sum", exponentials.sum(-1, keepdims=True))
     length = bit_length(sums)

@@ -1,0 +1,87 @@
+"""Functions of one real number, and their float32 kernels."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatbuf.dtype import Array, DType
+from kernels_ref.float_bounds import UNIT, rounding_bound
+from kernels_ref.libm import erfc
+from kernels_ref.operand import Call, Operand
+from kernels_ref.registry import FLOAT, INTEGERS, kernel
+from kernels_ref.results import Bounded
+
+Real = Callable[[Array], Array]
+
+GELU_CUBIC = 0.044715
+
+
+def _logistic(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def _gelu(x: Array) -> Array:
+    return x / 2 * erfc(-x / math.sqrt(2))
+
+
+def _approximate_gelu(x: Array) -> Array:
+    return np.asarray(x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + GELU_CUBIC * x**3))))
+
+
+@dataclass(frozen=True)
+class Function:
+    """A real function, and how far a float32 kernel may be from it, in units of roundoff."""
+
+    real: Real
+    relative: int = 0
+    """Units of the result."""
+    absolute: int = 0
+    """Units of `extent`, for kernels that reach a small result by cancellation."""
+    extent: Real = np.ones_like
+
+
+# Runtimes use polynomial and rational approximations of their own, good to a few last bits, and
+# a last bit is worth up to two units. docs/arithmetic.md has the measured errors.
+FUNCTIONS = {
+    "ABS": Function(np.abs),
+    "NEG": Function(np.negative),
+    "SIGN": Function(np.sign),
+    "FLOOR": Function(np.floor),
+    "CEIL": Function(np.ceil),
+    "ROUND": Function(np.rint),
+    "SQUARE": Function(np.square, 1),
+    "SQRT": Function(np.sqrt, 8),
+    "RSQRT": Function(lambda x: 1 / np.sqrt(x), 8),
+    "EXP": Function(np.exp, 8),
+    "LOG": Function(np.log, 8),
+    "TANH": Function(np.tanh, 12),
+    "LOGISTIC": Function(_logistic, 12),
+    "ELU": Function(lambda x: np.where(x < 0, np.expm1(x), x), 8),
+    "SIN": Function(np.sin, 0, 8),
+    "COS": Function(np.cos, 0, 8),
+    # x times a gate in [0, 1], whose error is absolute.
+    "HARD_SWISH": Function(lambda x: x * np.clip(x + 3, 0, 6) / 6, 2, 2, np.abs),
+    "GELU": Function(_gelu, 2, 8, np.abs),
+}
+_APPROXIMATE_GELU = Function(_approximate_gelu, 2, 8, np.abs)
+
+
+def function_of(call: Call) -> Function:
+    return _APPROXIMATE_GELU if call.options.get("approximate") else FUNCTIONS[call.code]
+
+
+@kernel(*FUNCTIONS, types=FLOAT, stacks=True)
+def float_function(call: Call, x: Operand) -> Bounded:
+    function, real = function_of(call), x.real()
+    value = function.real(real)
+    bound = rounding_bound(value, function.relative)
+    if function.absolute:
+        bound += function.absolute * UNIT * function.extent(real)
+    return Bounded.of(call.output, value, bound)
+
+
+@kernel("ABS", "NEG", "SIGN", types=(*INTEGERS, DType.FLOAT64), stacks=True)
+def exact_function(call: Call, x: Operand) -> Array:
+    return FUNCTIONS[call.code].real(x.values)
