@@ -1,0 +1,213 @@
+"""The values that an integer input may take, judged by the operators that it reaches.
+
+An index must fall inside its table, a divisor must not be 0, and a shape or an axis must be the
+one that gives the declared output. Anything else would test a runtime's error handling, or crash it.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flatbuf.dtype import Array, Shape
+from flatbuf.model import ABSENT, Graph, Op, Options
+
+
+class Domain(NamedTuple):
+    """Inclusive bounds. A vector of bounds repeats over the flattened tensor."""
+
+    low: Array
+    high: Array
+
+
+class _Use(NamedTuple):
+    """The shapes around one operator."""
+
+    inputs: Sequence[Shape]
+    outputs: Sequence[Shape]
+    options: Options
+    own: Shape
+
+    @property
+    def x(self) -> Array:
+        return np.array(self.inputs[0], np.int64)
+
+    @property
+    def y(self) -> Array:
+        return np.array(self.outputs[0], np.int64)
+
+
+def integer_domain(graph: Graph, index: int) -> Domain | None:
+    """None if no operator restricts this tensor."""
+    found: list[Domain] = []
+    # Each tensor that carries the input's values, and whether it keeps them in their order.
+    carriers = {index: True}
+    for op in graph.ops:
+        for position, operand in enumerate(op.inputs):
+            if operand not in carriers:
+                continue
+            if rule := _RULES.get((op.code, position)):
+                # Shapes that contradict the operator are for the kernels to report.
+                with suppress(LookupError, ValueError, ArithmeticError):
+                    domain = rule(_use(graph, op, operand))
+                    found.append(domain if carriers[operand] else _for_any_order(domain))
+            elif op.code in _KEEPS_ORDER | _MOVES and (position == 0 or op.code in _JOINS):
+                in_order = carriers[operand] and op.code in _KEEPS_ORDER
+                carriers.update(dict.fromkeys(op.outputs, in_order))
+    return _intersection([domain for domain in found if domain.low.size and domain.high.size])
+
+
+def _use(graph: Graph, op: Op, operand: int) -> _Use:
+    inputs = [() if i == ABSENT else graph.tensors[i].shape for i in op.inputs]
+    outputs = [graph.tensors[i].shape for i in op.outputs]
+    return _Use(inputs, outputs, op.options, graph.tensors[operand].shape)
+
+
+def _for_any_order(domain: Domain) -> Domain:
+    high = domain.high.min()
+    return _between(min(domain.low.max(), high), high)
+
+
+def _intersection(domains: list[Domain]) -> Domain | None:
+    if not domains:
+        return None
+    length = max(bound.size for domain in domains for bound in domain)
+    low = np.max([np.resize(domain.low, length) for domain in domains], axis=0)
+    high = np.min([np.resize(domain.high, length) for domain in domains], axis=0)
+    return Domain(low, high) if length > 1 else _between(low[0], high[0])
+
+
+def _between(low: ArrayLike, high: ArrayLike) -> Domain:
+    return Domain(np.asarray(low, np.int64), np.asarray(high, np.int64))
+
+
+def _below(size: ArrayLike) -> Domain:
+    return _between(0, np.asarray(size) - 1)
+
+
+def _exactly(value: ArrayLike) -> Domain:
+    return _between(value, value)
+
+
+def _reduced_axes(use: _Use) -> Domain:
+    x, count = use.inputs[0], int(np.prod(use.own))
+    for distinct in range(min(count, len(x)) if len(x) <= _SEARCHED_RANK else 0, 0, -1):
+        for axes in combinations(range(len(x))[::-1], distinct):
+            dropped = tuple(size for axis, size in enumerate(x) if axis not in axes)
+            kept = tuple(1 if axis in axes else size for axis, size in enumerate(x))
+            if use.outputs[0] == (kept if use.options.get("keep_dims") else dropped):
+                return _exactly(axes)
+    return _exactly(0)
+
+
+def _permutation(use: _Use) -> Domain:
+    axes = range(len(use.x))
+    fitting = (
+        order
+        for order in (permutations(axes[::-1]) if len(axes) <= _SEARCHED_RANK else ())
+        if tuple(use.x[list(order)]) == use.outputs[0]
+    )
+    return _exactly(next(fitting, axes))
+
+
+def _changed_axis(before: Shape, after: Shape) -> Domain:
+    pairs = zip(before, after, strict=False)
+    changed = (axis for axis, (old, new) in enumerate(pairs) if old != new)
+    return _exactly(next(changed, min(len(before), len(after)) * (len(before) != len(after))))
+
+
+def _paddings(use: _Use) -> Domain:
+    added = use.y - use.x
+    return _exactly(np.stack([added // 2, added - added // 2], axis=-1).reshape(-1))
+
+
+def _split_sizes(use: _Use) -> Domain:
+    sizes = np.array(use.outputs)
+    return _exactly(sizes[:, np.argmax(sizes[0] != use.x)])
+
+
+_SEARCHED_RANK = 8
+_KEEPS_ORDER = frozenset(("RESHAPE", "CAST", "SQUEEZE", "EXPAND_DIMS"))
+_JOINS = frozenset(("CONCATENATION", "PACK"))
+_MOVES = _JOINS | {
+    "TRANSPOSE",
+    "SLICE",
+    "STRIDED_SLICE",
+    "UNPACK",
+    "TILE",
+    "BROADCAST_TO",
+    "GATHER",
+}
+
+_ROLES: tuple[tuple[str, int, Callable[[_Use], Domain]], ...] = (
+    # Indices
+    ("GATHER", 1, lambda use: _below(use.x[use.options["axis"]])),
+    ("GATHER_ND", 1, lambda use: _below(use.x[: use.own[-1]])),
+    ("EMBEDDING_LOOKUP", 0, lambda use: _below(use.inputs[1][0])),
+    ("EMBEDDING_LOOKUP_SPARSE", 0, lambda use: _below(use.inputs[4][0])),
+    (
+        "SCATTER_ND SPARSE_TO_DENSE",
+        0,
+        lambda use: _below(use.y[: use.own[1:][-1] if use.own[1:] else 1]),
+    ),
+    ("ONE_HOT", 0, lambda use: _below(use.y[use.options["axis"]])),
+    ("DYNAMIC_UPDATE_SLICE", 2, lambda use: _between(0, use.x - use.inputs[1])),
+    ("SLICE", 1, lambda use: _between(0, use.x - use.y)),
+    ("REVERSE_SEQUENCE", 1, lambda use: _between(1, use.x[use.options["seq_dim"]])),
+    (
+        "UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN",
+        1,
+        lambda use: _below(use.y[0]),
+    ),
+    ("SEGMENT_SUM", 1, lambda use: _exactly(np.arange(use.x[0]) * use.y[0] // max(use.x[0], 1))),
+    # Divisors, exponents and shifts
+    ("DIV FLOOR_DIV FLOOR_MOD STABLEHLO_DIVIDE STABLEHLO_REMAINDER", 1, lambda _: _between(1, 9)),
+    ("POW", 1, lambda _: _between(0, 3)),
+    ("RIGHT_SHIFT STABLEHLO_SHIFT_LEFT", 1, lambda _: _between(0, 7)),
+    # Shapes and sizes
+    ("RESHAPE BROADCAST_TO SPARSE_TO_DENSE", 1, lambda use: _exactly(use.y)),
+    (
+        "FILL TRANSPOSE_CONV CONV_3D_TRANSPOSE RANDOM_UNIFORM RANDOM_STANDARD_NORMAL",
+        0,
+        lambda use: _exactly(use.y),
+    ),
+    ("SLICE SCATTER_ND", 2, lambda use: _exactly(use.y)),
+    ("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", 1, lambda use: _exactly(use.y[1:3])),
+    ("TILE", 1, lambda use: _exactly(use.y // np.maximum(use.x, 1))),
+    ("PAD PADV2 MIRROR_PAD", 1, _paddings),
+    ("SPLIT_V", 1, _split_sizes),
+    ("TOPK_V2", 1, lambda use: _exactly(use.y[-1])),
+    ("ONE_HOT", 1, lambda use: _exactly(use.y[use.options["axis"]])),
+    (
+        "UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN "
+        "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5",
+        2,
+        lambda use: _exactly(use.y[0]),
+    ),
+    ("RANGE", 0, lambda _: _exactly(0)),
+    ("RANGE", 1, lambda use: _exactly(use.y[0])),
+    ("RANGE", 2, lambda _: _exactly(1)),
+    ("STRIDED_SLICE", 1, lambda _: _exactly(0)),
+    ("STRIDED_SLICE", 2, lambda use: _exactly(use.y if len(use.y) == len(use.x) else use.x)),
+    ("STRIDED_SLICE", 3, lambda _: _exactly(1)),
+    ("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", 1, lambda _: _exactly(1)),
+    ("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", 2, lambda _: _exactly(0)),
+    ("BROADCAST_ARGS", 0, lambda _: _exactly(1)),
+    ("BROADCAST_ARGS", 1, lambda _: _between(1, 4)),
+    # Axes
+    (
+        "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL ARG_MAX ARG_MIN",
+        1,
+        _reduced_axes,
+    ),
+    ("TRANSPOSE", 1, _permutation),
+    ("EXPAND_DIMS", 1, lambda use: _changed_axis(use.inputs[0], use.outputs[0])),
+    ("SPLIT", 0, lambda use: _changed_axis(use.inputs[1], use.outputs[0])),
+    ("SPLIT_V", 2, lambda use: _changed_axis(use.inputs[0], use.outputs[0])),
+    ("CUMSUM", 1, lambda use: _below(len(use.x))),
+    ("REVERSE_V2", 1, lambda use: _exactly(np.arange(len(use.x)))),
+)
+_RULES = {(code, position): rule for codes, position, rule in _ROLES for code in codes.split()}
