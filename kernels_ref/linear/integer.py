@@ -1,4 +1,4 @@
-"""Layers whose input, weights and output are all quantized."""
+"""Layers whose input and weights are both integers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,31 +11,63 @@ from kernels_ref.accumulated import Accumulated
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import note
-from kernels_ref.rounding import BASELINE, RULES, Multiplier, Rule, fp64, shift_ties_up
+from kernels_ref.rounding import (
+    BASELINE,
+    RULE_SUMMARIES,
+    RULES,
+    Multiplier,
+    Rule,
+    fp64,
+    shift_ties_up,
+    single,
+)
+
+INTEGER_RULES = {
+    **RULE_SUMMARIES,
+    "single16": "single with the multiplier cut to 16 bits (64-bit accumulators)",
+    "single24": "single with the float32 multiplier (XNNPACK's uint8 on Arm)",
+}
 
 
 def integer_layer(layer: Layer) -> Accumulated:
-    x, call = layer.x, layer.call
+    call = layer.call
     multiplier = call.prepared("multiplier", lambda: _multiplier(layer))
-    low, high = (limit - x.zero for limit in x.dtype.limits)
-    columns = layer.integer_columns(low, high)
+    columns = layer.weights.prepared(call, lambda: _columns(layer))
     # Padding after centring makes the border a real zero.
-    sums = layer.product.sums(x.centred(columns.dtype), columns)
-    return Accumulated(
-        call.output, sums, multiplier, _bias(layer), call.activation, _roundings(layer), layer.feeds
-    )
+    sums = layer.product.sums(layer.x.centred(columns.dtype), columns)
+    bias, roundings = integer_bias(layer), _roundings(layer)
+    return Accumulated(call.output, sums, multiplier, bias, call.activation, roundings, layer.feeds)
 
 
-def _bias(layer: Layer) -> Array | None:
+def raw_sums(layer: Layer) -> Array:
+    """The product of the stored values, without zero points or scales: an int32 output."""
+    columns = layer.product.exact_columns(layer.weights.values, *layer.x.dtype.limits)
+    return layer.product.sums(layer.x.values.astype(columns.dtype), columns)
+
+
+def integer_bias(layer: Layer) -> Array | None:
     bias = layer.bias
     if bias is None:
         return None
-    if bias.dtype not in (DType.INT32, DType.INT64):
+    if not bias.dtype.is_integer or bias.dtype.bits < 16:
         raise InvalidOperator(
             f'the bias "{bias.tensor.name}" is {bias.dtype}, but it is added to an integer '
             "accumulator; make it INT32, or INT64 for an INT16 input"
         )
     return bias.prepared("flat", lambda: bias.values.astype(np.int64).reshape(-1))
+
+
+def accumulator_bits(layer: Layer) -> int:
+    """A 16-bit input is summed in 64 bits, unless the bias's type, real or declared, says 32."""
+    if layer.x.dtype is not DType.INT16:
+        return 32
+    bias = layer.bias.dtype.name if layer.bias else layer.call.options.get("quantized_bias_type")
+    return 32 if bias == "INT32" and layer.weights.dtype.bits <= 8 else 64
+
+
+def _columns(layer: Layer) -> Array:
+    narrow = np.int16 if layer.weights.dtype.bits <= 8 else np.int32
+    return layer.product.exact_columns(layer.weights.centred(narrow), *layer.input_range)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +87,7 @@ def _multiplier(layer: Layer) -> Multiplier:
     is_matrix = layer.call.code in ("FULLY_CONNECTED", "BATCH_MATMUL")
     if w.size == 1 and (is_matrix or layer.x.dtype is DType.UINT8):
         # GetQuantizedConvolutionMultipler in kernel_util.cc.
-        rounded = Multiplier.between(x * w, 1, y)
-        return _RoundedProduct(multiplier.real, multiplier.real32, rounded)
+        return _RoundedProduct(multiplier.real, multiplier.real32, Multiplier.between(x * w, 1, y))
     return multiplier
 
 
@@ -64,14 +95,24 @@ def single16(acc: Array, multiplier: Multiplier) -> Array:
     """MultiplyByQuantizedMultiplier for 64 bits (common.cc), which has no room for all of m."""
     m, shift = multiplier.fixed
     short = note("m in 16 bits", np.minimum(shift_ties_up(m, 16), 0x7FFF))
-    product = note("× m", acc * short)
     bits = np.maximum(15 - note("shift", shift), 0)
-    return note("/ 2^(15 − shift), ties upward", shift_ties_up(product, bits))
+    return note("/ 2^(15 − shift), ties upward", shift_ties_up(note("× m", acc * short), bits))
+
+
+def single24(acc: Array, multiplier: Multiplier) -> Array:
+    """xnn_qu8_requantize_rndnu: m is the significand of the float32 multiplier."""
+    return single(acc, Multiplier.of(note("multiplier in float32", multiplier.real32)))
 
 
 def _roundings(layer: Layer) -> Mapping[str, Rule]:
-    if layer.x.dtype is not DType.INT16:
+    if layer.x.dtype is DType.UINT8:
+        return {**RULES, "single24": single24}
+    if layer.x.dtype is DType.INT8:
         return RULES
-    if layer.bias is not None and layer.bias.dtype is DType.INT64:
-        return {BASELINE: single16, "fp64": fp64}
-    return {**RULES, "single16": single16}
+    narrow = {**RULES, "single16": single16}
+    if accumulator_bits(layer) == 32:
+        return narrow
+    # The reference kernels have no doubly rounded form for 64 bits, so the baseline is single16.
+    wide = {BASELINE: single16, "single16": single16, "fp64": fp64}
+    # Without a bias to settle it, the builtin FULLY_CONNECTED sums in 32 bits after all.
+    return narrow | wide if layer.bias is None and layer.call.code == "FULLY_CONNECTED" else wide

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.linear.product import Product, exact_columns
+from kernels_ref.linear.product import Product
 from kernels_ref.operand import Call, Operand
 
 
@@ -44,14 +42,11 @@ class Layer:
             )
         return scales
 
-    def integer_columns(self, low: int, high: int) -> Array:
-        """The centred weights, in a type that sums exactly with inputs in [low, high]."""
-
-        def prepare() -> Array:
-            narrow = np.int16 if self.weights.dtype.bits <= 8 else np.int32
-            return exact_columns(self.product.columns(self.weights.centred(narrow)), low, high)
-
-        return self.weights.prepared((self.call, low, high), prepare)
+    @property
+    def input_range(self) -> tuple[int, int]:
+        """The extremes of an integer input less its zero point."""
+        low, high = self.x.dtype.limits
+        return low - self.x.zero, high - self.x.zero
 
     def feeds(self, index: Shape) -> dict[str, Array]:
         columns = self.product.columns(self.weights.values)

@@ -5,13 +5,22 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
+from kernels_ref.dynamic_range import Axes
 
 
 class Product(ABC):
     """Which inputs meet which weights in one operator. Every scheme is written on top of this."""
 
-    channel_axis = 0
+    channel_axis: int = 0
     """The axis of the stored weights that runs over the output channels."""
+
+    range_axes: Axes = -1
+    """The axes of the input that share one range when it is quantized on the fly."""
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether this is a convolution that treats each pixel as a row of a matrix."""
+        return False
 
     def columns(self, weights: Array) -> Array:
         """The stored weights as [depth, output channel]."""
@@ -26,25 +35,25 @@ class Product(ABC):
     def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:
         """The inputs and the weights of one output element, with `fill` for padding."""
 
+    def sum_range(self, columns: Array, low: int, high: int) -> tuple[Array, Array]:
+        """Per channel, the least and the greatest Σ x · w over all x in [low, high] or 0.
 
-def sum_range(columns: Array, low: int, high: int) -> tuple[Array, Array]:
-    """Per channel, the least and the greatest Σ x · w over all x in [low, high] or 0.
+        Leaving a term out is the same as x = 0, so every partial sum is in range too.
+        """
+        low, high = min(low, 0), max(high, 0)
+        total = columns.sum(axis=-2, dtype=np.int64)
+        positive = np.maximum(columns, 0).sum(axis=-2, dtype=np.int64)
+        negative = total - positive
+        return low * positive + high * negative, high * positive + low * negative
 
-    Leaving a term out is the same as x = 0, so every partial sum is in range too, in any order.
-    """
-    low, high = min(low, 0), max(high, 0)
-    total = columns.sum(axis=-2, dtype=np.int64)
-    positive = np.maximum(columns, 0).sum(axis=-2, dtype=np.int64)
-    negative = total - positive
-    return low * positive + high * negative, high * positive + low * negative
+    def exact_columns(self, weights: Array, low: int, high: int) -> Array:
+        """`columns`, in the fastest type in which no sum over inputs in [low, high] is rounded.
 
-
-def exact_columns(columns: Array, low: int, high: int) -> Array:
-    """Integer weights in the fastest type in which no sum with inputs in [low, high] is rounded.
-
-    BLAS multiplies floats only, and a float holds every integer up to 2^(bits of significand).
-    """
-    least, greatest = sum_range(columns, low, high)
-    reach = max(-least.min(initial=0), greatest.max(initial=0))
-    exact = np.float32 if reach <= 1 << 24 else np.float64 if reach <= 1 << 53 else np.int64
-    return np.ascontiguousarray(columns, exact)
+        BLAS multiplies floats only. They hold every integer up to 2^24, or 2^53 in float64, so
+        within that range the order of summation and fused multiply-adds change nothing.
+        """
+        columns = self.columns(weights)
+        least, greatest = self.sum_range(columns, low, high)
+        reach = max(-least.min(initial=0), greatest.max(initial=0))
+        exact = np.float32 if reach <= 1 << 24 else np.float64 if reach <= 1 << 53 else np.int64
+        return np.ascontiguousarray(columns, exact)

@@ -1,15 +1,69 @@
-"""Picks a layer's arithmetic from the types of its operands."""
+"""Registers an operator that sums products, and picks its scheme from its operands' types."""
 
+from collections.abc import Callable, Mapping, Sequence
+
+from flatbuf.dtype import Array, DType
+from flatbuf.model import ABSENT, Op
 from kernels_ref.errors import Unsupported
-from kernels_ref.linear.integer import integer_layer
+from kernels_ref.linear.floating import DYNAMIC_RULES, dynamic_range_layer, float_layer
+from kernels_ref.linear.integer import INTEGER_RULES, integer_layer, raw_sums
 from kernels_ref.linear.layer import Layer
+from kernels_ref.operand import Call
+from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Result
-from kernels_ref.rounding import RULE_SUMMARIES
 
-LAYER_RULES = {**RULE_SUMMARIES, "single16": "fixed point with a 16-bit multiplier, rounded once"}
+Arrange = Callable[..., Layer]
+"""Takes a kernel's arguments, checks them, and says how they are multiplied."""
+
+LAYERS: dict[str, Arrange] = {}
+
+_NARROW = (DType.INT8, DType.UINT8, DType.INT4, DType.INT2)
+_Scheme = Callable[[Layer], Result | Array]
 
 
-def compute(layer: Layer) -> Result:
-    if layer.x.is_quantized:
-        return integer_layer(layer)
-    raise Unsupported(f"{layer.call.code} has no reference kernel for {layer.x.dtype}")
+def _quantized(layer: Layer) -> Result | Array:
+    output = layer.call.output.dtype
+    if output is DType.INT32 and layer.call.code == "BATCH_MATMUL":
+        return raw_sums(layer)
+    if output not in QUANTIZED:
+        raise Unsupported(f"{layer.call.code} has no reference kernel from integers to {output}")
+    return integer_layer(layer)
+
+
+_SCHEMES: Sequence[tuple[Sequence[DType], Sequence[DType], _Scheme, Mapping[str, str]]] = (
+    # input, weights, arithmetic, rules
+    (QUANTIZED, (*_NARROW, DType.INT16), _quantized, INTEGER_RULES),
+    (FLOAT, _NARROW, dynamic_range_layer, DYNAMIC_RULES),
+    (FLOAT, (*FLOAT, DType.FLOAT16), float_layer, {}),
+)
+
+
+def layer_kernel(
+    code: str, *, stacks: Callable[[Call, Op], bool], input_at: int = 0
+) -> Callable[[Arrange], Arrange]:
+    """Register one kernel for each scheme. The weights are input 1."""
+
+    def register(arrange: Arrange) -> Arrange:
+        LAYERS[code] = arrange
+        for inputs, weights, scheme, rules in _SCHEMES:
+            types = {input_at: inputs, 1: weights}
+            kernel(code, types=types, rules=rules, stacks=stacks)(_composed(scheme, arrange))
+        return arrange
+
+    return register
+
+
+def _composed(scheme: _Scheme, arrange: Arrange) -> Callable[..., Result | Array]:
+    return lambda *arguments: scheme(arrange(*arguments))
+
+
+def one_input_varies(call: Call, op: Op, at: int = 0) -> bool:
+    """Whether all samples share the other inputs, so that they can be stacked."""
+    graph = call.graph
+    return all(
+        index == ABSENT
+        or index in graph.folded
+        or (graph.tensors[index].data is not None and index not in graph.inputs)
+        for position, index in enumerate(op.inputs)
+        if position != at
+    )

@@ -8,10 +8,8 @@ from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.layer import Layer, require_rank
 from kernels_ref.linear.product import Product
-from kernels_ref.linear.schemes import LAYER_RULES, compute
+from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
-from kernels_ref.registry import FLOAT, QUANTIZED, kernel
-from kernels_ref.results import Result
 from kernels_ref.windows import Window
 
 
@@ -21,6 +19,13 @@ class Convolution(Product):
 
     window: Window
     groups: int
+
+    range_axes = (1, 2, 3)
+
+    @property
+    def is_pointwise(self) -> bool:
+        spans = self.window.rows, self.window.columns
+        return self.groups == 1 and all(span.taps == span.stride == 1 for span in spans)
 
     def sums(self, x: Array, columns: Array) -> Array:
         taps = self.window.slide(x)
@@ -50,8 +55,8 @@ class Depthwise(Convolution):
         return sums
 
 
-@kernel("CONV_2D", types=(*QUANTIZED, *FLOAT), rules=LAYER_RULES, stacks=True)
-def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Result:
+@layer_kernel("CONV_2D", stacks=one_input_varies)
+def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
     require_rank(x, "batch", "height", "width", "channels")
     require_rank(weights, "output channels", "height", "width", "input channels")
     outputs, height, width, inputs = weights.shape
@@ -63,11 +68,11 @@ def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) 
             "and the groups must share the output channels evenly."
         )
     product = Convolution(Window.of(call.options, height, width), groups)
-    return compute(Layer(call, product, x, weights, bias))
+    return Layer(call, product, x, weights, bias)
 
 
-@kernel("DEPTHWISE_CONV_2D", types=(*QUANTIZED, *FLOAT), rules=LAYER_RULES, stacks=True)
-def depthwise_conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Result:
+@layer_kernel("DEPTHWISE_CONV_2D", stacks=one_input_varies)
+def depthwise_conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
     require_rank(x, "batch", "height", "width", "channels")
     require_rank(weights, "1", "height", "width", "output channels")
     # LiteRT takes the depth multiplier from these shapes and ignores the option.
@@ -78,4 +83,4 @@ def depthwise_conv(call: Call, x: Operand, weights: Operand, bias: Operand | Non
             f"be [1, height, width, {x.shape[3]} × depth_multiplier]"
         )
     product = Depthwise(Window.of(call.options, height, width), x.shape[3])
-    return compute(Layer(call, product, x, weights, bias))
+    return Layer(call, product, x, weights, bias)

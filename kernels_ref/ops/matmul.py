@@ -9,44 +9,69 @@ from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.linear.layer import Layer, require_rank
 from kernels_ref.linear.product import Product
-from kernels_ref.linear.schemes import LAYER_RULES, compute
+from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
-from kernels_ref.registry import FLOAT, QUANTIZED, kernel
-from kernels_ref.results import Result
 
 
 @dataclass(frozen=True)
-class Dense(Product):
-    """Rows of the input times one matrix."""
+class MatrixProduct(Product):
+    """[..., row, depth] times [..., depth, channel]. The leading axes broadcast."""
+
+    channel_axis: int
+
+    def columns(self, weights: Array) -> Array:
+        return weights if self.channel_axis == -1 else weights.swapaxes(-1, -2)
 
     def sums(self, x: Array, columns: Array) -> Array:
+        if columns.ndim > 2:
+            return np.asarray(x @ columns)
+        # One tall product is faster than a stack of short ones.
         sums: Array = x.reshape(-1, len(columns)) @ columns
         return sums.reshape(*x.shape[:-1], columns.shape[1])
 
     def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:
-        return x[index[:-1]], columns[:, index[-1]]
+        stack = np.broadcast_shapes(x.shape[:-2], columns.shape[:-2])
+        rows, matrices = (np.broadcast_to(a, stack + a.shape[-2:]) for a in (x, columns))
+        return rows[index[:-1]], matrices[index[:-2]][:, index[-1]]
 
 
-def only_input_varies(call: Call, op: Op) -> bool:
-    graph = call.graph
-    return all(
-        index < 0 or graph.tensors[index].data is not None or index in graph.folded
-        for index in op.inputs[1:]
-    )
+def _rows_stack(call: Call, op: Op) -> bool:
+    return one_input_varies(call, op) and len(call.graph.tensors[op.inputs[0]].shape) > 1
 
 
-@kernel("FULLY_CONNECTED", types=(*QUANTIZED, *FLOAT), rules=LAYER_RULES, stacks=only_input_varies)
-def fully_connected(
-    call: Call, x: Operand, weights: Operand, bias: Operand | None = None
-) -> Result:
+@layer_kernel("FULLY_CONNECTED", stacks=_rows_stack)
+def fully_connected(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
     if call.options.get("weights_format", "DEFAULT") != "DEFAULT":
         raise Unsupported("shuffled weights have no reference kernel")
     require_rank(weights, "output channels", "depth")
     depth, keeps_dims = weights.shape[1], call.options.get("keep_num_dims", False)
     if x.shape[-1] != depth if keeps_dims else x.values.size % depth:
         raise InvalidOperator(
-            f"the input, of shape {list(x.shape)}, does not divide into rows of {depth}, "
+            f"the input, of shape {list(x.tensor.shape)}, does not divide into rows of {depth}, "
             f'the last dimension of "{weights.tensor.name}"'
         )
-    rows = x if keeps_dims else Operand(x.tensor, np.reshape(x.values, (-1, depth)))
-    return compute(Layer(call, Dense(), rows, weights, bias))
+    rows = x if keeps_dims else Operand(x.tensor, x.values.reshape(-1, depth))
+    return Layer(call, MatrixProduct(channel_axis=-2), rows, weights, bias)
+
+
+def _matrices_stack(call: Call, op: Op) -> bool:
+    x, y = (call.graph.tensors[index].shape for index in op.inputs)
+    if not one_input_varies(call, op):
+        return len(x) == len(y) > 2 and all(call.graph.tensors[i].data is None for i in op.inputs)
+    if len(x) == len(y) == 2:
+        return not call.options.get("adj_x")
+    return len(x) > len(y) or (len(x) == len(y) and y[0] == 1)
+
+
+@layer_kernel("BATCH_MATMUL", stacks=_matrices_stack)
+def batch_matmul(call: Call, x: Operand, y: Operand) -> Layer:
+    if min(len(x.shape), len(y.shape)) < 2:
+        raise InvalidOperator("both inputs must have at least 2 dimensions")
+    rows = Operand(x.tensor, x.values.swapaxes(-1, -2)) if call.options.get("adj_x") else x
+    product = MatrixProduct(channel_axis=-2 if call.options.get("adj_y") else -1)
+    if rows.shape[-1] != (depth := product.columns(y.values).shape[-2]):
+        raise InvalidOperator(
+            f'rows of {rows.shape[-1]} in "{x.tensor.name}" meet columns of {depth} in '
+            f'"{y.tensor.name}". adj_x and adj_y swap the last two dimensions of each.'
+        )
+    return Layer(call, product, rows, y)

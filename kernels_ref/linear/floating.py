@@ -1,0 +1,123 @@
+"""Layers with a float input: plain float, and dynamic range, where the weights are integers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from flatbuf.dtype import Array, DType
+from kernels_ref.dynamic_range import QUANTIZER_SUMMARIES, QUANTIZERS, Axes, Quantizer
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.float_bounds import sum_bound
+from kernels_ref.linear.blocks import block_scales, block_size
+from kernels_ref.linear.layer import Layer
+from kernels_ref.notebook import note
+from kernels_ref.results import Bounded, Estimate
+from kernels_ref.rounding import BASELINE
+
+DYNAMIC_RULES = {
+    **QUANTIZER_SUMMARIES,
+    "asymmetric_even_pixel": "asymmetric_even with a range per pixel, not per image (1×1 only)",
+    "asymmetric_even_bf16": "asymmetric_even with the block scales rounded to bfloat16",
+}
+
+
+def float_layer(layer: Layer) -> Bounded:
+    product, bias = layer.product, _bias(layer)
+    x = layer.x.real()
+    columns = layer.weights.prepared(layer.call, lambda: product.columns(layer.weights.real()))
+    value = note("Σ x · w", product.sums(x, columns)) + bias
+    magnitude = product.sums(np.abs(x), np.abs(columns)) + np.abs(bias)
+    # Any order of summation, with the bias as one more term. Weights that a DEQUANTIZE unpacked
+    # may themselves be two roundings away from ours.
+    estimate = Estimate(value, sum_bound(magnitude, columns.shape[-2] + 1, extra=2))
+    call = layer.call
+    return Bounded(call.output, {BASELINE: lambda: estimate}, call.activation, layer.feeds)
+
+
+def dynamic_range_layer(layer: Layer) -> Bounded:
+    """Each variant is one way to quantize the input. The baseline repeats LiteRT's own."""
+    call, axes = layer.call, layer.product.range_axes
+    ways = {name: partial(_estimate, layer, how, axes) for name, how in QUANTIZERS.items()}
+    as_xnnpack = partial(_estimate, layer, QUANTIZERS["asymmetric_even"])
+    if layer.product.is_pointwise:
+        # XNNPACK rewrites such a convolution as FULLY_CONNECTED, where each pixel is a row.
+        ways["asymmetric_even_pixel"] = partial(as_xnnpack, -1)
+    if block_size(layer.weights.tensor):
+        ways["asymmetric_even_bf16"] = partial(as_xnnpack, axes, bfloat16=True)
+    variants: dict[str, Callable[[], Estimate]] = {name: cache(way) for name, way in ways.items()}
+    baseline = variants["asymmetric" if _is_asymmetric(layer) else "symmetric"]
+    return Bounded(call.output, {BASELINE: baseline, **variants}, call.activation, layer.feeds)
+
+
+def _is_asymmetric(layer: Layer) -> bool:
+    options = layer.call.options
+    if layer.call.code == "CONV_2D":
+        is_grouped = layer.weights.shape[3] != layer.x.shape[3]
+        return is_grouped or np.unique(layer.weight_scales).size > 1
+    if layer.call.code in ("FULLY_CONNECTED", "BATCH_MATMUL"):
+        return bool(options.get("asymmetric_quantize_inputs") or block_size(layer.weights.tensor))
+    return True
+
+
+def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = False) -> Estimate:
+    weights = layer.weights.prepared((layer.call, bfloat16), lambda: _dequantized(layer, bfloat16))
+    x, bias = quantize(layer.x.values, axes), _bias(layer)
+    scale = note("input scale", x.scale).astype(np.float64)
+    value = note("Σ x · w", layer.product.sums(x.real(), weights.columns)) + bias
+    # The products are summed exactly in integers, so only what follows is rounded: a conversion,
+    # three scalings and the bias. Some kernels sum stored values and take the zero points off in
+    # float, so the magnitude allows |stored| + |zero point| ≤ 256 for every input.
+    magnitude = 256 * scale * weights.reach + np.abs(bias)
+    return Estimate(value, sum_bound(magnitude, _float_terms(layer) + 2, extra=4))
+
+
+def _float_terms(layer: Layer) -> int:
+    """How many integer sums are added up in float."""
+    depth = layer.weights.values.size // layer.channels
+    if layer.call.code == "TRANSPOSE_CONV":  # HybridTransposeConv scales each single product.
+        return depth
+    size = block_size(layer.weights.tensor)
+    return depth // size if size else 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Dequantized:
+    columns: Array
+    reach: Array
+    """Σ|w| per channel, for the weights as a kernel may hold them."""
+
+
+def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
+    weights, columns = layer.weights, layer.product.columns
+    # Early converters stored symmetric int8 weights under the type uint8.
+    is_legacy = weights.dtype is DType.UINT8
+    steps = columns(weights.values.view(np.int8) if is_legacy else weights.centred(np.int16))
+    if size := block_size(weights.tensor):
+        scales = block_scales(layer.call.graph, weights.tensor)
+        scales = columns((_to_bfloat16(scales) if bfloat16 else scales).repeat(size, -1))
+    else:
+        scales = layer.weight_scales
+    # Weights under a byte are packed with an offset of up to 8, added and then taken off again.
+    held = np.abs(steps, dtype=np.float64) + (16 if weights.dtype.bits < 8 else 0)
+    reach = (held * np.abs(scales)).sum(axis=-2, keepdims=steps.ndim > 2)
+    return _Dequantized(steps * scales.astype(np.float64), reach)
+
+
+def _to_bfloat16(x: Array) -> Array:
+    """float32 with its low 16 bits dropped: math_cvt_bf16_fp32 in XNNPACK."""
+    cut: Array = (x.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    return cut
+
+
+def _bias(layer: Layer) -> Array:
+    bias = layer.bias
+    if bias is None:
+        return np.zeros(())
+    if not bias.dtype.is_float:
+        raise InvalidOperator(
+            f'the bias "{bias.tensor.name}" is {bias.dtype}, but the input is float; '
+            "make it FLOAT32, also when the weights are quantized"
+        )
+    return bias.real().reshape(-1)
