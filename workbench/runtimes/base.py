@@ -8,6 +8,7 @@ from typing import Self
 from flatbuf.model import Graph, Model
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
+from workbench.samples.base import Samples
 
 DEFAULT_TIMEOUT = 300.0
 """Seconds that a runtime may take over one answer."""
@@ -28,6 +29,20 @@ class Job:
     @property
     def graph(self) -> Graph:
         return self.model.graphs[self.graph_index]
+
+    @property
+    def wanted(self) -> list[int]:
+        """The tensors that the job asks for, inputs and variables aside."""
+        graph = self.graph
+        inner = [i for i in graph.producers if i not in graph.folded] if self.every_operand else []
+        given = {*graph.inputs, *self.variables}
+        return [i for i in dict.fromkeys([*graph.outputs, *inner]) if i not in given]
+
+    @property
+    def variables(self) -> list[int]:
+        """The variables whose values the job asks for."""
+        tensors = self.graph.tensors if self.every_operand else ()
+        return [index for index, tensor in enumerate(tensors) if tensor.is_variable]
 
 
 @dataclass
@@ -71,6 +86,12 @@ class Runtime(_Closing, ABC):
 
     name: str
     """The RUNTIME as the user wrote it."""
+    device: str | None = None
+    """The physical device that it occupies, such as "ssh:pi"; None if it runs on this machine."""
+
+    def own_samples(self, job: Job) -> Samples | None:
+        """The samples that the runtime is bound to, if it cannot run any others."""
+        return None
 
     @abstractmethod
     def open(self, job: Job) -> Session: ...

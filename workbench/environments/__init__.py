@@ -1,0 +1,1 @@
+"""Environments for other runtimes, built in the user's cache so that their pins stay there."""

@@ -1,0 +1,59 @@
+"""From a RUNTIME as the user writes it, ENGINE or ENGINE@PLACE, to the object that serves it."""
+
+from flatbuf.errors import InputError, did_you_mean
+from workbench.environments.boards import BOARDS
+from workbench.environments.remote import checked_host
+from workbench.runtimes.base import DEFAULT_TIMEOUT, Runtime
+from workbench.runtimes.engines import ENGINES, LITERT
+from workbench.runtimes.places import Place, Qemu, Ssh, Venv
+
+_PLACES = ("venv:DIR", *(f"qemu:{board}" for board in BOARDS), "ssh:HOST", "adb:SERIAL")
+
+
+def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
+    """Check the name, and start nothing until the runtime's `open`."""
+    if not timeout > 0:
+        raise InputError(f"The time limit must be above 0 seconds, not {timeout:g}.")
+    argument = name.partition(":")[2]
+    engine, at, place = name.partition("@")
+    if engine.partition(":")[0] == "ref":
+        if at:
+            raise _misnamed(name, "the reference kernels give the same everywhere; drop the place")
+        return _reference(name, argument)
+    if engine not in ENGINES:
+        hint = did_you_mean(engine, [*ENGINES, "ref"]) or "`workbench runtimes` lists them."
+        raise InputError(f'There is no runtime "{engine}". {hint}')
+    from workbench.runtimes.interpreted import InterpreterRuntime
+
+    where = _place(name, engine, place) if at else Place()
+    return InterpreterRuntime(name, ENGINES[engine], where, timeout)
+
+
+def _place(name: str, engine: str, place: str) -> Place:
+    kind, _, where = place.partition(":")
+    if kind == "venv" and where:
+        return Venv(where)
+    if kind == "ssh":
+        return Ssh(checked_host(where))
+    if kind == "qemu" and where in BOARDS:
+        if ENGINES[engine].package is not LITERT:
+            raise _misnamed(name, "the emulated boards run litert, litert-builtin and litert-ref")
+        return Qemu(where)
+    raise _misnamed(name, f'"{place}" is not a place. Choose from {", ".join(_PLACES)}')
+
+
+def _reference(name: str, rule: str) -> Runtime:
+    from kernels_ref.executor import always
+    from kernels_ref.registry import rule_names
+    from workbench.runtimes.reference import ReferenceRuntime
+
+    if name == "ref":
+        return ReferenceRuntime(name, None)
+    if rule not in (rules := rule_names()):
+        hint = did_you_mean(rule, rules) or f"The rules are {', '.join(rules)}."
+        raise InputError(f'Runtime "{name}": there is no rule "{rule}". {hint}')
+    return ReferenceRuntime(name, always(rule))
+
+
+def _misnamed(name: str, why: str) -> InputError:
+    return InputError(f'Runtime "{name}": {why}.')

@@ -1,0 +1,131 @@
+"""Our end of one worker process: its requests, its answers, and the ways in which it ends."""
+
+import io
+import math
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from flatbuf.dtype import Array
+from workbench.errors import RuntimeFailure
+from workbench.runtimes import worker
+from workbench.runtimes.engines import Package
+from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.runtimes.logs import quoted
+from workbench.runtimes.pipes import Pipes
+from workbench.runtimes.places import Place
+
+Message = dict[str, Any]
+
+# Reads the worker's source from the pipe, so nothing is installed or left at the far end.
+# The working directory leaves the path, since a numpy.py there is not ours to run.
+_BOOT = (
+    "import os,sys;sys.path[:]=filter(None,sys.path);os.environ['OPENBLAS_NUM_THREADS']='1';"
+    "exec(compile(sys.stdin.buffer.read({size}),'workbench-worker','exec'))"
+)
+_LEAST_START_SECONDS = 60.0
+
+
+class Client:
+    """Starts a worker without waiting for it. Any failure but a refusal closes the client."""
+
+    def __init__(self, name: str, package: Package, place: Place, timeout: float) -> None:
+        self._name, self._package, self._place, self._timeout = name, package, place, timeout
+        source = Path(worker.__file__).read_bytes()
+        command = place.command(package, ["-c", _BOOT.format(size=len(source)), package.module])
+        try:
+            self._pipes = Pipes(command, place.environment(package))
+        except OSError as error:
+            raise RuntimeFailure(f"{name}: cannot run {command[0]}: {error.strerror}") from error
+        self._answers = io.BufferedReader(self._pipes, 1 << 16)
+        self._greeting: Message | None = None
+        self._pipes.post(source)
+        self._pipes.push()
+
+    @property
+    def closed(self) -> bool:
+        return self._pipes.closed
+
+    @property
+    def greeting(self) -> Message:
+        """The runtime's "version" and "machine". It waits until the worker is ready."""
+        if self._greeting is None:
+            self._greeting, _ = self._receive(self._timeout + self._start_allowance())
+        return self._greeting
+
+    def tell(self, request: Message, arrays: Mapping[str, Sequence[Array]]) -> None:
+        patience = math.ceil(min(self._timeout, 1e8)) + 5
+        worker.send(self._pipes.post, {**request, "patience": patience}, arrays)
+        self._pipes.push()
+
+    def ask(
+        self, request: Message, arrays: Mapping[str, Sequence[Array]]
+    ) -> tuple[Message, dict[str, Array]]:
+        self.tell(request, arrays)
+        _ = self.greeting
+        answer, values = self._receive(self._timeout)
+        log = self._pipes.take_log()
+        if "refused" in answer:
+            raise Refusal(f"{self._name} refused the model:{quoted(log, answer['refused'])}")
+        return answer, values
+
+    def close(self) -> None:
+        self._pipes.close()
+
+    def _start_allowance(self) -> float:
+        """A short limit is meant for models; importing TensorFlow should not count against it."""
+        return 0 if self._place.device else max(0, _LEAST_START_SECONDS - self._timeout)
+
+    def _receive(self, seconds: float) -> tuple[Message, dict[str, Array]]:
+        self._pipes.deadline = time.monotonic() + seconds
+        try:
+            try:
+                if self._greeting is None:
+                    self._skip_to_greeting()
+                return worker.receive(self._answers)
+            except TimeoutError:
+                raise self._overdue(seconds) from None
+            except (EOFError, ValueError, LookupError, TypeError, MemoryError) as error:
+                raise self._ended(error) from None
+        except BaseException:  # Ctrl-C too: the rest of this answer would pass for the next.
+            self.close()
+            raise
+
+    def _skip_to_greeting(self) -> None:
+        while not (line := self._answers.readline(1 << 16)).endswith(worker.GREETING):
+            if not line:
+                raise EOFError
+            if time.monotonic() > self._pipes.deadline:
+                raise TimeoutError
+
+    def _overdue(self, seconds: float) -> RuntimeFailure:
+        kind, what = (Timeout, "answer") if self._greeting else (RuntimeFailure, "start")
+        return kind(
+            f"{self._name} did not {what} within {seconds:g} s and was stopped."
+            f"{quoted(self._pipes.take_log())}\nIf it only needs longer, raise --timeout."
+        )
+
+    def _ended(self, error: Exception) -> RuntimeFailure:
+        status = self._pipes.status(patience=5 if isinstance(error, EOFError) else 0.5)
+        log = self._pipes.take_log()
+        if self._greeting is None:
+            said = quoted(log) or f" it {_ending(status)}."
+            remedy = self._place.remedy(self._package, status)
+            return RuntimeFailure(f"{self._name} could not start:{said}\n{remedy}")
+        if self._place.lost(status):
+            return RuntimeFailure(f"{self._name}: the connection was lost.{quoted(log)}")
+        if status is None and not isinstance(error, EOFError):
+            return RuntimeFailure(f"{self._name} sent a garbled answer: {error}.{quoted(log)}")
+        return Crash(f"{self._name} crashed: it {_ending(status)}.{quoted(log)}")
+
+
+def _ending(status: int | None) -> str:
+    if not status:
+        return "stopped before its answer was complete"
+    number = -status if status < 0 else status - 128  # A remote shell adds 128.
+    if number not in set(signal.Signals):
+        return f"exited with status {status}"
+    cause = " (is memory short?)" if number == signal.SIGKILL else ""
+    return f"was killed by {signal.Signals(number).name}{cause}"

@@ -1,0 +1,135 @@
+"""Runtimes that are an interpreter package behind a worker, in any place."""
+
+from functools import partial
+
+import numpy as np
+
+from flatbuf.model import Graph, Model
+from flatbuf.tflite.writer import write_model
+from kernels_ref.executor import Trace
+from kernels_ref.step import Values
+from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.client import Client, Message
+from workbench.runtimes.engines import Engine
+from workbench.runtimes.failures import Refusal
+from workbench.runtimes.places import Place
+from workbench.runtimes.tapping import delegated_ops, looked_into, readable, tapped_copy
+
+# These keep state that resetting the variables does not reach.
+_HIDDEN_STATE = {"VAR_HANDLE", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
+
+
+class InterpreterRuntime(Runtime):
+    """Keeps one worker for all its sessions, and starts another when that one is lost."""
+
+    def __init__(self, name: str, engine: Engine, place: Place, timeout: float) -> None:
+        self.name, self.engine, self.place = name, engine, place
+        self.device = place.device
+        self._timeout = timeout
+        self._client: Client | None = None
+        self._session: _InterpreterSession | None = None
+
+    def open(self, job: Job) -> Session:
+        if self.engine.resolver is None and (job.graph_index or job.resized):
+            limit = "resize inputs" if job.resized else "run any subgraph but the first"
+            raise Refusal(f"{self.name} refused the model:\n  TFLite Micro cannot {limit}")
+        if self._session:
+            self._session.close()
+        self._session = _InterpreterSession(self, self.client(), job)
+        return self._session
+
+    def client(self) -> Client:
+        if self._client is None or self._client.closed:
+            self._client = Client(self.name, self.engine.package, self.place, self._timeout)
+        return self._client
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+
+class _InterpreterSession(Session):
+    def __init__(self, runtime: InterpreterRuntime, client: Client, job: Job) -> None:
+        self.about = About(details=runtime.place.details)
+        self._engine, self._client, self._job = runtime.engine, client, job
+        self._open, self._asked = True, False
+        self._load("untouched", job.content, job.graph)
+        self._is_tapped = (copy := tapped_copy(job)) is not None
+        if copy:
+            self._load("tapped", write_model(copy), copy.graphs[job.graph_index])
+
+    def run(self, inputs: Values, samples: int) -> Trace:
+        if not self._open or self._client.closed:
+            raise ValueError("this session is over; open another")
+        self._asked = True
+        run_tapped = partial(self._run, "tapped", inputs, samples) if self._is_tapped else None
+        trace = looked_into(self._job, self._run("untouched", inputs, samples), run_tapped)
+        trace.values.update(inputs)
+        return trace
+
+    def close(self) -> None:
+        # If the unanswered load crashed the worker, the next model would get the blame.
+        if self._open and not self._asked:
+            self._client.close()
+        self._open = False
+
+    def _load(self, model: str, content: bytes, graph: Graph) -> None:
+        job, shown, untouched = self._job, set(graph.outputs), model == "untouched"
+        resized = graph.inputs if job.resized and untouched else ()
+        plan = {
+            "resolver": self._engine.resolver,
+            "graph": job.graph_index,
+            "inputs": graph.inputs,
+            "outputs": graph.outputs,
+            "resize": [(index, graph.tensors[index].shape) for index in resized],
+            "before": [index for index in job.variables if index in shown],
+            "after": readable(graph, (i for i in job.wanted + job.variables if i in shown)),
+            "forget": None if job.sequence else _how_to_forget(job.model),
+            "arena": _arena_bytes(job.model),
+        }
+        keep = [] if untouched else ["untouched"]
+        request = {"do": "load", "model": model, "keep": keep, "plan": plan}
+        self._client.tell(request, {"file": [np.frombuffer(content, np.uint8)]})
+
+    def _run(self, model: str, inputs: Values, samples: int) -> Trace:
+        graph, variables = self._job.graph, set(self._job.variables)
+        batch = {
+            str(position): [inputs[index][k, ...] for k in range(samples)]
+            for position, index in enumerate(graph.inputs)
+        }
+        answer, arrays = self._client.ask({"do": "run", "model": model, "samples": samples}, batch)
+        self._describe(answer)
+        trace = Trace(
+            missing={int(name.split()[1]): why for name, why in answer["missing"].items()}
+        )
+        for name, values in arrays.items():
+            moment, index = name.split()[0], int(name.split()[1])
+            declared = graph.tensors[index].dtype
+            if values.dtype != declared.numpy:
+                trace.missing[index] = f"the runtime gives {values.dtype}, not {declared}"
+            elif moment == "after" and index in variables:
+                trace.updated[index] = values
+            else:
+                trace.values[index] = values
+        return trace
+
+    def _describe(self, answer: Message) -> None:
+        about, greeting = self.about, self._client.greeting
+        about.version, about.machine = greeting["version"], greeting["machine"]
+        nodes = answer["delegates"] if self._engine.resolver == "AUTO" else []
+        about.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)
+
+
+def _how_to_forget(model: Model) -> str | None:
+    """How the worker gets back to the initial state between samples."""
+    codes = {op.code for graph in model.graphs for op in graph.ops}
+    if codes & _HIDDEN_STATE:
+        return "rebuild"
+    variables = any(tensor.is_variable for graph in model.graphs for tensor in graph.tensors)
+    return "reset" if variables or "CUSTOM" in codes else None
+
+
+def _arena_bytes(model: Model) -> int:
+    """Ample for TFLite Micro: every tensor at once as 8 bytes. Unused pages cost nothing."""
+    tensors = [tensor for graph in model.graphs for tensor in graph.tensors]
+    return min((1 << 24) + sum(8 * tensor.size + 1024 for tensor in tensors), (1 << 31) - 1)

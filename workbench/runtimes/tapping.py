@@ -1,0 +1,66 @@
+"""Seeing inside a model: run a copy with every operand as an output, and the file as it is."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from flatbuf.dtype import Array, DType
+from flatbuf.edit import tapped
+from flatbuf.model import Graph, Model
+from kernels_ref.executor import Trace
+from workbench.runtimes.base import Job
+from workbench.runtimes.failures import Refusal
+
+_CHANGED = "the untouched model gives other values here than the copy that shows every operand"
+_OPAQUE = (DType.RESOURCE, DType.VARIANT)
+
+
+def readable(graph: Graph, indices: Iterable[int]) -> list[int]:
+    return [index for index in indices if graph.tensors[index].dtype not in _OPAQUE]
+
+
+def tapped_copy(job: Job) -> Model | None:
+    """None if the untouched file already shows all that the job asks for."""
+    if set(job.wanted) <= set(job.graph.outputs) and not job.variables:
+        return None
+    return tapped(job.model, job.graph_index)
+
+
+def looked_into(job: Job, untouched: Trace, run_tapped: Callable[[], Trace] | None) -> Trace:
+    """The tapped trace, held against the untouched one; only the latter if tapping fails."""
+    trace, reason = untouched, "the runtime cannot give its values"
+    if run_tapped:
+        try:
+            trace = run_tapped()
+        except Refusal as refusal:
+            said = " ".join(str(refusal).partition("\n")[2].split())
+            reason = (
+                f"the runtime runs the model, but not the copy that shows every operand: {said}"
+            )
+        else:
+            for index in untouched.values.keys() & trace.values.keys():
+                if not _identical(untouched.values[index], trace.values[index]):
+                    trace.missing[index] = _CHANGED
+    for index in (*job.wanted, *job.variables):
+        if index not in trace.values:
+            dtype = job.graph.tensors[index].dtype
+            opaque = f"a {dtype} tensor has no values to compare"
+            trace.missing.setdefault(index, opaque if dtype in _OPAQUE else reason)
+    return trace
+
+
+def delegated_ops(graph: Graph, nodes: Iterable[Sequence[Sequence[int]]]) -> frozenset[int]:
+    """The operators that lie between the inputs and the outputs of delegate nodes."""
+    found: set[int] = set()
+    for inputs, outputs in nodes:
+        boundary, pending = set(inputs), list(outputs)
+        while pending:
+            op = graph.producers.get(pending.pop())
+            if op is not None and op not in found:
+                found.add(op)
+                pending += (index for index in graph.ops[op].inputs if index not in boundary)
+    return frozenset(found)
+
+
+def _identical(first: Array, second: Array) -> bool:
+    return np.array_equal(first, second, equal_nan=first.dtype.kind in "fc")
