@@ -23,6 +23,11 @@ def note(label: str, value: _Value) -> _Value:
     return value
 
 
+def is_open() -> bool:
+    """Fast paths stand aside while this holds, so that the plain steps are written down."""
+    return _open.get() is not None
+
+
 @contextmanager
 def notebook() -> Iterator[Notes]:
     notes: Notes = []

@@ -19,6 +19,7 @@ _ACTIVATION_RANGES = {
     "NONE": (-np.inf, np.inf),
     "RELU": (0.0, np.inf),
     "RELU6": (0.0, 6.0),
+    "RELU_0_TO_1": (0.0, 1.0),
     "RELU_N1_TO_1": (-1.0, 1.0),
 }
 
@@ -93,14 +94,14 @@ class Operand(Format):
         """values − zero point."""
         centred = self.values.astype(dtype)
         if self.zero_points.any():
-            centred -= self._per_channel(self.zero_points).astype(dtype)
+            centred -= self.per_channel(self.zero_points).astype(dtype)
         return centred
 
     def real(self) -> Array:
         """The real numbers that the values stand for, in float64."""
         if not self.is_quantized:
             return self.values.astype(np.float64)
-        real: Array = self.centred(np.float64) * self._per_channel(self.scales)
+        real: Array = self.centred(np.float64) * self.per_channel(self.scales)
         return real
 
     def prepared(self, key: Hashable, prepare: Callable[[], _T]) -> _T:
@@ -110,7 +111,8 @@ class Operand(Format):
         found: _T = self._prepared[key]
         return found
 
-    def _per_channel(self, numbers: Array) -> Array:
+    def per_channel(self, numbers: Array) -> Array:
+        """Scales or zero points, shaped to broadcast against the values."""
         if numbers.size == 1 or self.tensor.quant is None:
             return numbers.reshape(())
         rank = self.values.ndim

@@ -1,0 +1,81 @@
+"""The `workbench` program: finds the command, and turns errors into exit codes."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from workbench import __version__
+from workbench.cli import console
+from workbench.cli.groups import with_groups
+from workbench.errors import Exit, InputError, RuntimeFailure
+
+COMMANDS = (
+    *("diff", "explain", "extract", "lint"),
+    *("compile", "decompile", "inspect", "list", "quantize", "run"),
+    *("record", "verify", "suite", "report", "fuzz"),
+    *("runtimes", "setup", "probe"),
+)
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With `only`, the other commands are not loaded, which keeps start-up short."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_workbench)
+    for name in [only] if only in COMMANDS else COMMANDS:
+        if find_spec(f"workbench.cli.commands.{name}"):
+            app.command(name)(with_groups(import_module(f"workbench.cli.commands.{name}").command))
+    return app
+
+
+def main() -> None:
+    # The products here are small; BLAS threads would cost more than they give.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwinding, as Ctrl-C does, ends child processes and removes partial files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    console.tolerate_any_encoding()
+    try:
+        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="workbench")
+    except InputError as error:
+        console.error(str(error))
+        sys.exit(Exit.BAD_INPUT)
+    except RuntimeFailure as failure:
+        console.error(str(failure))
+        sys.exit(Exit.RUNTIME_FAILED)
+    except MemoryError:
+        console.error("There is not enough memory for this model and these samples.")
+        sys.exit(Exit.BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:
+            console.error("Interrupted.")
+        raise
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        console.show(__version__)
+        raise typer.Exit
+
+
+def _workbench(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Name the arithmetic behind every bit of a quantized TFLite/LiteRT model.
+
+    Exit codes: 0 passed, 1 a finding, 2 bad usage or a bad file, 3 a runtime failed or is missing.
+    """

@@ -1,0 +1,43 @@
+from typing import Annotated
+
+import typer
+
+from workbench.cli import console
+from workbench.cli.options import (
+    GateOptions,
+    RuntimesOption,
+    ScenarioOptions,
+    TargetArgument,
+    TimeoutOption,
+)
+from workbench.cli.reporting import FormOptions, finish
+from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+
+
+def command(
+    target: TargetArgument,
+    *,
+    runtimes: RuntimesOption = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="RUNTIME", help="Compare with this runtime, not with our kernels."),
+    ] = None,
+    scenario: ScenarioOptions,
+    gate: GateOptions,
+    forms: FormOptions,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+) -> None:
+    """Judge every operand on each runtime, and name its arithmetic."""
+    from workbench.diffing import diff
+
+    with console.progress("samples") as progress:
+        report = diff(
+            target,
+            runtimes or LITERT_PATHS,
+            scenario,
+            gate,
+            against=against,
+            timeout=timeout,
+            progress=progress,
+        )
+    finish(report, forms)

@@ -1,0 +1,1 @@
+"""Judging what runtimes give against the reference kernels, a batch at a time."""

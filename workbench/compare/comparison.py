@@ -1,0 +1,158 @@
+"""The main job: stream samples through runtimes and the reference, and judge every operand."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from flatbuf.errors import did_you_mean
+from kernels_ref.executor import Executor
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Step, Values
+from workbench.compare.cautions import cautions
+from workbench.compare.gate import Gate
+from workbench.compare.rows import RowWriter
+from workbench.compare.run_judge import RunJudge, same_values
+from workbench.errors import RuntimeFailure
+from workbench.report import ModelInfo, Report, Run
+from workbench.runtimes.base import Job, Runtime, Session
+from workbench.runtimes.reference import executor_for
+from workbench.scenario import Progress
+from workbench.workload import Workload
+
+
+@dataclass
+class _Lane:
+    """One runtime's part in a comparison."""
+
+    judge: RunJudge
+    session: Session | None = None
+    failure: RuntimeFailure | None = None
+
+    def feed(self, inputs: Values, samples: int) -> None:
+        if self.session and not self.failure:
+            try:
+                self.judge.begin(self.session.run(inputs, samples), inputs)
+            except RuntimeFailure as failure:
+                self.failure = failure
+
+    def run(self, writer: RowWriter) -> Run:
+        if self.failure or not self.session:
+            return Run(runtime=self.judge.name, status="failed", message=str(self.failure))
+        about = self.session.about
+        return Run(
+            runtime=self.judge.name,
+            status="ok",
+            version=about.version,
+            machine=about.machine,
+            details=dict(about.details),
+            operands=writer.rows(self.judge, about.delegated),
+        )
+
+
+def compare(
+    workload: Workload,
+    runtimes: Sequence[Runtime],
+    gate: Gate | None = None,
+    *,
+    against: Runtime | None = None,
+    progress: Progress | None = None,
+    on_failure: Callable[[RuntimeFailure], None] | None = None,
+) -> Report:
+    """A runtime that fails is reported as such, and the others go on."""
+    job, gate = workload.job, gate or Gate()
+    with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
+        first = [_open(stack, against, job, Gate(), None)] if against else []
+        baseline = first[0].judge if first else None
+        lanes = first + [_open(stack, runtime, job, gate, baseline) for runtime in runtimes]
+        executor = executor_for(job)
+        done = 0
+        for inputs, samples in workload.batches():
+            for lane in lanes:
+                lane.feed(inputs, samples)
+            judges = [lane.judge for lane in lanes if not lane.failure]
+            if not judges:
+                break
+            _judge_batch(executor, judges, inputs, samples)
+            done += samples
+            if progress:
+                progress(done, workload.samples.count)
+        for lane in lanes:
+            if on_failure and lane.failure:
+                on_failure(lane.failure)
+        return _report(workload, lanes, RowWriter(executor, job.graph_index, gate), gate, baseline)
+
+
+def _open(
+    stack: ExitStack, runtime: Runtime, job: Job, gate: Gate, against: RunJudge | None
+) -> _Lane:
+    lane = _Lane(RunJudge(runtime.name, job, gate, against))
+    try:
+        lane.session = stack.enter_context(runtime.open(job))
+    except RuntimeFailure as failure:
+        lane.failure = failure
+    return lane
+
+
+def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
+    reference = executor.begin(inputs, samples)
+    for step in executor.steps:
+        evaluations = _Evaluations(step, samples)
+        if outcomes := executor.advance(step, reference, samples):
+            evaluations.known.append((reference.values, outcomes))
+        for judge in judges:
+            judge.judge(step, evaluations.of, reference)
+
+
+class _Evaluations:
+    """One operator's results for one batch, shared by all the runs that gave it the same inputs."""
+
+    def __init__(self, step: Step, samples: int) -> None:
+        self._step = step
+        self._samples = samples
+        self.known: list[tuple[Values, dict[int, Outcome]]] = []
+
+    def of(self, inputs: Values) -> dict[int, Outcome]:
+        for known, outcomes in self.known:
+            if same_values(self._step.needs, known, inputs):
+                return outcomes
+        outcomes = self._step.evaluate(inputs, self._samples)
+        self.known.append((inputs, outcomes))
+        return outcomes
+
+
+def _report(
+    workload: Workload, lanes: list[_Lane], writer: RowWriter, gate: Gate, against: RunJudge | None
+) -> Report:
+    runs = [lane.run(writer) for lane in lanes]
+    baseline = runs.pop(0) if against else None
+    samples, target = workload.samples, workload.target
+    varying = {lane.judge.name: lane.judge.varying_outputs for lane in lanes}
+    warnings = [
+        *workload.warnings,
+        *_idle_tolerances(workload.job, gate),
+        *(text for lane in lanes if lane.session for text in lane.session.about.warnings),
+        *cautions(runs, varying, samples.count),
+    ]
+    return Report(
+        passed=all(run.passed for run in runs) and not any(lane.failure for lane in lanes),
+        require=gate.require,
+        samples=samples.count,
+        seed=samples.seed,
+        model=ModelInfo(target.name, target.sha256),
+        arguments=list(workload.arguments),
+        notes=[*target.notes, *samples.notes],
+        warnings=list(dict.fromkeys(warnings)),
+        runs=runs,
+        against=baseline,
+    )
+
+
+def _idle_tolerances(job: Job, gate: Gate) -> list[str]:
+    known = {*job.graph.keys, *(op.code for op in job.graph.ops)}
+    return [
+        f'A tolerance names "{subject}", which this model lacks. {did_you_mean(subject, known)}'
+        for subject in gate.subjects
+        if subject not in known
+    ]

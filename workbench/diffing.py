@@ -1,0 +1,40 @@
+"""`workbench diff`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from workbench.compare.comparison import compare
+from workbench.compare.gate import Gate
+from workbench.errors import InputError
+from workbench.report import Report
+from workbench.runtimes.catalog import open_runtime
+from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
+from workbench.targets import TargetLike
+from workbench.workload import prepare
+
+
+def diff(
+    target: TargetLike,
+    runtimes: str | Sequence[str] = LITERT_PATHS,
+    scenario: Scenario | None = None,
+    gate: Gate | None = None,
+    *,
+    against: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Report:
+    """Judge every operand of `target` on each runtime, and name the arithmetic that it used.
+
+    Raises `InputError` for a bad file or argument. A runtime's failure is part of the report.
+    """
+    names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
+    if not names:
+        raise InputError("Name at least one runtime.")
+    with ExitStack() as stack:
+        opened = [
+            stack.enter_context(open_runtime(name, timeout=timeout))
+            for name in (*names, *([against] if against else []))
+        ]
+        workload = prepare(target, scenario or Scenario(), opened)
+        baseline = opened.pop() if against else None
+        return compare(workload, opened, gate, against=baseline, progress=progress)

@@ -1,0 +1,1 @@
+"""Searching a runtime for differences that no rule explains."""

@@ -1,0 +1,1 @@
+"""The case generators, a family of operators to a module."""

@@ -1,0 +1,60 @@
+"""Runs one fuzz case on a runtime, and sorts the result."""
+
+from dataclasses import dataclass
+
+from kernels_ref.errors import InvalidOperator
+from workbench.compare.comparison import compare
+from workbench.errors import RuntimeFailure
+from workbench.fuzz.case import draw_case
+from workbench.report import Verdict
+from workbench.reports import wording
+from workbench.runtimes.base import Runtime
+from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.workload import Workload
+
+_FAILURES: dict[type[RuntimeFailure], str] = {
+    Refusal: "refused",
+    Crash: "crashed",
+    Timeout: "crashed",
+}
+RESULTS = (*Verdict, "refused", "crashed")
+
+
+@dataclass(frozen=True)
+class CaseId:
+    """All that it takes to draw a case again."""
+
+    generator: str
+    seed: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.generator}-{self.seed}-{self.number}"
+
+    def workload(self) -> Workload:
+        return draw_case(self.generator, self.seed, self.number).workload(str(self), self.number)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: CaseId
+    result: str
+    """One of `RESULTS`."""
+    detail: str = ""
+
+
+def try_case(case: CaseId, runtime: Runtime) -> Trial:
+    """Raises `RuntimeFailure` only if the runtime itself is missing or out of reach."""
+    failures: list[RuntimeFailure] = []
+    try:
+        (run,) = compare(case.workload(), [runtime], on_failure=failures.append).runs
+    except InvalidOperator as error:
+        return Trial(case, Verdict.UNCHECKED, str(error))
+    for failure in failures:
+        if type(failure) not in _FAILURES:
+            raise failure
+        return Trial(case, _FAILURES[type(failure)], str(failure))
+    for row in run.produced:
+        if row.verdict is run.verdict and not row.passed:
+            return Trial(case, run.verdict, f"{row.op} {row.dtype}: {wording.finding(row)}")
+    return Trial(case, run.verdict)

@@ -1,0 +1,30 @@
+"""Where recipes are found by name."""
+
+from pathlib import Path
+
+RECIPE_FILE = "test.recipe"
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the recipes inside the package; a checkout has them beside it.
+_IN_WHEEL = _PACKAGE / "shipped_recipes"
+SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "recipes"
+
+
+def named_recipes() -> dict[str, Path]:
+    """Recipe files by name. Those in ./recipes hide shipped ones of the same name."""
+    found = {
+        file.parent.name: file
+        for folder in (SHIPPED, Path("recipes"))
+        for file in folder.glob(f"*/{RECIPE_FILE}")
+    }
+    return dict(sorted(found.items()))
+
+
+def summary(recipe: Path) -> str:
+    """The comment on a recipe's first line, if it has one."""
+    try:
+        with recipe.open(encoding="utf-8-sig", errors="replace") as text:
+            line = text.readline(400)
+    except OSError:
+        return ""
+    return line.lstrip("# ").strip() if line.startswith("#") else ""

@@ -1,0 +1,109 @@
+"""The sentences that every form of a report shares. They hold users' text, not yet escaped."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from workbench.report import Difference, ProducedRow, Report, Run, Verdict
+from workbench.text import count
+
+
+def status(report: Report) -> str:
+    return "PASS" if report.passed else "ERROR" if report.failed_runs else "FAIL"
+
+
+def conclusion(report: Report) -> str:
+    rows = [row for run in report.runs for row in run.produced]
+    verdicts = Counter(row.verdict for row in rows)
+    failing = Counter(row.verdict for row in rows if not row.passed)
+    baseline = report.against.runtime if report.against else "the reference kernels"
+    sentences = []
+    if report.failed_runs:
+        sentences.append(f"{', '.join(run.runtime for run in report.failed_runs)} did not run.")
+    if number := failing.pop(Verdict.UNEXPLAINED, 0):
+        sentences.append(f"No known arithmetic explains {count(number, 'result')}.")
+    if number := verdicts[Verdict.UNCHECKED]:
+        sentences.append(f"{count(number, 'result')} could not be checked.")
+        del failing[Verdict.UNCHECKED]
+    if number := failing.total():
+        sentences.append(f"Exact was required, and {count(number, 'result')} fell short of it.")
+    if sentences:
+        return " ".join(sentences)
+    if not rows:
+        return "The model has no operator to check."
+    if verdicts[Verdict.WITHIN]:
+        tolerated = any(row.verdict is Verdict.WITHIN and not row.rules for row in rows)
+        bound = "the tolerance" if tolerated else "its float error bound"
+        return f"Every operator is bit-exact under a named rule, or inside {bound}."
+    if verdicts[Verdict.EXPLAINED]:
+        return f"Every bit is explained: all differences from {baseline} are rounding."
+    return f"Every operator is bit-identical to {baseline}."
+
+
+def circumstances(report: Report) -> str:
+    source = "from files" if report.seed is None else f"seed {report.seed}"
+    return f"{report.model.name}: {count(report.samples, 'sample')}, {source}"
+
+
+def verdict_counts(run: Run) -> str:
+    verdicts = Counter(row.verdict for row in run.produced)
+    return ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+
+
+def rules(rows: Iterable[ProducedRow]) -> str:
+    """The fewest rules that cover these operands, most used first.
+
+    Rules that the samples cannot tell apart are joined by "/".
+    """
+    rows = list(rows)
+    choices = [row.rules for row in rows if row.rules and row.verdict is not Verdict.EXACT]
+    if not choices:
+        return next((row.rules[0] for row in rows if row.rules), "-")
+    chosen = []
+    while choices:
+        best = Counter(rule for fits in choices for rule in fits).most_common(1)[0][0]
+        covered = [fits for fits in choices if best in fits]
+        chosen.append("/".join(r for r in covered[0] if all(r in fits for fits in covered)))
+        choices = [fits for fits in choices if best not in fits]
+    return ", ".join(chosen)
+
+
+def operator(row: ProducedRow) -> str:
+    return f"operator {row.op_index} {row.op}"
+
+
+def steps(number: float) -> str:
+    return f"{number:.0f}" if number == int(number) and number < 1e5 else f"{number:.3g}"
+
+
+def difference(figures: Difference) -> str:
+    if not figures.mismatches:
+        return f"all {figures.elements:,} elements are identical"
+    text = f"{figures.mismatches:,} of {count(figures.elements, 'element')} differ"
+    if figures.max_steps:
+        text += f", by up to {steps(figures.max_steps)} step{'s' * (figures.max_steps != 1)}"
+    return text + (f", {figures.non_finite:,} with NaN or infinity" if figures.non_finite else "")
+
+
+def finding(row: ProducedRow) -> str:
+    """What is wrong with an operand that fails the gate or was not checked."""
+    parts = [difference(row.introduced)] if row.introduced and row.introduced.mismatches else []
+    if row.rules:
+        parts.append(f"reproduced by {', '.join(row.rules)}")
+    return "; ".join([*parts, *([row.reason] if row.reason else [])])
+
+
+def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
+    """The commands that answer: why this number, what do I send, could I have known?"""
+    if not report.arguments:
+        return []
+    target, *options = report.arguments
+    target = f"./{target}" if target.startswith("-") else target
+    if row.verdict is Verdict.UNCHECKED:
+        return [shlex.join(["workbench", "inspect", target])]
+    operand = row.key if row.key.isprintable() and len(row.key) <= 24 else f"#{row.index}"
+    about = [target, f"--operand={operand}", f"--runtime={run.runtime}", *options]
+    commands = [["explain", *about]]
+    if row.verdict is Verdict.UNEXPLAINED:
+        commands += [["extract", *about, "-o", "repro"], ["lint", target]]
+    return [shlex.join(["workbench", *command]) for command in commands]

@@ -1,0 +1,120 @@
+"""`workbench run`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.model import Graph
+from kernels_ref.executor import Trace
+from workbench.errors import RuntimeFailure
+from workbench.runtimes.base import Runtime
+from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.reference import ReferenceRuntime, executor_for
+from workbench.samples.npz import NpzWriter
+from workbench.scenario import DEFAULT_TIMEOUT, Progress, Scenario
+from workbench.targets import TargetLike
+from workbench.workload import Workload, prepare
+
+
+@dataclass(frozen=True)
+class Batch:
+    arrays: dict[str, Array]
+    """By operand name, each with a leading sample axis."""
+    samples: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Saved:
+    operands: int
+    samples: int
+    notes: list[str]
+    warnings: list[str]
+
+
+def run(
+    target: TargetLike,
+    runtime: str = "litert",
+    scenario: Scenario | None = None,
+    *,
+    every_operand: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> dict[str, Array]:
+    """The outputs by name, each with a leading sample axis, or every operand but the constants.
+
+    Raises `InputError` for a bad file or argument, and `RuntimeFailure` if the runtime fails.
+    """
+    with open_runtime(runtime, timeout=timeout) as opened:
+        workload = prepare(target, scenario or Scenario(), [opened], every_operand=every_operand)
+        batches = [batch.arrays for batch in run_batches(workload, opened)]
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+
+
+def run_to_file(
+    target: TargetLike,
+    runtime: str,
+    scenario: Scenario,
+    path: Path,
+    *,
+    every_operand: bool,
+    timeout: float,
+    progress: Progress,
+) -> Saved:
+    """Like `run`, streaming to an .npz file in flat memory."""
+    with open_runtime(runtime, timeout=timeout) as opened:
+        workload = prepare(target, scenario, [opened], every_operand=every_operand)
+        done, warnings = 0, dict.fromkeys(workload.warnings)
+        with NpzWriter(path) as archive:
+            for batch in run_batches(workload, opened):
+                archive.append(batch.arrays)
+                warnings |= dict.fromkeys(batch.warnings)
+                done += batch.samples
+                progress(done, workload.samples.count)
+    notes = [*workload.target.notes, *workload.samples.notes]
+    return Saved(len(batch.arrays), done, notes, list(warnings))
+
+
+def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:
+    job, graph = workload.job, workload.job.graph
+    wanted = _changing(graph) if job.every_operand else graph.outputs
+    with workload.blamed(), runtime.open(job) as session:
+        for number, (inputs, samples) in enumerate(workload.batches()):
+            trace = session.run(inputs, samples)
+            values = {**_constant_outputs(graph, samples), **inputs, **trace.values}
+            if number == 0 and not isinstance(runtime, ReferenceRuntime):
+                _check_declared_shapes(workload, trace)
+            for index in graph.outputs:
+                if index not in values:
+                    raise RuntimeFailure(f"{runtime.name} cannot give {_why(graph, trace, index)}")
+            doubts = [i for i in wanted if i not in values or i in trace.missing]
+            yield Batch(
+                {graph.keys[index]: values[index] for index in wanted if index in values},
+                samples,
+                [*session.about.warnings, *(_why(graph, trace, index) for index in doubts)],
+            )
+
+
+def _changing(graph: Graph) -> tuple[int, ...]:
+    variables = (index for index, tensor in enumerate(graph.tensors) if tensor.is_variable)
+    return tuple(
+        sorted({*graph.inputs, *graph.producers, *graph.outputs, *variables} - graph.folded)
+    )
+
+
+def _constant_outputs(graph: Graph, samples: int) -> dict[int, Array]:
+    stored = {i: graph.tensors[i].data for i in graph.outputs if i not in graph.producers}
+    return {i: np.broadcast_to(x, (samples, *x.shape)) for i, x in stored.items() if x is not None}
+
+
+def _check_declared_shapes(workload: Workload, trace: Trace) -> None:
+    """LiteRT resizes a wrongly declared operand in silence. The reference names the operator."""
+    tensors = workload.job.graph.tensors
+    if any(values.shape[1:] != tensors[index].shape for index, values in trace.values.items()):
+        executor_for(workload.job).run(workload.samples.read(0, 1), 1)
+
+
+def _why(graph: Graph, trace: Trace, index: int) -> str:
+    return f'"{graph.keys[index]}": {trace.missing.get(index, "the runtime did not give it")}'

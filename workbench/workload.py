@@ -1,0 +1,133 @@
+"""A target and a scenario, resolved into what runtimes take: a job and its samples."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import fspath
+
+from flatbuf.edit import with_input_shapes
+from flatbuf.errors import InputError, did_you_mean
+from flatbuf.model import Graph, Model, Signature
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.step import Values
+from workbench.runtimes.base import Job, Runtime
+from workbench.samples.base import Samples
+from workbench.samples.generated import GeneratedSamples
+from workbench.scenario import DEFAULT_SAMPLES, Scenario
+from workbench.targets import Target, TargetLike, load_target
+
+# Large enough to spread the cost of a call over many samples, small enough to stay in cache.
+_BATCH_ELEMENTS = 2_000_000
+_BATCH_SAMPLES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    target: Target
+    job: Job
+    samples: Samples
+    arguments: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def batches(self) -> Iterator[tuple[Values, int]]:
+        graph = self.job.graph
+        if self.job.resized or (self.job.sequence and any(t.is_variable for t in graph.tensors)):
+            return self.samples.batches(1)
+        elements = sum(graph.tensors[i].size for i in (*graph.inputs, *graph.producers))
+        return self.samples.batches(max(1, min(_BATCH_SAMPLES, _BATCH_ELEMENTS // (elements + 1))))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put the target's name before what a kernel finds wrong with the model."""
+        try:
+            yield
+        except InvalidOperator as error:
+            raise InvalidOperator(
+                f"{self.target.recipe or self.target.spelling}: {error}"
+            ) from None
+
+
+def prepare(
+    target: TargetLike,
+    scenario: Scenario,
+    runtimes: Sequence[Runtime] = (),
+    *,
+    every_operand: bool = True,
+) -> Workload:
+    """If one of the runtimes brings its own samples, as a dump does, they serve all."""
+    loaded = load_target(target, fillers=scenario.fillers)
+    model = loaded.model
+    signature = _signature(loaded, scenario.signature)
+    index = signature.graph if signature else 0
+    aliases = dict(signature.inputs) if signature else {}
+    if scenario.shapes:
+        shapes = {
+            find_input(model.graphs[index], name, aliases): tuple(shape)
+            for name, shape in scenario.shapes.items()
+        }
+        model = with_input_shapes(model, index, shapes)
+    job = Job(model, loaded.content, index, every_operand, scenario.sequence, bool(scenario.shapes))
+    own = next(filter(None, (runtime.own_samples(job) for runtime in runtimes)), None)
+    if own and scenario.inputs:
+        raise InputError("A dump holds its own inputs, so --input cannot be given with it.")
+    return Workload(
+        loaded,
+        job,
+        own or _samples(job.graph, scenario, aliases),
+        (loaded.spelling, *scenario.as_arguments()),
+        (*loaded.warnings, *([] if scenario.signature else _other_signatures(model, index))),
+    )
+
+
+def find_operand(graph: Graph, name: str) -> int:
+    """By its name, NAME#INDEX or #INDEX."""
+    if name in graph.keys:
+        return graph.keys.index(name)
+    _, mark, digits = name.rpartition("#")
+    if mark and digits.isdecimal() and int(digits) < len(graph.tensors):
+        return int(digits)
+    hint = did_you_mean(name, graph.keys) or "`workbench inspect` lists the operands."
+    raise InputError(f'The model has no operand named "{name}". {hint}')
+
+
+def find_input(graph: Graph, name: str, aliases: Mapping[str, int]) -> int:
+    names = {**aliases, **{graph.keys[index]: index for index in graph.inputs}}
+    if not name and len(graph.inputs) == 1:
+        return graph.inputs[0]
+    if name not in names:
+        problem = f'has no input named "{name}"' if name else "has several inputs, so name one"
+        raise InputError(f"The model {problem}. Its inputs are: {', '.join(names)}.")
+    return names[name]
+
+
+def _signature(target: Target, key: str | None) -> Signature | None:
+    signatures = target.model.signatures
+    if key is None:
+        return next((signature for signature in signatures if signature.graph == 0), None)
+    for signature in signatures:
+        if signature.key == key:
+            return signature
+    known = ", ".join(signature.key for signature in signatures) or "none"
+    raise InputError(f'{target.spelling}: no signature is named "{key}". It has: {known}.')
+
+
+def _other_signatures(model: Model, index: int) -> list[str]:
+    others = ", ".join(s.key for s in model.signatures if s.graph != index)
+    return [f"Signatures left unchecked: {others}. Choose one with --signature."] if others else []
+
+
+def _samples(graph: Graph, scenario: Scenario, aliases: Mapping[str, int]) -> Samples:
+    if scenario.samples is not None and scenario.samples < 1:
+        raise InputError(f"The number of samples must be at least 1, not {scenario.samples}.")
+    if not scenario.inputs:
+        return GeneratedSamples(graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed)
+
+    from workbench.samples.files import load_samples
+
+    return load_samples(
+        graph,
+        [fspath(path) for path in scenario.inputs],
+        image_scale=scenario.image_scale,
+        aliases=aliases,
+        limit=scenario.samples,
+    )
