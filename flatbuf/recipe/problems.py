@@ -1,0 +1,87 @@
+"""Collects what is wrong with a recipe, and says where, what and what to do."""
+
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from flatbuf.errors import InputError
+
+MOST_SHOWN = 20
+_EXCERPT = 88
+
+
+def harmless(text: str) -> str:
+    """`text` with nothing left that a terminal would act on."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    """The user's own words, fit to stand in a message."""
+    return f'"{harmless(text[:120])}{"…" if len(text) > 120 else ""}"'
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Problems:
+    """A place is an offset into `text`."""
+
+    source: str
+    text: str
+    errors: list[tuple[int, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def error(self, at: int, cause: str, way_out: str) -> None:
+        if len(self.errors) == MOST_SHOWN:
+            raise InputError(f"{self._report()}\n\nStopped after {MOST_SHOWN} errors.")
+        self.errors.append((at, f"{self._place(at)}: {cause}\n{self._excerpt(at)}\n{way_out}"))
+
+    def fatal(self, at: int, cause: str, way_out: str) -> NoReturn:
+        """An error after which the rest of the text means nothing."""
+        self.error(at, cause, way_out)
+        raise InputError(self._report())
+
+    def warn(self, at: int, message: str) -> None:
+        if len(self.warnings) < MOST_SHOWN:
+            self.warnings.append(f"{self._place(at)}: {message}")
+        elif len(self.warnings) == MOST_SHOWN:
+            self.warnings.append(f"{harmless(self.source)}: further warnings are not shown")
+
+    def stop_if_any(self) -> None:
+        if self.errors:
+            raise InputError(self._report())
+
+    def line(self, at: int) -> int:
+        return self.text.count("\n", 0, at) + 1
+
+    def _report(self) -> str:
+        return "\n\n".join(message for _, message in sorted(self.errors))
+
+    def _line_start(self, at: int) -> int:
+        return self.text.rfind("\n", 0, at) + 1
+
+    def _place(self, at: int) -> str:
+        return f"{harmless(self.source)}:{self.line(at)}:{at - self._line_start(at) + 1}"
+
+    def _excerpt(self, at: int) -> str:
+        """The line with a caret under it, or the part of a long line around the place."""
+        start = self._line_start(at)
+        first = start if at - start < _EXCERPT - 16 else at - _EXCERPT // 2
+        before = ("…" if first > start else "") + _visible(self.text[first:at])
+        rest = self.text[at : first + _EXCERPT + 1].partition("\n")[0]
+        if at + len(rest) > first + _EXCERPT:
+            rest = rest[:-1] + "…"
+        number = f"{self.line(at):5}"
+        shown = f"{number} | {before}{_visible(rest)}".rstrip()
+        return f"{shown}\n{' ' * len(number)} | {' ' * _width(before)}^"
+
+
+def _visible(text: str) -> str:
+    return harmless(text.replace("\t", "  ").replace("\xa0", " "))
+
+
+def _width(text: str) -> int:
+    from unicodedata import combining, east_asian_width
+
+    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
