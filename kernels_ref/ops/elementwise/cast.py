@@ -27,11 +27,11 @@ def cast(call: Call, x: Operand) -> Array:
 
 
 def _saturated(values: Array, target: DType) -> Array:
-    """Truncated toward zero and held to the type's range; NaN becomes 0."""
+    """Truncated toward zero and held to the type's range; NaN becomes the highest value."""
     low, high = (np.array(end, target.numpy) for end in target.limits)
     # The highest 64-bit integers have no float, so the ends are put in after the conversion.
     inside = np.where((low < values) & (values < high), values, 0).astype(target.numpy)
-    return np.select([values <= low, values >= high], [low, high], inside)
+    return np.select([values <= low, ~(values < high)], [low, high], inside)
 
 
 def _from_bfloat16(bits: Array) -> Array:

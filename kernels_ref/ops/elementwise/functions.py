@@ -37,9 +37,13 @@ class Function:
     real: Real
     relative: int = 0
     """Units of the result."""
-    absolute: int = 0
-    """Units of `extent`, for kernels that reach a small result by cancellation."""
-    extent: Real = np.ones_like
+    absolute: Callable[[Array], Array | float] = lambda x: 0
+    """Units of 1, where a kernel's method has an error that the result does not scale."""
+
+
+def _gate_error(x: Array) -> Array:
+    """For x times a gate in [0, 1], which is reached by cancellation near its ends."""
+    return np.asarray(6 * np.abs(x))
 
 
 # Runtimes use polynomial and rational approximations of their own, good to a few last bits, and
@@ -54,18 +58,20 @@ FUNCTIONS = {
     "SQUARE": Function(np.square, 1),
     "SQRT": Function(np.sqrt, 8),
     "RSQRT": Function(lambda x: 1 / np.sqrt(x), 8),
-    "EXP": Function(np.exp, 8),
-    "LOG": Function(np.log, 8),
-    "TANH": Function(np.tanh, 12),
-    "LOGISTIC": Function(_logistic, 12),
     "ELU": Function(lambda x: np.where(x < 0, np.expm1(x), x), 8),
-    "SIN": Function(np.sin, 0, 8),
-    "COS": Function(np.cos, 0, 8),
-    # x times a gate in [0, 1], whose error is absolute.
-    "HARD_SWISH": Function(lambda x: x * np.clip(x + 3, 0, 6) / 6, 2, 2, np.abs),
-    "GELU": Function(_gelu, 2, 8, np.abs),
+    "TANH": Function(np.tanh, 12),
+    # XNNPACK computes 2^(x · log2 e), so the exponent is rounded twice.
+    "EXP": Function(np.exp, 8, lambda x: 2 * np.abs(x) * np.exp(x)),
+    # Below −9 the reference kernel returns e^x, which is too large by about e^2x.
+    "LOGISTIC": Function(_logistic, 12, lambda x: np.where(x < -9, np.exp(2 * x) / UNIT, 0)),
+    # Reducing the argument to a short interval makes an error that stays near the roots.
+    "LOG": Function(np.log, 8, lambda x: 4),
+    "SIN": Function(np.sin, 0, lambda x: 8),
+    "COS": Function(np.cos, 0, lambda x: 8),
+    "HARD_SWISH": Function(lambda x: x * np.clip(x + 3, 0, 6) / 6, 2, _gate_error),
+    "GELU": Function(_gelu, 2, _gate_error),
 }
-_APPROXIMATE_GELU = Function(_approximate_gelu, 2, 8, np.abs)
+_APPROXIMATE_GELU = Function(_approximate_gelu, 2, _gate_error)
 
 
 def function_of(call: Call) -> Function:
@@ -76,9 +82,7 @@ def function_of(call: Call) -> Function:
 def float_function(call: Call, x: Operand) -> Bounded:
     function, real = function_of(call), x.real()
     value = function.real(real)
-    bound = rounding_bound(value, function.relative)
-    if function.absolute:
-        bound += function.absolute * UNIT * function.extent(real)
+    bound = rounding_bound(value, function.relative) + UNIT * function.absolute(real)
     return Bounded.of(call.output, value, bound)
 
 

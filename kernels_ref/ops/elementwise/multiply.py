@@ -11,7 +11,7 @@ from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice, common_scale
 from kernels_ref.ops.elementwise.plain import plain_integers, squared_difference
-from kernels_ref.pointwise import Pointwise, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import Formula, Pointwise, check_same_type, constants_spare_batch
 from kernels_ref.registry import QUANTIZED, Returned, kernel
 from kernels_ref.rounding import (
     RULE_SUMMARIES,
@@ -22,23 +22,21 @@ from kernels_ref.rounding import (
     shift_ties_away,
     single,
 )
-from kernels_ref.scales import DOUBLE_M32, DOUBLE_M64, from_float32
-
-_PRODUCT_ROUNDINGS = {
-    "double": from_float32(double),
-    "double_m64": double,
-    "single": from_float32(single),  # XNNPACK's qs8-vmul "rndnu" microkernels.
-    "fp32": fp32,
-}
+from kernels_ref.scales import (
+    DOUBLE_M32,
+    PRECISION_RULES,
+    Precision,
+    both_precisions,
+    in_float32,
+)
 
 
 @kernel(
     "MUL",
     types=QUANTIZED,
-    rules={
-        "double": DOUBLE_M32,
-        "double_m64": DOUBLE_M64,
-        "single": "fixed point, rounded once; ties upward (XNNPACK on Arm)",
+    rules=PRECISION_RULES
+    | {
+        "single_m32": "rounded once, ties upward, from a float32 multiplier (XNNPACK on Arm)",
         "fp32": RULE_SUMMARIES["fp32"],
     },
     stacks=constants_spare_batch,
@@ -47,44 +45,52 @@ def multiply(call: Call, a: Operand, b: Operand) -> Returned:
     check_same_type(a, b)
     if a.dtype is DType.INT16 and not a.is_quantized:
         return plain_integers(call, a, b)
-    formulas = {name: partial(_product, rule) for name, rule in _PRODUCT_ROUNDINGS.items()}
     if a.dtype.bits > call.output.dtype.bits:
-        formulas = {"double": partial(_product, _q15_to_q7)}
+        formulas: dict[str, Formula] = {"double": _q15_product}
+    else:
+        formulas = both_precisions(partial(_product, double))
+        formulas["single_m32"] = partial(_product, single, in_float32)  # qs8-vmul's "rndnu".
+        formulas["fp32"] = partial(_product, fp32, in_float32)
     return Pointwise(call, (a, b), formulas, np.multiply, call.activation)
 
 
-def _product(rule: Rule, call: Call, a: Operand, b: Operand) -> Array:
-    multiplier = Multiplier.between(a.scale, b.scale, call.output.scale)
+def _product(rule: Rule, precision: Precision, call: Call, a: Operand, b: Operand) -> Array:
+    multiplier = precision(Multiplier.between(a.scale, b.scale, call.output.scale))
     return rule(note("accumulator", a.centred() * b.centred()), multiplier) + call.output.zero
 
 
-def _q15_to_q7(product: Array, multiplier: Multiplier) -> Array:
-    """The int16 to 8-bit Mul in reference/integer_ops/mul.h reads no scale."""
-    high = note("/ 2^15, ties upward", WORD16.multiply(product, 1))
-    return note("/ 2^8, ties away from zero", shift_ties_away(high, 8))
+def _q15_product(call: Call, a: Operand, b: Operand) -> Array:
+    """The int16 to 8-bit Mul in reference/integer_ops/mul.h reads no scale: Q0.15 to Q0.7."""
+    high = note("product / 2^15, ties upward", WORD16.multiply(a.centred(), b.centred()))
+    return note("/ 2^8, ties away from zero", shift_ties_away(high, 8)) + call.output.zero
 
 
 @kernel(
     "DIV",
     types=QUANTIZED,
-    rules={"double": "a product with the divisor's fixed-point reciprocal, then rounded twice"},
+    rules={
+        "double": "a product with the divisor's fixed-point reciprocal, then rounded twice",
+        "double_m32": DOUBLE_M32,
+    },
     stacks=constants_spare_batch,
 )
 def divide(call: Call, a: Operand, b: Operand) -> Pointwise:
     check_same_type(a, b)
     if (b.values == b.zero).any():
         raise Unsupported(f'the divisor "{b.tensor.name}" holds its zero point')
-    return Pointwise(call, (a, b), {"double": _quotient}, np.divide, call.activation)
+    return Pointwise(call, (a, b), both_precisions(_quotient), np.divide, call.activation)
 
 
-def _quotient(call: Call, a: Operand, b: Operand) -> Array:
+def _quotient(precision: Precision, call: Call, a: Operand, b: Operand) -> Array:
     # DivElementwise in reference/div.h.
     dividend, divisor = a.centred() * np.sign(b.centred()), np.abs(b.centred())
     inverse, inverse_shift = reciprocal(divisor, 31)
     note("the divisor's reciprocal, normalized", inverse)
     headroom = note("headroom", 31 - bit_length(np.where(dividend < 0, ~dividend, dividend)))
     quotient = note("quotient, ties upward", WORD32.multiply(dividend << headroom, inverse))
-    m, shift = Multiplier.of(a.scale / (b.scale * call.output.scale)).fixed
+    wide = float(a.scale) / (float(b.scale) * float(call.output.scale))
+    narrow = a.scale / (b.scale * call.output.scale)
+    m, shift = precision(Multiplier(np.asarray(wide), np.asarray(narrow))).fixed
     return multiply_and_shift(quotient, m, shift - inverse_shift - headroom) + call.output.zero
 
 

@@ -11,8 +11,16 @@ from kernels_ref.operand import Call, Operand
 from kernels_ref.pointwise import Formula, Pointwise, broadcast_shape, constants_spare_batch
 from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
 from kernels_ref.results import Bounded
-from kernels_ref.rounding import Multiplier, Rule, double
-from kernels_ref.scales import DOUBLE_M32, DOUBLE_M64, SINGLE_Q8, from_float32, single_q8
+from kernels_ref.rounding import Multiplier, double
+from kernels_ref.scales import (
+    PRECISION_RULES,
+    SINGLE_Q8,
+    Precision,
+    both_precisions,
+    in_float32,
+    in_float64,
+    single_q8,
+)
 
 _RELUS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 
@@ -22,27 +30,22 @@ def float_relu(call: Call, x: Operand) -> Bounded:
     return Bounded.of(call.output, x.real(), rounding_bound(x.values, 0), call.code)
 
 
-@kernel(*_RELUS, types=QUANTIZED, rules={"double": DOUBLE_M32}, stacks=True)
+@kernel(*_RELUS, types=QUANTIZED, rules=PRECISION_RULES, stacks=True)
 def relu(call: Call, x: Operand) -> Pointwise:
-    def rescaled(call: Call, x: Operand) -> Array:
-        return _to_output(call, x, x.centred())
-
-    return Pointwise(call, (x,), {"double": rescaled}, np.positive, call.code)
+    formulas = both_precisions(partial(_rescaled, np.positive))
+    return Pointwise(call, (x,), formulas, np.positive, call.code)
 
 
-@kernel("ABS", types=(DType.INT8, DType.INT16), rules={"double": DOUBLE_M32}, stacks=True)
+@kernel("ABS", types=(DType.INT8, DType.INT16), rules=PRECISION_RULES, stacks=True)
 def absolute(call: Call, x: Operand) -> Returned:
-    def rescaled(call: Call, x: Operand) -> Array:
-        return _to_output(call, x, np.abs(x.centred()))
-
     if not x.is_quantized:
         return np.asarray(np.abs(x.values))
-    return Pointwise(call, (x,), {"double": rescaled}, np.abs)
+    return Pointwise(call, (x,), both_precisions(partial(_rescaled, np.abs)), np.abs)
 
 
-def _to_output(call: Call, x: Operand, steps: Array) -> Array:
-    multiplier = Multiplier.of(x.scale / call.output.scale)
-    return double(note("accumulator", steps), multiplier) + call.output.zero
+def _rescaled(function: np.ufunc, precision: Precision, call: Call, x: Operand) -> Array:
+    multiplier = precision(Multiplier.between(x.scale, 1, call.output.scale))
+    return double(note("accumulator", function(x.centred())), multiplier) + call.output.zero
 
 
 def _leaky(x: Array, slope: Array | float) -> Array:
@@ -60,52 +63,60 @@ def float_leaky_relu(call: Call, x: Operand, alpha: Operand | None = None) -> Bo
 @kernel(
     "LEAKY_RELU",
     types=QUANTIZED,
-    rules={
-        "double": DOUBLE_M32,
-        "double_signed": "the same, with a negative alpha's sign applied before the rounding",
+    rules=PRECISION_RULES
+    | {
+        "double_signed": "as `double`, with a negative alpha's sign applied before the rounding",
         "single_q8": SINGLE_Q8,
     },
     stacks=True,
 )
 def leaky_relu(call: Call, x: Operand) -> Pointwise:
-    alpha = np.float32(call.options["alpha"])
-    above, below = x.scale / call.output.scale, x.scale * alpha / call.output.scale
-
-    def two_slopes(rule: Rule, below: np.float32, sign: int = 1) -> Formula:
-        def formula(call: Call, x: Operand) -> Array:
-            centred = note("accumulator", x.centred())
-            rescaled = rule(centred, Multiplier.of(np.where(centred >= 0, above, below)))
-            return np.where(centred >= 0, rescaled, sign * rescaled) + call.output.zero
-
-        return formula
-
-    # QuantizeLeakyRelu in reference/leaky_relu.h, and in optimized/integer_ops/leaky_relu.h.
-    formulas = {"double": two_slopes(double, abs(below), -1 if alpha < 0 else 1)}
-    if alpha < 0:
-        formulas["double_signed"] = two_slopes(double, below)
-    if x.dtype.bits == 8:
-        formulas["single_q8"] = two_slopes(single_q8, above * alpha)
-    return Pointwise(call, (x,), formulas, lambda real: _leaky(real, float(alpha)))
-
-
-@kernel(
-    "PRELU",
-    types=QUANTIZED,
-    rules={"double": DOUBLE_M32, "double_m64": DOUBLE_M64},
-    stacks=constants_spare_batch,
-)
-def prelu(call: Call, x: Operand, alpha: Operand) -> Pointwise:
-    formulas = {
-        "double": partial(_prelu, from_float32(double)),
-        "double_m64": partial(_prelu, double),
+    alpha = call.options["alpha"]
+    formulas: dict[str, Formula] = {
+        "double": _leaky_magnitude,
+        "double_m32": partial(_leaky_signed, in_float32, alpha),
     }
-    return Pointwise(call, (x, alpha), formulas, _leaky)
+    if alpha < 0:
+        formulas["double_signed"] = partial(_leaky_signed, in_float64, alpha)
+    if x.dtype.bits == 8:
+        formulas["single_q8"] = _leaky_q8
+    return Pointwise(call, (x,), formulas, lambda real: _leaky(real, alpha))
 
 
-def _prelu(rule: Rule, call: Call, x: Operand, alpha: Operand) -> Array:
+def _leaky_signed(precision: Precision, alpha: float, call: Call, x: Operand) -> Array:
+    # QuantizeLeakyRelu in optimized/integer_ops/leaky_relu.h.
+    return _two_slopes(precision, call, x, 1, alpha) + call.output.zero
+
+
+def _leaky_magnitude(call: Call, x: Operand) -> Array:
+    # QuantizeLeakyRelu in reference/leaky_relu.h.
+    alpha = call.options["alpha"]
+    steps = _two_slopes(in_float64, call, x, 1, abs(alpha))
+    return _leaky(steps, -1 if alpha < 0 else 1) + call.output.zero
+
+
+def _leaky_q8(call: Call, x: Operand) -> Array:
+    # xnn_init_qs8_lrelu_scalar_params.
+    centred, above = note("accumulator", x.centred()), x.scale / call.output.scale
+    slopes = np.where(centred >= 0, above, above * np.float32(call.options["alpha"]))
+    return single_q8(centred, Multiplier.of(slopes)) + call.output.zero
+
+
+@kernel("PRELU", types=QUANTIZED, rules=PRECISION_RULES, stacks=constants_spare_batch)
+def prelu(call: Call, x: Operand, alpha: Operand) -> Pointwise:
+    return Pointwise(call, (x, alpha), both_precisions(_prelu), _leaky)
+
+
+def _prelu(precision: Precision, call: Call, x: Operand, alpha: Operand) -> Array:
     # reference/prelu.h.
+    return _two_slopes(precision, call, x, alpha.centred(), float(alpha.scale)) + call.output.zero
+
+
+def _two_slopes(
+    precision: Precision, call: Call, x: Operand, slope: Array | int, slope_scale: float
+) -> Array:
+    """x in output steps, times slope · slope_scale where it is negative."""
     centred = x.centred()
-    slope_scale = np.where(centred >= 0, 1, alpha.scale)
-    multiplier = Multiplier.between(x.scale, slope_scale, call.output.scale)
-    accumulator = note("accumulator", _leaky(centred, alpha.centred()))
-    return rule(accumulator, multiplier) + call.output.zero
+    scales = np.where(centred >= 0, 1, slope_scale)
+    multiplier = precision(Multiplier.between(x.scale, scales, call.output.scale))
+    return double(note("accumulator", _leaky(centred, slope)), multiplier)

@@ -1,5 +1,7 @@
 """Quantized SQRT and RSQRT."""
 
+from functools import partial
+
 import numpy as np
 
 from flatbuf.dtype import Array, DType
@@ -12,6 +14,7 @@ from kernels_ref.ops.elementwise.tabulated import INT16_RULES, dequantized, int1
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import kernel
 from kernels_ref.rounding import Multiplier, to_integer
+from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float32
 
 _FIXED = "a fixed-point inverse square root, then rounded twice"
 
@@ -26,9 +29,11 @@ def sqrt(call: Call, x: Operand) -> Pointwise:
     return _root(call, x, {"double": _truncated_root})
 
 
-@kernel("RSQRT", types=(DType.INT8,), rules={"double": _FIXED}, stacks=True)
+@kernel(
+    "RSQRT", types=(DType.INT8,), rules={"double": _FIXED, "double_m32": DOUBLE_M32}, stacks=True
+)
 def rsqrt(call: Call, x: Operand) -> Pointwise:
-    return _root(call, x, {"double": _fixed_inverse_root})
+    return _root(call, x, both_precisions(_fixed_inverse_root))
 
 
 @kernel(
@@ -41,7 +46,7 @@ def rsqrt(call: Call, x: Operand) -> Pointwise:
 def rsqrt_int16(call: Call, x: Operand) -> Pointwise:
     # A square root is correctly rounded in every C library.
     tables = {rule: int16_formulas()[rule] for rule in ("double", "fma")}
-    return _root(call, x, tables | {"fixed32": _fixed_inverse_root})
+    return _root(call, x, tables | {"fixed32": partial(_fixed_inverse_root, in_float32)})
 
 
 def _root(call: Call, x: Operand, formulas: dict[str, Formula]) -> Pointwise:
@@ -56,11 +61,13 @@ def _truncated_root(call: Call, x: Operand) -> Array:
     return note("truncated", to_integer(np.trunc(steps))) + call.output.zero
 
 
-def _fixed_inverse_root(call: Call, x: Operand) -> Array:
+def _fixed_inverse_root(precision: Precision, call: Call, x: Operand) -> Array:
     # RsqrtEvalQuantizedInt8 in elementwise.cc.
     centred, fraction_bits = x.centred(), 20
     m, shift = inverse_sqrt(centred)
     root = note("2^20 / √x", multiply_and_shift(np.ones_like(m), m, shift + fraction_bits))
-    m, shift = Multiplier.of(1 / float(np.sqrt(x.scale) * call.output.scale)).fixed
+    product = np.sqrt(x.scale, dtype=np.float64) * call.output.scale
+    scales = Multiplier(np.asarray(product), np.asarray(np.sqrt(x.scale) * call.output.scale))
+    m, shift = Multiplier.of(1 / precision(scales).real).fixed
     stored = multiply_and_shift(root, m, shift - fraction_bits) + call.output.zero
     return np.where(centred == 0, call.output.dtype.limits[1], stored)

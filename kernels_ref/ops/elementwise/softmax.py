@@ -22,6 +22,7 @@ from kernels_ref.rounding import (
     shift_ties_up,
     to_integer,
 )
+from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float64
 from kernels_ref.tables import int16_table, interpolate
 
 # The reference kernels hold a distance from the row's maximum in Q5, and a row's sum in Q12.
@@ -49,15 +50,14 @@ def softmax(call: Call, x: Operand) -> Variants:
     types=(DType.INT16,),
     rules={
         "double": "interpolated tables of e^x and 1 / (1 + x), built in float64",
+        "double_m32": DOUBLE_M32,
         "fp32": "the same tables, built in float32 (TFLite Micro)",
     },
     stacks=has_rows,
 )
 def softmax_int16(call: Call, x: Operand) -> Variants:
-    formulas: dict[str, Formula] = {
-        "double": partial(_interpolated_softmax, DType.FLOAT64),
-        "fp32": partial(_interpolated_softmax, DType.FLOAT32),
-    }
+    formulas = both_precisions(partial(_interpolated_softmax, DType.FLOAT64))
+    formulas["fp32"] = partial(_interpolated_softmax, DType.FLOAT32, in_float64)
     return _variants(call, x, formulas)
 
 
@@ -189,7 +189,8 @@ def _int16_tables(real: DType) -> tuple[Array, Array]:
     """e^x on [−10, 0], and 1 / (1 + x) on [0, 1], both in Q0.15."""
 
     def ends(width: int, first: int) -> Array:
-        return np.array([first, first + 65535], real.numpy) * (width / 65535)
+        steps: Array = np.array([first, first + 65535], real.numpy)
+        return steps * (width / 65535)
 
     return (
         int16_table(partial(EXACT.apply, "exp"), ends(10, -65535), ends(2, -32768)),
@@ -197,12 +198,10 @@ def _int16_tables(real: DType) -> tuple[Array, Array]:
     )
 
 
-def _interpolated_softmax(real: DType, call: Call, x: Operand) -> Array:
+def _interpolated_softmax(real: DType, precision: Precision, call: Call, x: Operand) -> Array:
     # SoftmaxInt16 in reference/softmax.h.
     exp_table, inverse_table = _int16_tables(real)
-    # LiteRT, whose tables are float64, takes this product in float32; Micro does the opposite.
-    product = float(x.scale) * float(_beta(call))
-    per_step = float(np.float32(product)) if real is DType.FLOAT64 else product
+    per_step = precision(Multiplier.between(x.scale, _beta(call), 1)).real
     scaled = double(-_distances(x), Multiplier.of(per_step / (10 / 65535)))
     exponentials = interpolate(exp_table, np.clip(scaled + 32767, -32768, 32767))
     sums = note("the row's sum", exponentials.sum(-1, keepdims=True))

@@ -22,7 +22,8 @@ Transform = Callable[[Libm, Call, Array], Array]
 
 def _ends(tensor: Format) -> Array:
     """The real numbers that the lowest and the highest stored value stand for."""
-    return np.asarray((np.array(tensor.dtype.limits, np.float32) - tensor.zero) * tensor.scale)
+    ends: Array = (np.array(tensor.dtype.limits, np.float32) - tensor.zero) * tensor.scale
+    return ends
 
 
 def _gelu(libm: Libm, call: Call, x: Array) -> Array:
@@ -30,7 +31,8 @@ def _gelu(libm: Libm, call: Call, x: Array) -> Array:
     if not call.options.get("approximate"):
         return 0.5 * x * libm.apply("erfc", x * -math.sqrt(0.5))
     cubic = libm.multiply_add(GELU_CUBIC * x * x, x, x)
-    return 0.5 * x * (1 + libm.apply("tanh", math.sqrt(2 / math.pi) * cubic))
+    gate: Array = 1 + libm.apply("tanh", math.sqrt(2 / math.pi) * cubic)
+    return 0.5 * x * gate
 
 
 _TRANSFORMS: dict[str, Transform] = {
