@@ -1,8 +1,6 @@
 """Layers whose input and weights are both integers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,25 +15,49 @@ from kernels_ref.rounding import (
     RULES,
     Multiplier,
     Rule,
+    double,
+    double_up,
     fp64,
     shift_ties_up,
     single,
 )
 
+
+def single16(acc: Array, multiplier: Multiplier) -> Array:
+    """MultiplyByQuantizedMultiplier for 64 bits (common.cc), which has no room for all of m."""
+    m, shift = multiplier.fixed
+    short = note("m in 16 bits", np.minimum(shift_ties_up(m, 16), 0x7FFF))
+    bits = np.maximum(15 - note("shift", shift), 0)
+    return note("/ 2^(15 − shift), ties upward", shift_ties_up(note("× m", acc * short), bits))
+
+
+def single24(acc: Array, multiplier: Multiplier) -> Array:
+    """xnn_qu8_requantize_rndnu: m is the significand of the float32 multiplier."""
+    return single(acc, Multiplier.of(note("multiplier in float32", multiplier.real32)))
+
+
+_P32 = {"double": double, "double_up": double_up, "single": single, "single16": single16}
+
 INTEGER_RULES = {
     **RULE_SUMMARIES,
-    "single16": "single with the multiplier cut to 16 bits (64-bit accumulators)",
-    "single24": "single with the float32 multiplier (XNNPACK's uint8 on Arm)",
+    "single16": "as `single`, with the multiplier cut to 16 bits (64-bit accumulators)",
+    "single24": "as `single`, from the float32 multiplier (XNNPACK's uint8 on Arm)",
+    **{
+        f"{name}_p32": f"as `{name}`, with scale_x · scale_w rounded to float32 (older releases)"
+        for name in _P32
+    },
 }
 
 
 def integer_layer(layer: Layer) -> Accumulated:
     call = layer.call
-    multiplier = call.prepared("multiplier", lambda: _multiplier(layer))
+    multiplier, roundings = call.prepared(
+        "rescaling", lambda: (_multiplier(layer), _roundings(layer))
+    )
     columns = layer.weights.prepared(call, lambda: _columns(layer))
     # Padding after centring makes the border a real zero.
     sums = layer.product.sums(layer.x.centred(columns.dtype), columns)
-    bias, roundings = integer_bias(layer), _roundings(layer)
+    bias = integer_bias(layer)
     return Accumulated(call.output, sums, multiplier, bias, call.activation, roundings, layer.feeds)
 
 
@@ -70,49 +92,36 @@ def _columns(layer: Layer) -> Array:
     return layer.product.exact_columns(layer.weights.centred(narrow), *layer.input_range)
 
 
-@dataclass(frozen=True, eq=False)
-class _RoundedProduct(Multiplier):
-    """A multiplier whose fixed-point form starts from scale_x · scale_w rounded to float32."""
-
-    rounded: Multiplier
-
-    @cached_property
-    def fixed(self) -> tuple[Array, Array]:
-        return self.rounded.fixed
-
-
 def _multiplier(layer: Layer) -> Multiplier:
-    x, w, y = layer.x.scale, layer.weight_scales, layer.call.output.scale
-    multiplier = Multiplier.between(x, w, y)
-    is_matrix = layer.call.code in ("FULLY_CONNECTED", "BATCH_MATMUL")
-    if w.size == 1 and (is_matrix or layer.x.dtype is DType.UINT8):
-        # GetQuantizedConvolutionMultipler in kernel_util.cc.
-        return _RoundedProduct(multiplier.real, multiplier.real32, Multiplier.between(x * w, 1, y))
-    return multiplier
-
-
-def single16(acc: Array, multiplier: Multiplier) -> Array:
-    """MultiplyByQuantizedMultiplier for 64 bits (common.cc), which has no room for all of m."""
-    m, shift = multiplier.fixed
-    short = note("m in 16 bits", np.minimum(shift_ties_up(m, 16), 0x7FFF))
-    bits = np.maximum(15 - note("shift", shift), 0)
-    return note("/ 2^(15 − shift), ties upward", shift_ties_up(note("× m", acc * short), bits))
-
-
-def single24(acc: Array, multiplier: Multiplier) -> Array:
-    """xnn_qu8_requantize_rndnu: m is the significand of the float32 multiplier."""
-    return single(acc, Multiplier.of(note("multiplier in float32", multiplier.real32)))
+    return Multiplier.between(layer.x.scale, layer.weight_scales, layer.call.output.scale)
 
 
 def _roundings(layer: Layer) -> Mapping[str, Rule]:
+    rules, x, w = _rules_for_types(layer), layer.x, layer.weight_scales
+    is_matrix = layer.call.code in ("FULLY_CONNECTED", "BATCH_MATMUL")
+    if w.size > 1 or not (is_matrix or x.dtype is DType.UINT8):
+        return rules
+    # These layers take their multiplier from GetQuantizedConvolutionMultipler (kernel_util.cc),
+    # where older releases and TFLite Micro round the product of the two scales to float32.
+    rounded = Multiplier.between(x.scale * w, 1, layer.call.output.scale)
+    older = {
+        f"{name}_p32": _with(rule, rounded) for name, rule in _P32.items() if rule in rules.values()
+    }
+    return {**rules, **older}
+
+
+def _rules_for_types(layer: Layer) -> Mapping[str, Rule]:
     if layer.x.dtype is DType.UINT8:
         return {**RULES, "single24": single24}
-    if layer.x.dtype is DType.INT8:
-        return RULES
-    narrow = {**RULES, "single16": single16}
     if accumulator_bits(layer) == 32:
-        return narrow
+        return RULES
     # The reference kernels have no doubly rounded form for 64 bits, so the baseline is single16.
     wide = {BASELINE: single16, "single16": single16, "fp64": fp64}
     # Without a bias to settle it, the builtin FULLY_CONNECTED sums in 32 bits after all.
-    return narrow | wide if layer.bias is None and layer.call.code == "FULLY_CONNECTED" else wide
+    return (
+        {**RULES, **wide} if layer.bias is None and layer.call.code == "FULLY_CONNECTED" else wide
+    )
+
+
+def _with(rule: Rule, multiplier: Multiplier) -> Rule:
+    return lambda acc, _: rule(acc, multiplier)

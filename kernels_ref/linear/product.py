@@ -56,4 +56,4 @@ class Product(ABC):
         least, greatest = self.sum_range(columns, low, high)
         reach = max(-least.min(initial=0), greatest.max(initial=0))
         exact = np.float32 if reach <= 1 << 24 else np.float64 if reach <= 1 << 53 else np.int64
-        return np.ascontiguousarray(columns, exact)
+        return columns.astype(exact)

@@ -51,8 +51,15 @@ class Depthwise(Convolution):
     def sums(self, x: Array, columns: Array) -> Array:
         depth_multiplier = columns.shape[1] // self.groups
         taps = self.window.slide(x if depth_multiplier == 1 else x.repeat(depth_multiplier, 3))
-        sums: Array = np.einsum("nhwijc,ijc->nhwc", taps, columns.reshape(taps.shape[3:]))
-        return sums
+        weights = columns.reshape(taps.shape[3:])
+        if self.window.columns.stride > 1:
+            return np.asarray(np.einsum("nhwijc,ijc->nhwc", taps, weights))
+        # The same sum, but over whole rows, which lie in one piece: a long inner loop is up to
+        # ten times faster than one over a few channels.
+        batch, height, width, *size, channels = taps.shape
+        rows = taps.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *size, width * channels)
+        sums: Array = np.einsum("nhijk,ijk->nhk", rows, np.tile(weights, width))
+        return sums.reshape(batch, height, width, channels)
 
 
 @layer_kernel("CONV_2D", stacks=one_input_varies)

@@ -1,0 +1,187 @@
+"""Convolutions and matrix products in every scheme, and EMBEDDING_LOOKUP."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from flatbuf.builder import GraphBuilder
+from flatbuf.dtype import Array, DType, Shape
+from flatbuf.model import Quant
+from workbench.fuzz import draw
+from workbench.fuzz.case import Case, generator
+from workbench.fuzz.cases.linear_shapes import GEOMETRIES
+from workbench.fuzz.draw import between, chance, pick
+from workbench.fuzz.layers import Geometry, Port, add_operand, layer_model
+
+_SAMPLES = 3
+_MATRICES = ("FULLY_CONNECTED", "BATCH_MATMUL")
+_NEED_BIAS = ("CONV_2D", "DEPTHWISE_CONV_2D")
+"""LiteRT refuses a CONV_2D without one, and XNNPACK declines both."""
+_TAKE_INT4 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+
+
+def integer_case(dtype: DType, geometry: Geometry, rng: Generator) -> Case:
+    x = Port(dtype, draw.quant(rng, dtype))
+    weights = _integer_weights(rng, geometry, dtype)
+    assert x.quant and weights.quant and weights.data is not None
+    samples = draw.values(rng, dtype, (_SAMPLES, *geometry.input))
+    # Aim the output's scale at the accumulators' spread, so that most outputs are not clipped.
+    spread = _rms(samples, x.quant) * _rms(weights.data, weights.quant) * geometry.depth**0.5
+    products = x.quant.scale * weights.quant.scale
+    reach = 3 * spread * float(products.max())
+    y = Port(dtype, draw.quant(rng, dtype, reach))
+    bias_type = _bias_type(rng, geometry, dtype)
+    offsets = rng.normal(0, spread / 2, geometry.channels).round()
+    bias = Port(bias_type, Quant.of(products), offsets) if _has_bias(rng, geometry) else None
+    if dtype is DType.INT16 and geometry.code not in ("DEPTHWISE_CONV_2D", "BATCH_MATMUL"):
+        geometry = geometry.with_options(quantized_bias_type=bias_type)
+    if geometry.code == "BATCH_MATMUL" and chance(rng, 0.5):
+        varying = draw.values(rng, weights.dtype, (_SAMPLES, *geometry.weights))
+        model = layer_model(geometry, x, replace(weights, data=None), None, y)
+        return Case(model, {0: samples, 1: varying})
+    return Case(layer_model(geometry, x, weights, bias, y), {0: samples})
+
+
+def dynamic_case(geometry: Geometry, rng: Generator) -> Case:
+    is_int4 = geometry.code in ("CONV_2D", "FULLY_CONNECTED") and chance(rng, 0.3)
+    # Where a kernel reads one scale per channel, a single scale would leave it reading past it.
+    is_grouped = geometry.code == "CONV_2D" and geometry.input[3] != geometry.weights[3]
+    must = is_grouped or geometry.code in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+    dtype = DType.INT4 if is_int4 else DType.INT8
+    weights = _weights(
+        rng, geometry.weights, dtype, geometry.channel_axis, must or chance(rng, 0.6)
+    )
+    if geometry.code in _MATRICES:
+        geometry = geometry.with_options(asymmetric_quantize_inputs=chance(rng, 0.5))
+    return _float_case(rng, geometry, weights)
+
+
+def float_case(geometry: Geometry, rng: Generator) -> Case:
+    """Weights in float32, or in float16 or int8 behind a DEQUANTIZE."""
+    dtype = pick(rng, (DType.FLOAT32, DType.FLOAT16, DType.INT8))
+    if dtype.is_float:
+        weights = Port(dtype, data=draw.values(rng, dtype, geometry.weights))
+    else:
+        weights = _weights(rng, geometry.weights, dtype, geometry.channel_axis, chance(rng, 0.5))
+    return _float_case(rng, geometry, replace(weights, unpacked=dtype is not DType.FLOAT32))
+
+
+_SCHEMES: dict[str, Callable[[Geometry, Generator], Case]] = {
+    "int8": partial(integer_case, DType.INT8),
+    "uint8": partial(integer_case, DType.UINT8),
+    "int16": partial(integer_case, DType.INT16),
+    "dynamic": dynamic_case,
+    "float": float_case,
+}
+
+
+def _layer_case(operator: str, scheme: str, rng: Generator) -> Case:
+    return _SCHEMES[scheme](GEOMETRIES[operator](rng), rng)
+
+
+for _operator in GEOMETRIES:
+    for _scheme in _SCHEMES:
+        if (_operator, _scheme) != ("batch_matmul", "uint8"):
+            _register = generator(f"{_operator}_{_scheme}", weight=2 if _scheme == "int8" else 1)
+            _register(partial(_layer_case, _operator, _scheme))
+
+
+@generator("fully_connected_blockwise")
+def blockwise_case(rng: Generator) -> Case:
+    geometry = GEOMETRIES["fully_connected"](rng)
+    size, blocks = pick(rng, (32, 64)), between(rng, 1, 4)
+    shape = (geometry.channels, size * blocks)
+    geometry = replace(geometry, input=(*geometry.input[:-1], shape[1]), weights=shape)
+    return _float_case(rng, geometry, _blockwise(rng, shape, blocks))
+
+
+@generator("embedding_lookup")
+def embedding_case(rng: Generator) -> Case:
+    rows, count, blocks = between(rng, 1, 20), between(rng, 1, 9), between(rng, 1, 3)
+    dtype = pick(rng, (DType.FLOAT32, DType.INT8, DType.INT8, DType.INT4))
+    # LiteRT finds a row of int4 by its byte, so rows must not start inside one.
+    shape = (rows, *draw.shape(rng, between(rng, 1, 2)), *[2] * (dtype is DType.INT4))
+    if dtype.is_float:
+        table = Port(dtype, data=draw.values(rng, dtype, shape))
+    elif dtype is DType.INT4 and chance(rng, 0.5):
+        shape = (rows, 32 * blocks)
+        table = _blockwise(rng, shape, blocks)
+    else:
+        table = _weights(rng, shape, dtype, 0, chance(rng, 0.5))
+    stays = dtype is DType.INT8 and table.quant and table.quant.scale.size == 1 and chance(rng, 0.5)
+    y = table if stays else Port(DType.FLOAT32)
+    builder = GraphBuilder()
+    inputs = [
+        builder.input("ids", DType.INT32, [count]),
+        add_operand(builder, "table", table, shape),
+    ]
+    output = builder.tensor("ofm", y.dtype, (count, *shape[1:]), y.quant)
+    builder.op("EMBEDDING_LOOKUP", inputs, [output])
+    return Case(builder.model([output]), {0: rng.integers(0, rows, (_SAMPLES, count), np.int32)})
+
+
+def _integer_weights(rng: Generator, geometry: Geometry, dtype: DType) -> Port:
+    shape, code = geometry.weights, geometry.code
+    if dtype is DType.UINT8 or code == "BATCH_MATMUL":
+        quant = Quant.of(draw.scale(rng, 0.01), draw.zero_point(rng, dtype) * chance(rng, 0.8))
+        return Port(dtype, quant, draw.values(rng, dtype, shape))
+    is_int4 = code in _TAKE_INT4 and dtype is DType.INT8 and chance(rng, 0.2)
+    held = DType.INT4 if is_int4 else DType.INT8
+    return _weights(rng, shape, held, geometry.channel_axis, chance(rng, 0.7))
+
+
+def _weights(rng: Generator, shape: Shape, dtype: DType, axis: int, per_channel: bool) -> Port:
+    """Symmetric. Small weights make small accumulators, of which many land on ties."""
+    most = 2 if chance(rng, 0.2) else dtype.limits[1]
+    near = draw.scale(rng, 1 / most)
+    scales = near * rng.choice([1, 0.5, *rng.uniform(0.2, 1, 4)], shape[axis] if per_channel else 1)
+    return Port(dtype, Quant.of(scales, 0, axis), rng.integers(-most, most + 1, shape))
+
+
+def _blockwise(rng: Generator, shape: Shape, blocks: int) -> Port:
+    scales = rng.uniform(0.01, 0.2, (shape[0], blocks)).astype(np.float16)
+    return Port(DType.INT4, data=draw.values(rng, DType.INT4, shape), block_scales=scales)
+
+
+def _has_bias(rng: Generator, geometry: Geometry) -> bool:
+    return geometry.code in _NEED_BIAS or (geometry.code != "BATCH_MATMUL" and chance(rng, 0.7))
+
+
+def _bias_type(rng: Generator, geometry: Geometry, dtype: DType) -> DType:
+    must_be_wide = geometry.code == "DEPTHWISE_CONV_2D" or geometry.depth > 256
+    return (
+        DType.INT64 if dtype is DType.INT16 and (must_be_wide or chance(rng, 0.5)) else DType.INT32
+    )
+
+
+def _rms(values: Array, quant: Quant) -> float:
+    return max(float(np.sqrt(np.mean((values - quant.zero_point[:1]) ** 2.0))), 1)
+
+
+def _float_case(rng: Generator, geometry: Geometry, weights: Port) -> Case:
+    plain = Port(DType.FLOAT32)
+    offsets = draw.values(rng, DType.FLOAT32, (geometry.channels,))
+    bias = replace(plain, data=offsets) if _has_bias(rng, geometry) else None
+    model = layer_model(geometry, plain, weights, bias, plain)
+    return Case(model, {0: np.stack([_float_input(rng, geometry.input) for _ in range(_SAMPLES)])})
+
+
+def _float_input(rng: Generator, shape: Shape) -> Array:
+    """Normal, of one sign, all zero, or on a grid of half steps, where quantizing meets ties."""
+    x = rng.standard_normal(shape) * draw.scale(rng, 1)
+    match pick(rng, ("normal", "normal", "positive", "negative", "zero", "ties", "ties")):
+        case "positive":
+            x = np.maximum(x, 0)
+        case "negative":
+            x = -np.abs(x)
+        case "zero":
+            x = np.zeros(shape)
+        case "ties":
+            low, high = pick(rng, ((-254, 254), (-256, 254), (-255, 255), (-100, 410)))
+            x = rng.integers(low, high, shape).astype(np.float64)
+            x[..., 0], x[..., -1] = low, high
+            x *= pick(rng, (2.0**-7, 0.01))
+    return x.astype(np.float32)
