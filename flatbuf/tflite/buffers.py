@@ -1,5 +1,7 @@
 """A constant's values and the bytes that store them."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from flatbuf.dtype import Array, DType
@@ -57,5 +59,5 @@ def _unpack_strings(stored: Array) -> Array:
     if offsets[0] < 0 or offsets[-1] > stored.size or (np.diff(offsets) < 0).any():
         raise ValueError("the offsets of its strings are out of order or past its end")
     text = stored.tobytes()
-    strings = (text[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False))
+    strings = (text[start:stop] for start, stop in pairwise(offsets))
     return np.fromiter(strings, object, offsets.size - 1)

@@ -4,7 +4,7 @@ import re
 
 _UNPACK = "Unpack it first."
 _CONVERT = "Convert it to .tflite first."
-_KNOWN_STARTS = (
+_STAND_INS = (
     (
         rb"version https://git-lfs",
         'a Git LFS pointer. Fetch the real file with "git lfs pull".',
@@ -14,6 +14,8 @@ _KNOWN_STARTS = (
         rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)",
         "an HTML or XML page. Download the raw file, not the page that shows it.",
     ),
+)
+_OTHER_FORMATS = (
     (
         rb"(?s)....CIR\d",
         "a Samsung ONE .circle model. Use the .tflite or the recipe that it was made from.",
@@ -39,6 +41,13 @@ _KNOWN_STARTS = (
 
 def identify(head: bytes) -> str | None:
     """What follows "it is", for a file that starts with `head` and is of a well-known kind."""
-    if not head:
-        return "empty."
-    return next((what for start, what in _KNOWN_STARTS if re.match(start, head[:2048])), None)
+    return identify_stand_in(head) or _first_match(_OTHER_FORMATS, head)
+
+
+def identify_stand_in(head: bytes) -> str | None:
+    """The same, but only for what a failed download leaves. Raw data never looks like these."""
+    return _first_match(_STAND_INS, head) if head else "empty."
+
+
+def _first_match(kinds: tuple[tuple[bytes, str], ...], head: bytes) -> str | None:
+    return next((what for start, what in kinds if re.match(start, head[:2048])), None)

@@ -33,6 +33,8 @@ MAX_RANK = 64
 MAX_ELEMENTS = 1 << 32
 """In one tensor."""
 
+_NO_MEMBER: tuple[None, Record] = None, {}
+
 
 class _PastLimit(Exception):
     pass
@@ -194,7 +196,7 @@ class _Reader:
         names = ("scale", "zero_point", "min", "max")
         given = {name: record[name] for name in names if record[name] is not None}
         given = {name: values for name, values in given.items() if values.size}
-        kind, details = record["details"] or (None, {})
+        kind, details = record["details"] or _NO_MEMBER
         if kind == "CustomQuantization":
             given["custom"] = self._bytes(details["custom"])
         elif kind:
@@ -226,7 +228,7 @@ class _Reader:
         user = f"operator {at}"
         code = self._codes[_checked(record["opcode_index"], len(self._codes), user, "code")]
         name = _code_name(code)
-        table, given = record["builtin_options"] or record["builtin_options_2"] or (None, {})
+        table, given = record["builtin_options"] or record["builtin_options_2"] or _NO_MEMBER
         return Op(
             name,
             self._indices(record["inputs"], count, user, ABSENT),

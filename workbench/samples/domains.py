@@ -1,7 +1,7 @@
 """The values that an integer input may take, judged by the operators that it reaches.
 
 An index must fall inside its table, a divisor must not be 0, and a shape or an axis must be the
-one that gives the declared output. Anything else would test a runtime's error handling, or crash it.
+one that gives the declared output. Anything else is refused by a runtime, or crashes it.
 """
 
 from collections.abc import Callable, Sequence
