@@ -149,7 +149,7 @@ _GRAPH_NUMBERS = "The top level is graph 0, and each graph { … } takes the nex
 def _signature(
     node: Node, graphs: Sequence[Graph], names: Sequence[Names], problems: Problems
 ) -> Signature:
-    index = node.get("subgraph_index", 0)
+    index: int = node.get("subgraph_index", 0)
     if index >= len(graphs):
         problems.error(node.at("subgraph_index"), f"there is no graph {index}", _GRAPH_NUMBERS)
         return Signature("", 0, (), ())

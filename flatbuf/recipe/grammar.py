@@ -49,6 +49,7 @@ QUANT = Message(
         "fit": one_of(("PER_TENSOR", "PER_CHANNEL")),
         "verbatim": boolean,
         "blockwise": BLOCKWISE,
+        "custom": binary,
     }
 )
 _INDICES = Message({"dim": Many(INT32), "type": one_of(("SparseIdxVecType_NONE", *INDEX_TYPES))})

@@ -10,7 +10,7 @@ from flatbuf.recipe.fields import Node
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
 from flatbuf.recipe.operators import BY_NAME, Operator, bounds, operator_for, spelled
-from flatbuf.recipe.options import builtin_options, custom_options, defaults
+from flatbuf.recipe.options import builtin_options, custom_options, defaults, stored_table
 from flatbuf.recipe.problems import Problems, quoted
 from flatbuf.tflite.options import absent_options, builtin_codes, options_table
 
@@ -70,8 +70,8 @@ def _builtin(op: Op, node: Node, row: Operator, problems: Problems) -> Op:
     table = None if table == "NONE" else table
     given = builtin_options(node, row, table, problems)
     options = defaults(row, table)
-    if row.bare and "options_type" not in node and (given is None or not options):
-        table = None
+    if "options_type" not in node:
+        table = stored_table(row, has_block=given is not None)
     options = absent_options(row.code) | (options | (given or {}) if table else {})
     return replace(op, options=options, options_type=table)
 

@@ -30,6 +30,12 @@ def defaults(row: Operator, table: str | None) -> dict[str, Any]:
     return values
 
 
+def stored_table(row: Operator, has_block: bool) -> str | None:
+    """The options table that tflchef stores, and that a recipe without `options_type` gets."""
+    table = options_table(row.code)
+    return None if row.bare and not (has_block and option_fields(table)) else table
+
+
 def builtin_options(
     node: Node, row: Operator, table: str | None, problems: Problems
 ) -> dict[str, Any] | None:
@@ -49,7 +55,7 @@ def builtin_options(
 def custom_options(node: Node, custom: Custom | None, problems: Problems) -> Mapping[str, Any]:
     values = dict(custom.defaults) if custom else {}
     kinds = {name: _custom_kind(name, value) for name, value in values.items()}
-    given = _block(node, custom and custom.block, None, Message(kinds), problems)
+    given = _block(node, custom.block if custom else None, None, Message(kinds), problems)
     return values | (given.values if given else {})
 
 

@@ -16,7 +16,9 @@ from flatbuf.recipe.problems import counted, quoted
 def written_quant(node: Node) -> Quant:
     scale, low, high = (np.array(node.all(name), np.float32) for name in ("scale", "min", "max"))
     zero_point = np.array(node.all("zero_point"), np.int64)
-    return Quant(scale, zero_point, node.get("quantized_dimension", 0), low, high)
+    return Quant(
+        scale, zero_point, node.get("quantized_dimension", 0), low, high, custom=node.get("custom")
+    )
 
 
 def with_scales(quant: Quant, scale: Array) -> Quant:

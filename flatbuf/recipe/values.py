@@ -87,10 +87,10 @@ class Arguments:
             else:
                 self._error(index, "is not a number", 'Write it as "-0.5" or "1e-3".')
         values = narrowed(wide, dtype)
-        for place in np.flatnonzero(np.isinf(values)):
+        for place in np.flatnonzero(np.isinf(values)).tolist():
             if "inf" not in texts[place].lower():
                 way_out = f'The largest is {np.finfo(dtype.numpy).max:g}; infinity is "inf".'
-                self._error(int(place), f"is outside {dtype.name}", way_out)
+                self._error(place, f"is outside {dtype.name}", way_out)
         return values
 
 
