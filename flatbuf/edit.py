@@ -9,7 +9,7 @@ from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
 
 # TFLite Micro follows this plan by tensor index and lifetime, and every edit changes those.
-_MEMORY_PLAN = "OfflineMemoryAllocation"
+MEMORY_PLAN = "OfflineMemoryAllocation"
 _HANDLES = (DType.RESOURCE, DType.VARIANT)
 
 
@@ -110,7 +110,7 @@ def _with_graph(model: Model, index: int, graph: Graph) -> Model:
     return replace(
         model,
         graphs=(*model.graphs[:index], graph, *model.graphs[index + 1 :]),
-        metadata=tuple(entry for entry in model.metadata if entry[0] != _MEMORY_PLAN),
+        metadata=tuple(entry for entry in model.metadata if entry[0] != MEMORY_PLAN),
     )
 
 

@@ -178,3 +178,5 @@ class Model:
     """The schema's deprecated `metadata_buffer`."""
     uncarried: tuple[str, ...] = ()
     """What the file held and this type cannot. Such a model can be read, but not rewritten."""
+    attachments: tuple[tuple[str, bytes], ...] = ()
+    """Files such as labels, which TFLite's metadata tools append to a model as a zip archive."""

@@ -14,6 +14,9 @@ Record = dict[str, Any]
 """A table's fields by name. Enums are names, vectors of numbers are views into the file, and a
 union is the pair of its member's name and record."""
 
+MAX_TABLES = 1_000_000
+"""Tensors, operators, buffers and the other listed parts of one file."""
+
 _STRUCTS = {kind: Struct("<" + letter) for kind, letter in SCALARS.items()}
 _DTYPES = {kind: np.dtype("<" + letter) for kind, letter in SCALARS.items()}
 
@@ -28,6 +31,10 @@ class Corrupt(Exception):
 
 class PastTheEnd(Corrupt):
     """An offset leads beyond the last byte, as in a download that was cut short."""
+
+
+class Unreadable(Exception):
+    """The file may be sound, but it is too large or too new. The text is a whole sentence."""
 
 
 class Tables:
@@ -48,6 +55,12 @@ class Tables:
                 error.path = f"{self._name} {index}, {error.path}".rstrip(", ")
                 raise
 
+    def field_position(self, index: int, field: str) -> int | None:
+        """Where one table stores a field, if it does."""
+        at = self._decoder.follow(self._start + 4 * index)
+        present = self._decoder.fields_at(at, self._name)
+        return next((at + offset for known, offset in present if known.name == field), None)
+
 
 class Decoder:
     def __init__(self, content: bytes) -> None:
@@ -57,20 +70,25 @@ class Decoder:
         # Offsets may share a target, so a small file can unfold into a huge model. Honest
         # sharing of names and shapes stays far below this.
         self._budget = 4 * len(content) + (1 << 20)
+        self._tables = 0
         self._layouts: dict[tuple[int, str], list[tuple[Field, int]]] = {}
 
     def root(self, name: str) -> Record:
         return self.table(self.follow(0), name)
 
-    def table(self, at: int, name: str) -> Record:
+    def fields_at(self, at: int, name: str) -> list[tuple[Field, int]]:
+        """The fields that the table at `at` stores, each with its offset from there."""
         key = at - self._scalar("int", at), name
         if key not in self._layouts:
             self._layouts[key] = self._layout(*key)
+        return self._layouts[key]
+
+    def table(self, at: int, name: str) -> Record:
         record = _defaults(name).copy()
-        for field, offset in self._layouts[key]:
+        for field, offset in self.fields_at(at, name):
             try:
                 if field.kind == "union":
-                    record[field.name] = self._union(field, key[0], at, offset)
+                    record[field.name] = self._union(field, at, offset)
                 else:
                     record[field.name] = self._value(field, at + offset)
             except Corrupt as error:
@@ -88,10 +106,10 @@ class Decoder:
         return memoryview(self.content)[start : start + size]
 
     def charge(self, size: int) -> None:
-        """Account for `size` bytes of the file that are copied into the model."""
+        """Account for what the model holds, or would write out, apart from the file itself."""
         self._budget -= size
         if self._budget < 0:
-            raise Corrupt("its parts overlap, and unfold to over four times the size of the file")
+            raise Corrupt("its parts overlap, and unfold to many times the size of the file")
 
     def _scalar(self, kind: str, at: int) -> Any:
         layout = _STRUCTS[kind]
@@ -102,7 +120,6 @@ class Decoder:
         return layout.unpack_from(self.content, at)[0]
 
     def _layout(self, vtable: int, name: str) -> list[tuple[Field, int]]:
-        """The fields that are present, each with its offset in the table."""
         size = self._scalar("ushort", vtable)
         if size < 4 or size % 2:
             raise Corrupt(f"its list of fields has an impossible size, {size}")
@@ -135,11 +152,22 @@ class Decoder:
         count = self._scalar("uint", at)
         if field.kind == "table":
             self.span(at + 4, 4 * count)
+            self._count_tables(count)
             return Tables(self, field.members[0], at + 4, count)
         dtype = _DTYPES[field.kind]
         return np.frombuffer(self.span(at + 4, count * dtype.itemsize), dtype)
 
-    def _union(self, field: Field, vtable: int, at: int, offset: int) -> tuple[str, Record] | None:
+    def _count_tables(self, count: int) -> None:
+        """Before any of them is decoded, so that too many are refused at once."""
+        self._tables += count
+        if self._tables > MAX_TABLES:
+            raise Unreadable(
+                f"it has more tensors, operators and buffers than the limit of {MAX_TABLES:,}."
+            )
+        self.charge(32 * count)  # a table and its offset take 8 bytes at the least
+
+    def _union(self, field: Field, at: int, offset: int) -> tuple[str, Record] | None:
+        vtable = at - self._scalar("int", at)
         tag_offset = self._scalar("ushort", vtable + 4 + 2 * field.slot)
         tag = self._scalar("ubyte", at + tag_offset) if tag_offset else 0
         if tag >= len(field.members):

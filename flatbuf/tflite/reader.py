@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from flatbuf.dtype import Array, DType, Shape
+from flatbuf.edit import called_graphs
 from flatbuf.errors import InputError
 from flatbuf.model import (
     ABSENT,
@@ -21,23 +22,22 @@ from flatbuf.model import (
     Sparsity,
     Tensor,
 )
+from flatbuf.tflite.attachments import read_attachments
 from flatbuf.tflite.buffers import stored_size, unpack
-from flatbuf.tflite.decoder import Corrupt, Decoder, PastTheEnd, Record, member_name
+from flatbuf.tflite.decoder import Corrupt, Decoder, PastTheEnd, Record, Unreadable, member_name
 from flatbuf.tflite.identify import identify
 from flatbuf.tflite.options import absent_options, builtin_codes, option_fields
 from flatbuf.tflite.schema import IDENTIFIER, VERSION
 
-MAX_PARTS = 1_000_000
-"""Tensors, operators, buffers and other tables in one file."""
+MAX_GRAPHS = 10_000
+"""Subgraphs, and signatures."""
+MAX_LIST = 1_000_000
+"""Entries in one list of operands or options."""
 MAX_RANK = 64
 MAX_ELEMENTS = 1 << 32
 """In one tensor."""
 
 _NO_MEMBER: tuple[None, Record] = None, {}
-
-
-class _PastLimit(Exception):
-    pass
 
 
 def read_model(content: bytes, source: str) -> Model:
@@ -48,7 +48,7 @@ def read_model(content: bytes, source: str) -> Model:
         raise InputError(f"{source}: not a TFLite model: {cause}")
     try:
         return _Reader(content).model()
-    except _PastLimit as error:
+    except Unreadable as error:
         raise InputError(f"{source}: {error}") from None
     except Corrupt as error:
         cause = f"{error.path}: {error}" if error.path else str(error)
@@ -73,22 +73,36 @@ class _Reader:
     def model(self) -> Model:
         root = self._root
         if root["version"] > VERSION:
-            raise _PastLimit(
+            raise Unreadable(
                 f"it has schema version {root['version']}, and this program reads up to {VERSION}."
             )
+        if max(len(root["subgraphs"]), len(root["signature_defs"])) > MAX_GRAPHS:
+            raise Unreadable(
+                f"it has more subgraphs or signatures than the limit of {MAX_GRAPHS:,}."
+            )
+        # Listing these counts their parts, which are decoded only if the total is within limits.
+        subgraphs, signatures = list(root["subgraphs"]), list(root["signature_defs"])
         self._buffers = [self._stored(buffer, "data", "") for buffer in root["buffers"]]
+        spans = {
+            (stored.ctypes.data, stored.size) for stored in self._buffers if stored is not None
+        }
+        self._decoder.charge(sum(size for _, size in spans))
         self._codes = list(root["operator_codes"])
-        graphs = tuple(self._graph(record) for record in root["subgraphs"])
+        graphs = tuple(self._graph(record) for record in subgraphs)
         if not graphs:
             raise Corrupt("it has no subgraph")
+        for op in (op for graph in graphs for op in graph.ops if op.options_type):
+            for callee in called_graphs(op):
+                _checked(callee, len(graphs), f"its {op.code} operator", "subgraph")
         return Model(
             graphs,
-            tuple(_signature(record, graphs) for record in root["signature_defs"]),
+            tuple(_signature(record, graphs) for record in signatures),
             tuple((entry["name"], self._metadata(entry["buffer"])) for entry in root["metadata"]),
             root["description"],
             self._external_data,
             tuple(self._metadata(index) for index in self._tuple(root["metadata_buffer"])),
             tuple(self._decoder.unknown),
+            read_attachments(self._decoder.content),
         )
 
     def _stored(self, record: Record, field: str, prefix: str) -> Array | None:
@@ -115,8 +129,16 @@ class _Reader:
     def _tuple(self, values: Array | None) -> tuple[Any, ...]:
         if values is None:
             return ()
-        self._decoder.charge(values.nbytes)
+        if values.size > MAX_LIST:
+            raise Unreadable(
+                f"it has a list of {values.size:,} entries; the limit is {MAX_LIST:,}."
+            )
+        self._decoder.charge(4 * values.nbytes)
         return tuple(values.tolist())
+
+    def _view(self, values: Array) -> Array:
+        self._decoder.charge(values.nbytes)
+        return values
 
     def _graph(self, record: Record) -> Graph:
         count = len(record["tensors"])
@@ -164,12 +186,12 @@ class _Reader:
 
     def _shape(self, values: Array | None, user: str) -> Shape:
         if values is not None and values.size > MAX_RANK:
-            raise _PastLimit(f"{user} has {values.size:,} dimensions; the limit is {MAX_RANK}.")
+            raise Unreadable(f"{user} has {values.size:,} dimensions; the limit is {MAX_RANK}.")
         shape = self._tuple(values)
         if min(shape, default=0) < 0:
             raise Corrupt(f"{user} has a negative size in its shape, {list(shape)}")
         if prod(size or 1 for size in shape) > MAX_ELEMENTS:
-            raise _PastLimit(
+            raise Unreadable(
                 f"{user} has shape {list(shape)}; the limit is {MAX_ELEMENTS:,} elements."
             )
         return shape
@@ -194,8 +216,10 @@ class _Reader:
 
     def _quant(self, record: Record, count: int, user: str) -> Quant | None:
         names = ("scale", "zero_point", "min", "max")
-        given = {name: record[name] for name in names if record[name] is not None}
-        given = {name: values for name, values in given.items() if values.size}
+        vectors = {name: record[name] for name in names if record[name] is not None}
+        given: Record = {
+            name: self._view(values) for name, values in vectors.items() if values.size
+        }
         kind, details = record["details"] or _NO_MEMBER
         if kind == "CustomQuantization":
             given["custom"] = self._bytes(details["custom"])
@@ -216,13 +240,17 @@ class _Reader:
             SparseDimension(
                 dimension["format"],
                 dimension["dense_size"],
-                dimension["array_segments"] and dimension["array_segments"][1]["values"],
-                dimension["array_indices"] and dimension["array_indices"][1]["values"],
+                self._sparse_indices(dimension["array_segments"]),
+                self._sparse_indices(dimension["array_indices"]),
             )
             for dimension in record["dim_metadata"]
         )
         order, block_map = self._tuple(record["traversal_order"]), self._tuple(record["block_map"])
         return Sparsity(order, block_map, dimensions)
+
+    def _sparse_indices(self, member: tuple[str, Record] | None) -> Array | None:
+        values = member[1]["values"] if member else None
+        return None if values is None else self._view(values)
 
     def _op(self, record: Record, at: int, count: int) -> Op:
         user = f"operator {at}"
@@ -263,7 +291,7 @@ def _checked(index: int, count: int, user: str, what: str) -> int:
 
 def _dtype(stored: str | int, user: str) -> DType:
     if isinstance(stored, int):
-        raise Corrupt(f"{user} has type number {stored}, which this program's schema lacks")
+        raise Unreadable(f"{user} has type {stored}: it is corrupt, or newer than this program.")
     return DType[stored]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import NEWER_CODE, Graph, Model, Op, Quant, Signature, Sparsity, Tensor
+from flatbuf.tflite.attachments import with_attachments
 from flatbuf.tflite.buffers import pack
 from flatbuf.tflite.encoder import ALIGNMENT, encode
 from flatbuf.tflite.options import builtin_codes, option_fields, options_table
@@ -26,7 +27,7 @@ def write_model(model: Model) -> bytes:
         raise InputError(
             f"cannot rewrite this model without losing {'; '.join(model.uncarried[:5])}"
         )
-    return _Writer().write(model)
+    return with_attachments(_Writer().write(model), model.attachments)
 
 
 class _Writer:
@@ -98,8 +99,9 @@ class _Writer:
         if data is None or not data.size:
             return 0
         # Tensors that view the same memory shared a buffer when they were read.
-        place = (data.ctypes.data, data.size) if data.flags.c_contiguous else id(data)
-        key = place, data.dtype, tensor.dtype
+        place = (data.ctypes.data, data.nbytes) if data.flags.c_contiguous else id(data)
+        as_held = data.dtype == tensor.dtype.numpy and tensor.dtype.bits >= 8
+        key = place, None if as_held else (data.dtype, tensor.dtype)
         if key not in self._shared:
             self._shared[key] = self._add_buffer(pack(data, tensor.dtype))
             self._constants.append(self._buffers[-1])

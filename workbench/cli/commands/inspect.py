@@ -1,0 +1,9 @@
+from workbench.cli import console
+from workbench.cli.options import TargetArgument, VerboseOption
+
+
+def command(target: TargetArgument, verbose: VerboseOption = False) -> None:
+    """Show a model's operators, types, shapes, scales and sizes."""
+    from workbench.inspecting import inspect
+
+    console.show(inspect(target, verbose=verbose))
