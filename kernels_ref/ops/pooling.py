@@ -8,10 +8,11 @@ from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.axes import require_rank
+from kernels_ref.float_bounds import rounding_bound, sum_bound
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
-from kernels_ref.results import Variants
+from kernels_ref.results import Bounded, Estimate, Variants
 from kernels_ref.rounding import BASELINE
 from kernels_ref.windows import Window
 
@@ -33,9 +34,17 @@ class _Pool:
         image = (1, *self.x.shape[1:3], 1)
         return self.call.prepared(("count", image), lambda: self.total(np.ones(image), np.int64))
 
+    @property
+    def taps(self) -> int:
+        return self.window.rows.taps * self.window.columns.taps
+
     def total(self, values: Array, dtype: DTypeLike) -> Array:
         totals: Array = self.window.slide(values).sum((3, 4), dtype)
         return totals
+
+    def bounded(self, value: Array, bound: Array) -> Bounded:
+        variants = {BASELINE: lambda: Estimate(value, bound)}
+        return Bounded(self.call.output, variants, self.call.activation, self.feeds)
 
     def feeds(self, index: Shape) -> dict[str, Array]:
         image, row, column, channel = index
@@ -57,8 +66,8 @@ def average_pool(call: Call, x: Operand) -> Variants:
     total = pool.total(x.values, np.int64)
 
     def divided() -> Array:
-        magnitude = (np.abs(note("sum", total)) + note("count", pool.count) // 2) // pool.count
-        return note("sum / count, ties away from zero", np.sign(total) * magnitude)
+        size = (np.abs(note("sum", total)) + note("count", pool.count) // 2) // pool.count
+        return note("sum / count, ties away from zero", np.asarray(np.sign(total) * size))
 
     def real() -> Array:
         mean: Array = total / pool.count
@@ -74,3 +83,21 @@ def max_pool(call: Call, x: Operand) -> Variants:
     largest = pool.window.slide(x.values, lowest).max((3, 4))
     real = Operand(x.tensor, largest).real
     return Variants(call.output, {BASELINE: lambda: largest}, real, call.activation, pool.feeds)
+
+
+@kernel("AVERAGE_POOL_2D", types=FLOAT, stacks=True)
+def float_average_pool(call: Call, x: Operand) -> Bounded:
+    pool = _Pool(call, x)
+    mean, magnitude = (pool.total(v, np.float64) / pool.count for v in (x.values, abs(x.values)))
+    # Dividing may round 1 / count as well as the product with it.
+    return pool.bounded(mean, sum_bound(magnitude, pool.taps, extra=2))
+
+
+@kernel("L2_POOL_2D", types=FLOAT, stacks=True)
+def l2_pool(call: Call, x: Operand) -> Bounded:
+    pool = _Pool(call, x)
+    mean_square = pool.total(x.real() ** 2, np.float64) / pool.count
+    # The root falls furthest when the mean square is at the low end of its own bound.
+    lowest = np.maximum(mean_square - sum_bound(mean_square, pool.taps, extra=2), 0)
+    root = np.sqrt(mean_square)
+    return pool.bounded(root, root - np.sqrt(lowest) + rounding_bound(root, 4))

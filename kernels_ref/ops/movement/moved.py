@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from kernels_ref.results import Exact
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.results import Exact, Feeds
 
 
 @dataclass(eq=False)
@@ -10,5 +13,9 @@ class Moved(Exact):
     """Each element is fed by one stored value, itself, though seldom from the same index."""
 
     def __post_init__(self) -> None:
-        values = self.values
-        self.feeds = lambda index: {"copied value": values[(*index, ...)]}
+        self.values = np.asarray(self.values)  # A full subscript gives a scalar.
+        self.feeds = itself(self.values)
+
+
+def itself(values: Array) -> Feeds:
+    return lambda index: {"input": np.asarray(values[index])}

@@ -22,6 +22,11 @@ def margins_in(operand: Operand, rank: int) -> Margins:
     return list(zip(flat[::2], flat[1::2], strict=True))
 
 
+def real_zero(call: Call) -> int:
+    """What the output stores for the real number 0."""
+    return call.output.zero if call.output.is_quantized else 0
+
+
 def padded(values: Array, margins: Margins, fill: Array | int) -> Array:
     sides = list(zip(values.shape, margins, strict=True))
     result = np.full([before + size + after for size, (before, after) in sides], fill, values.dtype)
@@ -31,9 +36,7 @@ def padded(values: Array, margins: Margins, fill: Array | int) -> Array:
 
 @kernel("PAD", "PADV2", stacks=_leaves_batch)
 def pad(call: Call, x: Operand, margins: Operand, value: Operand | None = None) -> Moved:
-    # Without a value the border is a real zero, which is stored as the zero point.
-    zero = call.output.zero if call.output.is_quantized else 0
-    fill = zero if value is None else value.values.reshape(())
+    fill = real_zero(call) if value is None else value.values.reshape(())
     return Moved(padded(x.values, margins_in(margins, len(x.shape)), fill))
 
 

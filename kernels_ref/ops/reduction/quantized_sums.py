@@ -9,6 +9,8 @@ import numpy as np
 from flatbuf.dtype import Array
 from kernels_ref.axes import spares_batch
 from kernels_ref.errors import Unsupported
+from kernels_ref.fixed_point import multiply_and_shift
+from kernels_ref.libm import EXACT, FUSED, Libm
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.reduction.groups import Groups
@@ -20,21 +22,9 @@ from kernels_ref.rounding import (
     Rule,
     double,
     double_up,
-    high_multiply,
     round_half_away,
-    shift_ties_away,
     to_integer,
 )
-
-_MultiplyAdd = Callable[[Array, np.float32, np.float32], Array]
-
-
-def _unfused(a: Array, b: np.float32, c: np.float32) -> Array:
-    return np.asarray(a * b + c)
-
-
-def _fused(a: Array, b: np.float32, c: np.float32) -> Array:
-    return np.asarray(a.astype(np.float64) * b + c, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +56,9 @@ class _Sums:
         # reference/reduce.h, QuantizedMeanOrSum: the divisor is folded into m, which truncates.
         m, shift = map(int, Multiplier.of(float(self.x.scale) / float(self.y.scale)).fixed)
         room = min(self.divisor.bit_length() - 1, 32, 31 + shift)
-        # This m may fall under 2^30, which `Multiplier` would undo, so `double` is spelt out.
-        m, shift = note("m", (m << room) // self.divisor), note("shift", shift - room)
-        centred = note("sum − count · zero point", self.centred)
-        widened = np.clip(centred << min(max(shift, 0), 31), -(1 << 31), (1 << 31) - 1)
-        high = note("× m / 2^31, ties upward", high_multiply(widened, m))
-        rescaled = shift_ties_away(high, max(-shift, 0))
-        return note("/ 2^−shift, ties away from zero", rescaled) + self.y.zero
+        folded = np.asarray((m << room) // self.divisor), np.asarray(shift - room)
+        centred = note("accumulator", self.centred)
+        return multiply_and_shift(centred, *folded) + self.y.zero
 
     def offset(self, rule: Rule) -> Array:
         # optimized/integer_ops/mean.h: the zero points become one offset, rounded on its own.
@@ -83,26 +69,26 @@ class _Sums:
         rescaled = rule(note("sum of the stored values", self.stored), multiplier)
         return rescaled + note("offset for both zero points", offset)
 
-    def float_even(self, multiply_add: _MultiplyAdd) -> Array:
+    def float_even(self, libm: Libm) -> Array:
         # XNNPACK, operators/reduce-nd.c.
         x, y = self.x, self.y
         factor = x.scale / y.scale * (1 / np.float32(self.divisor))
         zeros = np.asarray(-self.groups.count * x.zero, np.float32)
-        offset = np.float32(multiply_add(zeros, factor, np.float32(y.zero)))
-        return note("rounded, ties to even", np.rint(self._scaled(factor, offset, multiply_add)))
+        offset = np.float32(libm.multiply_add(zeros, factor, np.float32(y.zero)))
+        return note("rounded, ties to even", np.rint(self._scaled(factor, offset, libm)))
 
-    def float_away(self, multiply_add: _MultiplyAdd) -> Array:
+    def float_away(self, libm: Libm) -> Array:
         # optimized/reduce.h, QuantizedMeanOrSum.
         factor = self.x.scale / self.y.scale
         offset = np.float32(-self.x.zero) * factor * np.float32(self.groups.count)
-        rounded = to_integer(round_half_away(self._scaled(factor, offset, multiply_add)))
+        rounded = to_integer(round_half_away(self._scaled(factor, offset, libm)))
         return note("rounded, ties away from zero", rounded) + self.y.zero
 
-    def _scaled(self, factor: np.float32, offset: np.float32, multiply_add: _MultiplyAdd) -> Array:
+    def _scaled(self, factor: np.float32, offset: np.float32, libm: Libm) -> Array:
         sums = note("sum of the stored values", self.stored).astype(np.float32)
         note("multiplier in float32", factor)
         note("offset in float32", offset)
-        return note("sum × multiplier + offset", multiply_add(sums, factor, offset))
+        return note("sum × multiplier + offset", libm.multiply_add(sums, factor, offset))
 
 
 _FLOAT_RULES = {
@@ -130,8 +116,8 @@ def mean(call: Call, x: Operand, axes: Operand) -> Variants:
         if len(x.shape) == 4 and groups.axes == (1, 2) and groups.keep_dims:
             variants["offset"] = partial(sums.offset, double)
             variants["offset_up"] = partial(sums.offset, double_up)
-        variants["fp32"] = partial(sums.float_even, _unfused)
-        variants["fp32_fma"] = partial(sums.float_even, _fused)
+        variants["fp32"] = partial(sums.float_even, EXACT)
+        variants["fp32_fma"] = partial(sums.float_even, FUSED)
     return Variants(call.output, variants, sums.real, feeds=groups.feeds)
 
 
@@ -150,9 +136,9 @@ def total(call: Call, x: Operand, axes: Operand) -> Variants:
     sums = _Sums(Groups.of(call, x, axes), call.output, divisor=1)
     variants: dict[str, Callable[[], Array]] = {
         BASELINE: sums.fixed_point,
-        "fp32_away": partial(sums.float_away, _unfused),
-        "fp32_away_fma": partial(sums.float_away, _fused),
-        "fp32": partial(sums.float_even, _unfused),
-        "fp32_fma": partial(sums.float_even, _fused),
+        "fp32_away": partial(sums.float_away, EXACT),
+        "fp32_away_fma": partial(sums.float_away, FUSED),
+        "fp32": partial(sums.float_even, EXACT),
+        "fp32_fma": partial(sums.float_even, FUSED),
     }
     return Variants(call.output, variants, sums.real, feeds=sums.groups.feeds)

@@ -1,0 +1,102 @@
+"""Reductions that do not rescale: of floats, of plain integers, and extremes of any type."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flatbuf.dtype import Array, DType
+from kernels_ref.axes import axis_in, integers, spares_batch
+from kernels_ref.float_bounds import rounding_bound, sum_bound
+from kernels_ref.operand import Call, Operand
+from kernels_ref.ops.movement.gathering import checked_indices, coordinates
+from kernels_ref.ops.reduction.groups import Groups
+from kernels_ref.registry import FLOAT, INTEGERS, kernel
+from kernels_ref.results import Bounded, Exact, Result
+
+
+def _exact(call: Call, groups: Groups, values: Array) -> Exact:
+    result = Exact(np.asarray(values, call.output.dtype.numpy))
+    result.feeds = groups.feeds
+    return result
+
+
+@kernel("REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL", stacks=spares_batch)
+def extreme(call: Call, x: Operand, axes: Operand) -> Exact:
+    groups = Groups.of(call, x, axes)
+    low, high = (-np.inf, np.inf) if x.dtype.is_float else x.dtype.limits
+    if call.code in ("REDUCE_MAX", "REDUCE_ANY"):
+        return _exact(call, groups, groups.reduce(np.maximum, x.values, initial=low))
+    return _exact(call, groups, groups.reduce(np.minimum, x.values, initial=high))
+
+
+@kernel("MEAN", "SUM", types=FLOAT, stacks=spares_batch)
+def float_sum(call: Call, x: Operand, axes: Operand) -> Bounded:
+    groups, values = Groups.of(call, x, axes), x.real()
+    divisor = groups.count if call.code == "MEAN" else 1
+    total, magnitude = (groups.reduce(np.add, v) / divisor for v in (values, np.abs(values)))
+    # A mean may round 1 / count as well as the product with it.
+    bound = sum_bound(magnitude, groups.count, extra=1)
+    return replace(Bounded.of(call.output, total, bound), feeds=groups.feeds)
+
+
+@kernel("MEAN", "SUM", types=INTEGERS, stacks=spares_batch)
+def integer_sum(call: Call, x: Operand, axes: Operand) -> Exact:
+    groups = Groups.of(call, x, axes)
+    total = groups.reduce(np.add, x.values, dtype=np.int64)
+    if call.code == "MEAN":
+        total = np.sign(total) * (np.abs(total) // groups.count)  # C's division, toward zero.
+    return _exact(call, groups, total)
+
+
+@kernel("REDUCE_PROD", types=(*FLOAT, *INTEGERS), stacks=spares_batch)
+def product(call: Call, x: Operand, axes: Operand) -> Result:
+    groups = Groups.of(call, x, axes)
+    if x.dtype.is_integer:
+        return _exact(call, groups, groups.reduce(np.multiply, x.values))
+    value = groups.reduce(np.multiply, x.real())
+    bounded = Bounded.of(call.output, value, rounding_bound(value, groups.count))
+    return replace(bounded, feeds=groups.feeds)
+
+
+@kernel("CUMSUM", stacks=spares_batch)
+def cumulative_sum(call: Call, x: Operand, axis: Operand) -> Array | Bounded:
+    along = axis_in(axis, len(x.shape))
+    direction = -1 if call.options["reverse"] else 1
+
+    def running(values: Array) -> Array:
+        sums = np.moveaxis(values, along, 0)[::direction].cumsum(0)
+        if call.options["exclusive"]:
+            sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+        return np.moveaxis(sums[::direction], 0, along)
+
+    if x.dtype.is_integer:
+        return running(x.values)
+    values = x.real()
+    bound = sum_bound(running(np.abs(values)), x.shape[along])
+    return Bounded.of(call.output, running(values), bound)
+
+
+@kernel("SCATTER_ND")
+def scatter(call: Call, indices: Operand, updates: Operand, shape: Operand) -> Array | Bounded:
+    sizes = tuple(integers(shape))
+    return _sums_at(call, coordinates(indices, sizes), updates, sizes)
+
+
+@kernel("SEGMENT_SUM")
+def segment_sum(call: Call, x: Operand, segments: Operand) -> Array | Bounded:
+    count = max(integers(segments, x.shape[0]), default=-1) + 1
+    return _sums_at(call, (checked_indices(segments, count),), x, (count, *x.shape[1:]))
+
+
+def _sums_at(
+    call: Call, index: tuple[Array, ...], terms: Operand, shape: tuple[int, ...]
+) -> Array | Bounded:
+    def summed(values: Array) -> Array:
+        sums = np.zeros(shape, values.dtype)
+        np.add.at(sums, index, values)
+        return sums
+
+    if terms.dtype is not DType.FLOAT32:
+        return summed(terms.values)
+    values = terms.real()
+    return Bounded.of(call.output, summed(values), sum_bound(summed(np.abs(values)), index[0].size))
