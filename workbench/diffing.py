@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
+from workbench.blocks import Grouping, find_blocks
 from workbench.compare.comparison import compare
 from workbench.compare.gate import Gate
 from workbench.errors import InputError
@@ -20,6 +22,7 @@ def diff(
     gate: Gate | None = None,
     *,
     against: str | None = None,
+    blocks: Grouping = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Report:
@@ -36,5 +39,7 @@ def diff(
             for name in (*names, *([against] if against else []))
         ]
         workload = prepare(target, scenario or Scenario(), opened)
+        grouped = find_blocks(workload.job.graph, blocks, workload.target.recipe)
         baseline = opened.pop() if against else None
-        return compare(workload, opened, gate, against=baseline, progress=progress)
+        report = compare(workload, opened, gate, against=baseline, progress=progress)
+        return replace(report, blocks=grouped)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from workbench.blocks import Block
 from workbench.errors import Exit
 
 SCHEMA_VERSION = 1
@@ -195,6 +196,7 @@ class Report:
     runs: list[Run]
     against: Run | None = None
     """The run that stands in for the reference, itself judged against the reference kernels."""
+    blocks: list[Block] = field(default_factory=list)
 
     @property
     def failed_runs(self) -> list[Run]:

@@ -13,6 +13,15 @@ from workbench.cli.options import VerboseOption
 if TYPE_CHECKING:
     from workbench.report import Report
 
+BlocksOption = Annotated[
+    str | None,
+    typer.Option(
+        "--blocks",
+        metavar="prefix[:DEPTH]|FILE|none",
+        help="Group the operators by name prefix or by a manifest. By default, by the "
+        "blocks.toml beside a recipe.",
+    ),
+]
 JsonOption = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", help="Also write the report as JSON.")
 ]

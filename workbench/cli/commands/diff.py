@@ -10,7 +10,7 @@ from workbench.cli.options import (
     TargetArgument,
     TimeoutOption,
 )
-from workbench.cli.reporting import FormOptions, finish
+from workbench.cli.reporting import BlocksOption, FormOptions, finish
 from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 
 
@@ -22,6 +22,7 @@ def command(
         str | None,
         typer.Option(metavar="RUNTIME", help="Compare with this runtime, not with our kernels."),
     ] = None,
+    blocks: BlocksOption = None,
     scenario: ScenarioOptions,
     gate: GateOptions,
     forms: FormOptions,
@@ -37,6 +38,7 @@ def command(
             scenario,
             gate,
             against=against,
+            blocks=blocks,
             timeout=timeout,
             progress=progress,
         )
