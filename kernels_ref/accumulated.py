@@ -1,15 +1,22 @@
 """The shared output stage: an exact accumulator, rescaled under any rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.notebook import note
+from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Format
+from kernels_ref.pieces import Pieces
 from kernels_ref.results import Feeds, Result
 from kernels_ref.rounding import RULES, Multiplier, Rule
+from kernels_ref.tie_window import screen_for
+
+_SCREEN_FROM = 2048
+"""Below this many elements, the plain form is as fast."""
+_NO_BIAS = np.zeros(1, np.int64)
 
 
 @dataclass(eq=False)
@@ -32,7 +39,7 @@ class Accumulated(Result):
     def rules(self) -> Sequence[str]:
         return tuple(self.roundings)
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         return self.output.limits(self.activation)
 
@@ -42,9 +49,50 @@ class Accumulated(Result):
         return sums if self.bias is None else sums + self.bias
 
     def under(self, rule: str) -> Array:
-        rescaled = self.roundings[rule](note("accumulator", self.accumulator), self.multiplier)
-        unclamped = note("+ zero point", rescaled + self.output.zero)
-        return np.asarray(np.clip(unclamped, *self.limits)).astype(self.output.dtype.numpy)
+        rounding = self.roundings[rule]
+        if not self._can_screen(rounding):
+            return self._stored(rounding, self.accumulator, self.multiplier)
+        nearest, in_doubt, accumulator, multiplier = self._screened
+        values = nearest.copy()
+        values.reshape(-1)[in_doubt] = self._stored(rounding, accumulator, multiplier)
+        return values
 
     def ideal(self) -> Array:
         return np.asarray(self.accumulator * self.multiplier.real + self.output.zero)
+
+    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
+        if pieces.channels != self.sums.shape[-1] or self.sums.dtype.kind != "f":
+            yield from super().ideal_pieces(pieces)
+            return
+        bias, real = (pieces.spread(row, np.float64) for row in (self._bias, self.multiplier.real))
+        rows = pieces.rows(self.sums)
+        for piece in pieces.slices:
+            ideal = rows[piece].astype(np.float64)
+            ideal += bias
+            ideal *= real
+            ideal += self.output.zero
+            yield ideal
+
+    def _stored(self, rounding: Rule, accumulator: Array, multiplier: Multiplier) -> Array:
+        rescaled = rounding(note("accumulator", accumulator), multiplier)
+        unclamped = note("+ zero point", rescaled + self.output.zero)
+        low, high = self.limits
+        return np.asarray(np.minimum(np.maximum(unclamped, low), high), self.output.dtype.numpy)
+
+    @property
+    def _bias(self) -> Array:
+        return _NO_BIAS if self.bias is None else self.bias
+
+    def _can_screen(self, rounding: Rule) -> bool:
+        worthwhile = self.sums.dtype == np.float32 and self.sums.size >= _SCREEN_FROM
+        return worthwhile and rounding in RULES.values() and not is_open()
+
+    @cached_property
+    def _screened(self) -> tuple[Array, Array, Array, Multiplier]:
+        """The nearest values; the indices in doubt, with their accumulators and multipliers."""
+        screen = screen_for(self.multiplier, self._bias, self.output.zero, self.limits)
+        nearest, in_doubt = screen.apply(self.sums, self.output.dtype.numpy)
+        channels = in_doubt % self.sums.shape[-1]
+        bias = np.broadcast_to(self._bias, self.sums.shape[-1:])[channels]
+        accumulator = self.sums.reshape(-1)[in_doubt].astype(np.int64) + bias
+        return nearest, in_doubt, accumulator, self.multiplier.at(channels)

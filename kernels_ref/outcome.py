@@ -1,6 +1,6 @@
 """One output of an operator over a batch of samples. Every array here has a leading sample axis."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -44,6 +44,12 @@ class Outcome:
     def ideal(self) -> Array:
         return self._joined(result.ideal() for result in self.results)
 
+    def parts(self, observed: Array) -> Iterator[tuple[Result, Array]]:
+        """Each result, with the part of `observed` that it stands for."""
+        if len(self.results) == 1:
+            return iter([(self.results[0], observed.reshape(self.results[0].baseline.shape))])
+        return ((result, observed[sample, ...]) for sample, result in enumerate(self.results))
+
     def under(self, arithmetic: Arithmetic) -> Array:
         """The output. A rule that this operator does not have stands for the baseline."""
         values = self._under(arithmetic.rule)
@@ -57,16 +63,9 @@ class Outcome:
 
     def mismatches(self, rule: str, observed: Array) -> Array:
         """The flat indices into `observed` that this rule does not account for."""
-        if len(self.results) == 1:
-            result = self.results[0]
-            return result.mismatches(rule, observed.reshape(result.baseline.shape))
         size = prod(self.shape)
-        return np.concatenate(
-            [
-                result.mismatches(rule, observed[sample, ...]) + sample * size
-                for sample, result in enumerate(self.results)
-            ]
-        )
+        parts = enumerate(self.parts(observed))
+        return np.concatenate([result.mismatches(rule, x) + k * size for k, (result, x) in parts])
 
     def _under(self, rule: str) -> Array:
         if rule == BASELINE or rule not in self.rules:

@@ -1,7 +1,7 @@
 """What a kernel returns: one output, ideally and under each named rule. Work is done on demand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.notebook import note
 from kernels_ref.operand import Format, activation_range
+from kernels_ref.pieces import Pieces
 from kernels_ref.rounding import BASELINE
 
 Feeds = Callable[[Shape], Mapping[str, Array]]
@@ -36,6 +37,11 @@ class Result(ABC):
     def ideal(self) -> Array:
         """The real value that the output approximates: in steps, zero point added, unclamped."""
         return self.baseline.astype(np.float64)
+
+    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
+        """`ideal`, a piece at a time. The caller may overwrite each."""
+        rows = pieces.rows(self.ideal())
+        return (rows[piece].copy() for piece in pieces.slices)
 
     @property
     def limits(self) -> tuple[float, float]:

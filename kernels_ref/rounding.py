@@ -45,6 +45,23 @@ class Multiplier:
         m, shift = np.where(carry, 1 << 30, m), exponent.astype(np.int64) + carry
         return np.where(shift < -31, 0, m), np.where(shift < -31, 0, shift)
 
+    def at(self, channels: Array) -> "Multiplier":
+        """One entry for each of the given channels."""
+        if self.real.size == 1:
+            return self
+        return _Selection(self.real[channels], self.real32[channels], self, channels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Selection(Multiplier):
+    whole: Multiplier
+    channels: Array
+
+    @cached_property
+    def fixed(self) -> tuple[Array, Array]:
+        m, shift = self.whole.fixed
+        return m[self.channels], shift[self.channels]
+
 
 Rule = Callable[[Array, Multiplier], Array]
 

@@ -52,7 +52,8 @@ class OperandJudge:
         self.search.add(outcome, observed)
         if observed.size and observed.dtype.kind in "iufb":
             self._error = self._error or ErrorTally(_channels(shape))
-            self._error.add(observed, outcome.ideal(), outcome.limits)
+            for result, part in outcome.parts(observed):
+                self._error.add(result, part)
         return True
 
     def add_introduced(self, expected: Array, observed: Array) -> None:

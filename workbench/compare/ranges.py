@@ -1,11 +1,14 @@
 """How much of its type's range an operand uses."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Operand
+from kernels_ref.results import Result
 from workbench.compare.requantization import ErrorTally
 from workbench.report import Error, Range
 
@@ -52,8 +55,25 @@ def quantization_error(tensor: Tensor) -> Error | None:
         return None
     tally = ErrorTally(1)
     ideal = tensor.drawn.reshape(stored.shape) / scales.astype(np.float64) + zeros
-    tally.add(stored.values, ideal, _limits(tensor, is_constant=True))
+    tally.add(_Drawn(stored.values, ideal, _limits(tensor, is_constant=True)), stored.values)
     return tally.overall()
+
+
+@dataclass(eq=False)
+class _Drawn(Result):
+    stored: Array
+    in_steps: Array
+    clamp: tuple[int, int]
+
+    def under(self, rule: str) -> Array:
+        return self.stored
+
+    def ideal(self) -> Array:
+        return self.in_steps
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        return self.clamp
 
 
 def _limits(tensor: Tensor, is_constant: bool) -> tuple[int, int]:

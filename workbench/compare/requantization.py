@@ -1,36 +1,60 @@
 """Running totals of `output − ideal`, per channel of the last axis."""
 
+from typing import Any
+
 import numpy as np
 
 from flatbuf.dtype import Array
+from kernels_ref.pieces import pieces_of
+from kernels_ref.results import Exact, Result
 from workbench.report import Channel, Error, Histogram
 
 _HISTOGRAM_RANGE = 2.0
 _HISTOGRAM_BINS = 32
-_HISTOGRAM_ELEMENTS = 8192
-"""Per operand. They are spread evenly over its first batch."""
+_HISTOGRAM_ELEMENTS = 4096
+"""About this many per operand, spread evenly over its first batches."""
 
 
 class ErrorTally:
     def __init__(self, channels: int) -> None:
         self._rows = 0
-        self._kept, self._sum, self._squares, self._largest = np.zeros((4, channels))
-        self._subset: Array | None = None
+        self._sums = np.zeros((3, channels))
+        self._kept, self._sum, self._squares = self._sums
+        self._largest = np.zeros(channels)
+        self._subset: list[Array] = []
+        self._subset_size = 0
 
-    def add(self, observed: Array, ideal: Array, limits: tuple[float, float]) -> None:
-        ideal = ideal.reshape(-1, self._kept.size)
-        error = observed.reshape(ideal.shape) - ideal
-        # What is not finite has no error to measure; the differences count it.
-        kept = (ideal >= limits[0]) & (ideal <= limits[1]) & np.isfinite(error)
-        if self._subset is None:
-            stride = error.size // _HISTOGRAM_ELEMENTS | 1
-            self._subset = error.reshape(-1)[::stride][kept.reshape(-1)[::stride]]
-        error = np.where(kept, error, 0.0)
-        self._rows += len(error)
-        self._kept += kept.sum(axis=0)
-        self._sum += error.sum(axis=0)
-        self._squares += np.einsum("ij,ij->j", error, error)
-        np.maximum(self._largest, np.abs(error).max(axis=0), out=self._largest)
+    def add(self, result: Result, observed: Array) -> None:
+        channels = self._kept.size
+        self._rows += observed.size // channels
+        if isinstance(result, Exact) and np.array_equal(result.values, observed):
+            self._kept += observed.size // channels
+            return
+        pieces = pieces_of(observed.size, channels)
+        rows, (low, high) = pieces.rows(observed), result.limits
+        sums, largest = np.zeros((3, pieces.width)), np.zeros(pieces.width)
+        subset = []
+        stride = observed.size // _HISTOGRAM_ELEMENTS | 1
+        for piece, error in zip(pieces.slices, result.ideal_pieces(pieces), strict=True):
+            kept = (error >= low) & (error <= high)
+            np.subtract(rows[piece], error, out=error)
+            if self._subset_size < _HISTOGRAM_ELEMENTS:
+                subset.append(error.reshape(-1)[::stride][kept.reshape(-1)[::stride]])
+            weights, ones = kept.astype(np.float64), np.ones(len(error))
+            error *= weights
+            total = ones @ error
+            if not np.isfinite(total).all():
+                # What is not finite has no error to measure; the differences count it.
+                weights[~np.isfinite(error)] = 0
+                error[weights == 0] = 0
+                total = ones @ error
+            error *= error
+            sums += ones @ weights, total, ones @ error
+            np.maximum(largest, error.max(axis=0), out=largest)
+        self._sums += pieces.gather(sums).sum(axis=1)
+        np.maximum(self._largest, np.sqrt(pieces.gather(largest).max(axis=0)), out=self._largest)
+        self._subset += [part for part in subset if part.size]
+        self._subset_size += sum(map(len, subset))
 
     def overall(self, step: float = 1.0) -> Error:
         totals = self._largest.max(), self._sum.sum(), self._squares.sum(), self._kept.sum()
@@ -45,15 +69,16 @@ class ErrorTally:
         return list(map(Channel, *figures, mismatches.tolist()))
 
     def histogram(self, step: float) -> Histogram | None:
-        if self._subset is None:
+        if not self._subset_size:
             return None
-        share = (np.clip(self._subset / step / _HISTOGRAM_RANGE, -1, 1) + 1) / 2
+        subset = np.concatenate(self._subset)
+        share = (np.clip(subset[np.isfinite(subset)] / step / _HISTOGRAM_RANGE, -1, 1) + 1) / 2
         bins = np.minimum(share * _HISTOGRAM_BINS, _HISTOGRAM_BINS - 1).astype(np.intp)
         counts = np.bincount(bins, minlength=_HISTOGRAM_BINS).tolist()
         return Histogram(-_HISTOGRAM_RANGE, _HISTOGRAM_RANGE, counts)
 
 
-def _figures(*totals: Array, elements: int, step: float) -> list:  # type: ignore[type-arg]
+def _figures(*totals: Array, elements: int, step: float) -> list[Any]:
     """Max, mean, RMS and the clipped share, as plain numbers or lists of them."""
     largest, total, squares, kept = totals
     count = np.maximum(kept, 1)

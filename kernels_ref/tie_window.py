@@ -1,0 +1,83 @@
+"""The fast form of the five rules: away from a tie, all of them give the nearest integer.
+
+So one float32 pass settles almost every element, and a rule's plain integer form is needed only
+for the few inside a window around each tie. docs/arithmetic.md derives the window.
+"""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.pieces import pieces_of
+from kernels_ref.rounding import Multiplier
+
+_FLOAT32_ROUNDING = 2.0**-24
+# With sums up to 2^24, the accumulator then fits the 32 bits that the rules are defined for.
+_LARGEST_BIAS = 2**31 - 2**25
+
+
+def half_width(multiplier: Multiplier, bias: Array, reach: int) -> Array:
+    """Per channel: how far from a tie a rule can still leave the screen's nearest integer.
+
+    `reach` is the largest magnitude that escapes the clamp.
+    """
+    m, shift = multiplier.fixed
+    real = multiplier.real
+    # `double` and `double_up` first round to a grid of 2^shift.
+    first_rounding = np.where(shift < 0, np.ldexp(0.5, shift), 0.0)
+    forms = np.abs([np.ldexp(m, shift - 31), multiplier.real32, real.astype(np.float32)] - real)
+    # The screen rounds its sum and its product to float32, and so does `fp32`.
+    relative = forms.sum(axis=0) / real + 5 * _FLOAT32_ROUNDING
+    rounded_bias = np.abs(bias - bias.astype(np.float32).astype(np.int64)) * real
+    width = first_rounding + (reach + 1) * relative + 2 * rounded_bias
+    return np.where(np.isfinite(width) & (np.abs(bias) <= _LARGEST_BIAS), width, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """One layer's constants in float32, and the distance from an integer at which doubt starts."""
+
+    bias: Array
+    factor: Array
+    threshold: Array
+    low: int
+    high: int
+    zero: int
+
+    def apply(self, sums: Array, dtype: np.dtype[np.integer]) -> tuple[Array, Array]:
+        """The nearest stored values, and the flat indices at which a rule may give another."""
+        pieces = pieces_of(sums.size, sums.shape[-1])
+        bias, factor, threshold = (
+            pieces.spread(row, np.float32) for row in (self.bias, self.factor, self.threshold)
+        )
+        rows = pieces.rows(sums)
+        nearest, in_doubt = np.empty(rows.shape, dtype), np.empty(rows.shape, bool)
+        low, high = np.float32(self.low), np.float32(self.high)
+        for piece in pieces.slices:
+            scaled = rows[piece] + bias
+            scaled *= factor
+            scaled.clip(low, high, out=scaled)
+            rounded = np.rint(scaled)
+            scaled -= rounded
+            np.greater_equal(np.abs(scaled, out=scaled), threshold, out=in_doubt[piece])
+            rounded += self.zero
+            nearest[piece] = rounded
+        return nearest.reshape(sums.shape), np.flatnonzero(in_doubt)
+
+
+_screens: WeakKeyDictionary[Multiplier, Screen] = WeakKeyDictionary()
+
+
+def screen_for(multiplier: Multiplier, bias: Array, zero: int, limits: tuple[int, int]) -> Screen:
+    """A layer keeps its multiplier and bias for a whole run, so this is worked out once."""
+    low, high = limits[0] - zero, limits[1] - zero
+    known = _screens.get(multiplier)
+    if known and known.bias is bias and (known.low, known.high, known.zero) == (low, high, zero):
+        return known
+    with np.errstate(all="ignore"):
+        threshold = np.maximum(0.5 - half_width(multiplier, bias, max(-low, high)), -1)
+    factor = np.where(threshold > 0, multiplier.real, 0)
+    _screens[multiplier] = Screen(bias, factor, threshold, low, high, zero)
+    return _screens[multiplier]
