@@ -47,7 +47,7 @@ def dynamic_range_layer(layer: Layer) -> Bounded:
     if block_size(layer.weights.tensor):
         ways["asymmetric_even_bf16"] = partial(as_xnnpack, axes, bfloat16=True)
     variants: dict[str, Callable[[], Estimate]] = {name: cache(way) for name, way in ways.items()}
-    baseline = variants["asymmetric" if _is_asymmetric(layer) else "symmetric"]
+    baseline = variants["asymmetric_away" if _is_asymmetric(layer) else "symmetric"]
     return Bounded(call.output, {BASELINE: baseline, **variants}, call.activation, layer.feeds)
 
 
@@ -69,6 +69,8 @@ def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = Fa
     # The products are summed exactly in integers, so only what follows is rounded: a conversion,
     # three scalings and the bias. Some kernels sum stored values and take the zero points off in
     # float, so the magnitude allows |stored| + |zero point| ≤ 256 for every input.
+    if block_size(layer.weights.tensor):  # Summed by block, even an all-zero row leaves noise.
+        scale = np.where(scale == 0, 1, scale)
     magnitude = 256 * scale * weights.reach + np.abs(bias)
     return Estimate(value, sum_bound(magnitude, _float_terms(layer) + 2, extra=4))
 
@@ -106,9 +108,10 @@ def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
 
 
 def _to_bfloat16(x: Array) -> Array:
-    """float32 with its low 16 bits dropped: math_cvt_bf16_fp32 in XNNPACK."""
-    cut: Array = (x.view(np.uint32) & 0xFFFF0000).view(np.float32)
-    return cut
+    """To the nearest float32 whose low 16 bits are 0, ties to even: math_cvt_bf16_fp32."""
+    bits = x.view(np.uint32)
+    rounded: Array = ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+    return rounded
 
 
 def _bias(layer: Layer) -> Array:

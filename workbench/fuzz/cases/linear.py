@@ -10,7 +10,7 @@ from numpy.random import Generator
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Quant
-from workbench.fuzz import draw
+from workbench.fuzz import draw, layers
 from workbench.fuzz.case import Case, generator
 from workbench.fuzz.cases.linear_shapes import GEOMETRIES
 from workbench.fuzz.draw import between, chance, pick
@@ -20,37 +20,58 @@ _SAMPLES = 3
 _MATRICES = ("FULLY_CONNECTED", "BATCH_MATMUL")
 _NEED_BIAS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 """LiteRT refuses a CONV_2D without one, and XNNPACK declines both."""
-_TAKE_INT4 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+_NARROW_TYPES = {
+    "CONV_2D": (*[DType.INT8] * 3, DType.INT4),
+    "FULLY_CONNECTED": (*[DType.INT8] * 4, DType.INT4, DType.INT4, DType.INT2),
+}
+"""The types of symmetric weights, where there is more than int8."""
 
 
 def integer_case(dtype: DType, geometry: Geometry, rng: Generator) -> Case:
-    x = Port(dtype, draw.quant(rng, dtype))
+    x, y = Port(dtype, draw.quant(rng, dtype)), _integer_output(rng, geometry, dtype)
     weights = _integer_weights(rng, geometry, dtype)
-    assert x.quant and weights.quant and weights.data is not None
+    assert x.quant and y.quant and weights.quant and weights.data is not None
     samples = draw.values(rng, dtype, (_SAMPLES, *geometry.input))
-    # Aim the output's scale at the accumulators' spread, so that most outputs are not clipped.
+    # Aim the multiplier at the accumulators' spread, so that most outputs are not clipped. A
+    # factor that is a power of two keeps the exact ties that such scales make.
     spread = _rms(samples, x.quant) * _rms(weights.data, weights.quant) * geometry.depth**0.5
-    products = x.quant.scale * weights.quant.scale
-    reach = 3 * spread * float(products.max())
-    y = Port(dtype, draw.quant(rng, dtype, reach))
-    bias_type = _bias_type(rng, geometry, dtype)
+    multiplier = draw.scale(rng, 2 ** (y.dtype.bits - 1) / (3 * spread))
+    factor = multiplier * y.quant.scale / (x.quant.scale * weights.quant.scale.max())
+    quant = replace(weights.quant, scale=weights.quant.scale * 2 ** np.round(np.log2(factor)))
+    weights = replace(weights, quant=quant)
+    if geometry.code == "BATCH_MATMUL":
+        return _stack_case(rng, geometry, x, weights, y, samples)
+    bias_type = _bias_type(rng, geometry, weights.dtype, dtype)
     offsets = rng.normal(0, spread / 2, geometry.channels).round()
-    bias = Port(bias_type, Quant.of(products), offsets) if _has_bias(rng, geometry) else None
-    if dtype is DType.INT16 and geometry.code not in ("DEPTHWISE_CONV_2D", "BATCH_MATMUL"):
+    bias = Port(bias_type, Quant.of(x.quant.scale * quant.scale), offsets)
+    if dtype is DType.INT16 and geometry.code != "DEPTHWISE_CONV_2D":
         geometry = geometry.with_options(quantized_bias_type=bias_type)
-    if geometry.code == "BATCH_MATMUL" and chance(rng, 0.5):
-        varying = draw.values(rng, weights.dtype, (_SAMPLES, *geometry.weights))
-        model = layer_model(geometry, x, replace(weights, data=None), None, y)
-        return Case(model, {0: samples, 1: varying})
-    return Case(layer_model(geometry, x, weights, bias, y), {0: samples})
+    # From uint8 to int16, the reference FULLY_CONNECTED crashes without a bias.
+    has_bias = _has_bias(rng, geometry) or y.dtype is not dtype
+    model = layer_model(geometry, x, weights, bias if has_bias else None, y)
+    return Case(model, {0: samples})
+
+
+def _stack_case(
+    rng: Generator, geometry: Geometry, x: Port, weights: Port, y: Port, samples: Array
+) -> Case:
+    """BATCH_MATMUL, whose second operand may be an input too."""
+    if x.dtype is DType.INT8 and chance(rng, 0.1):
+        y = Port(DType.INT32)
+    if chance(rng, 0.5):
+        return Case(layer_model(geometry, x, weights, None, y), {0: samples})
+    varying = draw.values(rng, weights.dtype, (_SAMPLES, *geometry.weights))
+    model = layer_model(geometry, x, replace(weights, data=None), None, y)
+    return Case(model, {0: samples, 1: varying})
 
 
 def dynamic_case(geometry: Geometry, rng: Generator) -> Case:
-    is_int4 = geometry.code in ("CONV_2D", "FULLY_CONNECTED") and chance(rng, 0.3)
+    while _mixes_up_scales(geometry):
+        geometry = GEOMETRIES["batch_matmul"](rng)
     # Where a kernel reads one scale per channel, a single scale would leave it reading past it.
     is_grouped = geometry.code == "CONV_2D" and geometry.input[3] != geometry.weights[3]
     must = is_grouped or geometry.code in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
-    dtype = DType.INT4 if is_int4 else DType.INT8
+    dtype = pick(rng, _NARROW_TYPES.get(geometry.code, (DType.INT8,)))
     weights = _weights(
         rng, geometry.weights, dtype, geometry.channel_axis, must or chance(rng, 0.6)
     )
@@ -91,10 +112,10 @@ for _operator in GEOMETRIES:
 
 @generator("fully_connected_blockwise")
 def blockwise_case(rng: Generator) -> Case:
-    geometry = GEOMETRIES["fully_connected"](rng)
+    """LiteRT takes it from 4 channels up, and not in its reference kernels."""
     size, blocks = pick(rng, (32, 64)), between(rng, 1, 4)
-    shape = (geometry.channels, size * blocks)
-    geometry = replace(geometry, input=(*geometry.input[:-1], shape[1]), weights=shape)
+    shape = (4 + draw.size(rng), size * blocks)
+    geometry = layers.fully_connected((between(rng, 1, 9),), shape[1], shape[0])
     return _float_case(rng, geometry, _blockwise(rng, shape, blocks))
 
 
@@ -123,19 +144,42 @@ def embedding_case(rng: Generator) -> Case:
     return Case(builder.model([output]), {0: rng.integers(0, rows, (_SAMPLES, count), np.int32)})
 
 
+def _mixes_up_scales(geometry: Geometry) -> bool:
+    """The builtin dynamic-range BATCH_MATMUL is wrong for stacks along two dimensions."""
+    if geometry.code != "BATCH_MATMUL":
+        return False
+    is_deep = len(geometry.weights) == 5 and geometry.weights[0] > 1
+    return is_deep or sum(size > 1 for size in geometry.output[:-2]) > 1
+
+
+def _integer_output(rng: Generator, geometry: Geometry, dtype: DType) -> Port:
+    if dtype is DType.UINT8 and geometry.code == "FULLY_CONNECTED" and chance(rng, 0.1):
+        dtype = DType.INT16
+    end = {"RELU6": 6, "RELU_N1_TO_1": 1}.get(geometry.options.get("fused_activation_function", ""))
+    if end and chance(rng, 0.3):  # The end of the activation's range falls on a tie.
+        return Port(
+            dtype, Quant.of(end / (between(rng, 20, 127) + 0.5), draw.zero_point(rng, dtype))
+        )
+    return Port(dtype, draw.quant(rng, dtype, reach=end or 6))
+
+
 def _integer_weights(rng: Generator, geometry: Geometry, dtype: DType) -> Port:
     shape, code = geometry.weights, geometry.code
     if dtype is DType.UINT8 or code == "BATCH_MATMUL":
-        quant = Quant.of(draw.scale(rng, 0.01), draw.zero_point(rng, dtype) * chance(rng, 0.8))
-        return Port(dtype, quant, draw.values(rng, dtype, shape))
-    is_int4 = code in _TAKE_INT4 and dtype is DType.INT8 and chance(rng, 0.2)
-    held = DType.INT4 if is_int4 else DType.INT8
+        held = DType.INT8 if dtype is DType.INT16 and chance(rng, 0.5) else dtype
+        zero = draw.zero_point(rng, dtype) * chance(rng, 0.8)
+        return Port(held, Quant.of(draw.scale(rng), zero), draw.values(rng, held, shape))
+    held = pick(rng, _NARROW_TYPES.get(code, (DType.INT8,)))
+    if (code, dtype) == ("DEPTHWISE_CONV_2D", DType.INT8) and chance(rng, 0.2):
+        held = DType.INT4
+    if (code, dtype) == ("FULLY_CONNECTED", DType.INT16) and chance(rng, 0.2):
+        held = DType.INT16
     return _weights(rng, shape, held, geometry.channel_axis, chance(rng, 0.7))
 
 
 def _weights(rng: Generator, shape: Shape, dtype: DType, axis: int, per_channel: bool) -> Port:
     """Symmetric. Small weights make small accumulators, of which many land on ties."""
-    most = 2 if chance(rng, 0.2) else dtype.limits[1]
+    most = 1 if chance(rng, 0.2) else dtype.limits[1]
     near = draw.scale(rng, 1 / most)
     scales = near * rng.choice([1, 0.5, *rng.uniform(0.2, 1, 4)], shape[axis] if per_channel else 1)
     return Port(dtype, Quant.of(scales, 0, axis), rng.integers(-most, most + 1, shape))
@@ -150,11 +194,12 @@ def _has_bias(rng: Generator, geometry: Geometry) -> bool:
     return geometry.code in _NEED_BIAS or (geometry.code != "BATCH_MATMUL" and chance(rng, 0.7))
 
 
-def _bias_type(rng: Generator, geometry: Geometry, dtype: DType) -> DType:
-    must_be_wide = geometry.code == "DEPTHWISE_CONV_2D" or geometry.depth > 256
-    return (
-        DType.INT64 if dtype is DType.INT16 and (must_be_wide or chance(rng, 0.5)) else DType.INT32
-    )
+def _bias_type(rng: Generator, geometry: Geometry, weights: DType, x: DType) -> DType:
+    if x is not DType.INT16:
+        return DType.INT32
+    may_overflow = geometry.depth > 256 or weights is DType.INT16
+    is_wide = may_overflow or geometry.code == "DEPTHWISE_CONV_2D" or chance(rng, 0.5)
+    return DType.INT64 if is_wide else DType.INT32
 
 
 def _rms(values: Array, quant: Quant) -> float:
