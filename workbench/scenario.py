@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+FilePath = str | PathLike[str]
 Fillers = Literal["auto", "tflchef"]
 Progress = Callable[[int, int], None]
 """Told how much work is done, and of how much."""
@@ -23,9 +24,11 @@ class Scenario:
     samples: int | None = None
     """How many. By default 8 generated ones, or all of `inputs`."""
     seed: int = 0
-    inputs: "Sequence[str | PathLike[str]] | Mapping[str, ArrayLike]" = ()
+    inputs: "FilePath | Sequence[FilePath] | Mapping[str, ArrayLike]" = ()
     """Files, as `--input` takes them, or arrays by input name."""
     image_scale: str | None = None
+    """What pixels stand for: "LOW..HIGH", "imagenet" or "bytes"."""
+    resize_images: bool = False
     sequence: bool = False
     """Carry state from one sample to the next."""
     signature: str | None = None
@@ -33,13 +36,18 @@ class Scenario:
     """New shapes by input name. The name "" stands for a model's only input."""
     fillers: Fillers = "auto"
 
+    @property
+    def files(self) -> list[str]:
+        if isinstance(self.inputs, str | PathLike):
+            return [fspath(self.inputs)]
+        return [] if isinstance(self.inputs, Mapping) else [fspath(path) for path in self.inputs]
+
     def as_arguments(self) -> list[str]:
         """The options that ask for this on the command line. Arrays cannot be spelled there."""
-        files = [] if isinstance(self.inputs, Mapping) else self.inputs
         options = [
             ("samples", self.samples),
             ("seed", self.seed or None),
-            *(("input", file) for file in files),
+            *(("input", file) for file in self.files),
             ("image-scale", self.image_scale),
             ("signature", self.signature),
             *(
@@ -49,4 +57,4 @@ class Scenario:
             ("fillers", None if self.fillers == "auto" else self.fillers),
         ]
         spelled = [f"--{name}={value}" for name, value in options if value is not None]
-        return spelled + ["--sequence"] * self.sequence
+        return spelled + ["--resize-images"] * self.resize_images + ["--sequence"] * self.sequence

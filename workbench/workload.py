@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import fspath
 
 from flatbuf.edit import with_input_shapes
 from flatbuf.errors import InputError, did_you_mean
@@ -122,12 +121,15 @@ def _samples(graph: Graph, scenario: Scenario, aliases: Mapping[str, int]) -> Sa
     if not scenario.inputs:
         return GeneratedSamples(graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed)
 
-    from workbench.samples.files import load_samples
+    from workbench.samples.files import load_samples, samples_from_arrays
 
+    if isinstance(scenario.inputs, Mapping):
+        return samples_from_arrays(graph, scenario.inputs, aliases=aliases, limit=scenario.samples)
     return load_samples(
         graph,
-        [fspath(path) for path in scenario.inputs],
+        scenario.files,
         image_scale=scenario.image_scale,
+        resize_images=scenario.resize_images,
         aliases=aliases,
         limit=scenario.samples,
     )

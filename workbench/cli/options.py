@@ -70,8 +70,15 @@ def _scenario(
         typer.Option("--input", metavar="[NAME=]PATH", help="Your own samples: a file or folder."),
     ] = None,
     image_scale: Annotated[
-        str | None, typer.Option(metavar="SCALE", help="What the pixels of an image stand for.")
+        str | None,
+        typer.Option(
+            metavar="SCALE",
+            help="What pixels stand for: LOW..HIGH (such as -1..1), imagenet or bytes.",
+        ),
     ] = None,
+    resize_images: Annotated[
+        bool, typer.Option("--resize-images", help="Resize images to the input's size.")
+    ] = False,
     sequence: Annotated[
         bool, typer.Option("--sequence", help="Carry state from one sample to the next.")
     ] = False,
@@ -89,6 +96,7 @@ def _scenario(
         seed=seed,
         inputs=inputs or (),
         image_scale=image_scale,
+        resize_images=resize_images,
         sequence=sequence,
         signature=signature,
         shapes=dict(map(_shape, shapes or ())),

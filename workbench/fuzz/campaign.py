@@ -63,7 +63,7 @@ def fuzz(
             trial = try_case(case, opened)
             campaign.add(trial)
             if trial.result == Verdict.UNEXPLAINED:
-                save_case(case.workload(), folder / str(case))
+                save_case(case.workload(), folder / str(case), f"On {runtime}: {trial.detail}")
             progress(done, cases or 0)
             if time.monotonic() > deadline:
                 break
