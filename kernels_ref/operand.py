@@ -77,6 +77,12 @@ class Format:
         first, last = (end + self.zero for end in ends.tolist())
         return int(max(low, first)), int(min(high, last))
 
+    def even_limits(self, activation: str) -> tuple[int, int]:
+        """`limits` as XNNPACK's xnn_qs8_quantize has them: zero point added, then ties to even."""
+        ends = np.array(activation_range(activation), np.float32) / self.scale + self.zero
+        low, high = np.rint(np.clip(ends, *self.dtype.limits)).tolist()
+        return int(low), int(high)
+
 
 @dataclass(frozen=True, eq=False)
 class Operand(Format):

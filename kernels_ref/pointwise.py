@@ -1,6 +1,6 @@
 """Operators whose output element depends only on the input elements at the same index."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -9,10 +9,10 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from flatbuf.model import Op
-from kernels_ref import notebook
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Call, Operand
-from kernels_ref.results import Result, Variants
+from kernels_ref.results import Result
 
 Formula = Callable[..., Array]
 """`formula(call, *operands)` gives the stored output, zero point included, before the clamp."""
@@ -35,6 +35,8 @@ class Pointwise(Result):
     formulas: Mapping[str, Formula]
     real: Callable[..., Array]
     activation: str = "NONE"
+    clamped_to_even: Collection[str] = ()
+    """The rules that round the activation's ends as XNNPACK does."""
 
     def __post_init__(self) -> None:
         self.shape = broadcast_shape(*self.operands)
@@ -48,34 +50,37 @@ class Pointwise(Result):
         return self.call.output.limits(self.activation)
 
     def under(self, rule: str) -> Array:
-        return self._computed(rule, lambda variants: variants.under(rule))
+        output = self.call.output
+
+        def stored(*operands: Operand) -> Array:
+            even = rule in self.clamped_to_even
+            limits = output.even_limits(self.activation) if even else self.limits
+            unclamped = note("before the clamp", self.formulas[rule](self.call, *operands))
+            return np.asarray(np.clip(unclamped, *limits)).astype(output.dtype.numpy)
+
+        return self._computed(rule, stored)
 
     def ideal(self) -> Array:
-        return self._computed("ideal", Variants.ideal)
+        output = self.call.output
 
-    def _computed(self, key: str, compute: Callable[[Variants], Array]) -> Array:
+        def steps(*operands: Operand) -> Array:
+            real = self.real(*(x.real() for x in operands))
+            return np.asarray(real / float(output.scale) + output.zero)
+
+        return self._computed("ideal", steps)
+
+    def _computed(self, key: str, compute: Callable[..., Array]) -> Array:
         if not self._is_worth_a_table():
-            return compute(self._plain(self.operands))
+            return compute(*self.operands)
         table = self.call.prepared(
-            ("table", key), lambda: compute(self._plain(_every_combination(self.operands)))
+            ("table", key), lambda: compute(*_every_combination(self.operands))
         )
         return np.asarray(table.take(self._positions, mode="wrap"))  # Wrapping skips a check.
-
-    def _plain(self, operands: Sequence[Operand]) -> Variants:
-        def bound(formula: Formula) -> Callable[[], Array]:
-            return lambda: formula(self.call, *operands)
-
-        return Variants(
-            self.call.output,
-            {rule: bound(formula) for rule, formula in self.formulas.items()},
-            lambda: self.real(*(x.real() for x in operands)),
-            self.activation,
-        )
 
     def _is_worth_a_table(self) -> bool:
         entries = prod(256**x.values.itemsize for x in self.operands)
         affordable = min(_LARGEST_TABLE, _ENTRIES_PER_ELEMENT * prod(self.shape))
-        return entries <= affordable and not notebook.is_open()
+        return entries <= affordable and not is_open()
 
     @cached_property
     def _positions(self) -> Array:

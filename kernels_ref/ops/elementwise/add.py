@@ -41,7 +41,7 @@ def add(call: Call, a: Operand, b: Operand) -> Returned:
     if a.dtype is DType.INT16 and not a.is_quantized:
         return plain_integers(call, a, b)
     real = np.add if call.code == "ADD" else np.subtract
-    return Pointwise(call, (a, b), _formulas(call, a, b), real, call.activation)
+    return Pointwise(call, (a, b), _formulas(call, a, b), real, call.activation, {"single_q20"})
 
 
 def _formulas(call: Call, a: Operand, b: Operand) -> dict[str, Formula]:

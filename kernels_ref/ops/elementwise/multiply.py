@@ -51,7 +51,7 @@ def multiply(call: Call, a: Operand, b: Operand) -> Returned:
         formulas = both_precisions(partial(_product, double))
         formulas["single_m32"] = partial(_product, single, in_float32)  # qs8-vmul's "rndnu".
         formulas["fp32"] = partial(_product, fp32, in_float32)
-    return Pointwise(call, (a, b), formulas, np.multiply, call.activation)
+    return Pointwise(call, (a, b), formulas, np.multiply, call.activation, {"single_m32", "fp32"})
 
 
 def _product(rule: Rule, precision: Precision, call: Call, a: Operand, b: Operand) -> Array:
