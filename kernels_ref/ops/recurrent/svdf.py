@@ -6,10 +6,10 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.accumulated import Accumulated
 from kernels_ref.axes import require_rank
 from kernels_ref.dynamic_range import Quantizer
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.recurrent.floating import (
     DYNAMIC_RULES,
@@ -20,14 +20,11 @@ from kernels_ref.ops.recurrent.floating import (
 )
 from kernels_ref.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.registry import FLOAT, kernel
-from kernels_ref.results import Bounded, Estimate, Exact, Stateful
-from kernels_ref.rounding import BASELINE, Multiplier, Rule, double
-from kernels_ref.scales import in_float32
+from kernels_ref.results import Bounded, Estimate, Stateful, Variants
+from kernels_ref.rounding import Multiplier, double
+from kernels_ref.scales import PRECISION_RULES, Precision, both_precisions, in_float64
 
 _STATE = 4
-_ROUNDINGS: dict[str, Rule] = {
-    BASELINE: lambda acc, multiplier: double(acc, in_float32(multiplier))
-}
 
 
 @dataclass(frozen=True)
@@ -61,27 +58,41 @@ class _Memory:
         return values.reshape(self.batch, self.units, -1)
 
 
-@kernel("SVDF", types=(DType.INT8,), rules={BASELINE: "fixed point"})
+@kernel("SVDF", types=(DType.INT8,), rules=PRECISION_RULES)
 def integer_svdf(
     call: Call, x: Operand, feature: Operand, time: Operand, bias: Operand | None, state: Operand
 ) -> Stateful:
-    memory = _Memory.of(call, x, time, state)
-    to_state, to_output = call.prepared(
-        "multipliers",
-        lambda: (
-            in_float32(Multiplier.between(x.scale, feature.scale, state.scale)),
-            Multiplier.between(state.scale, time.scale, call.output.scale),
-        ),
-    )
+    memory, y = _Memory.of(call, x, time, state), call.output
     columns = feature.prepared("columns", lambda: feature.values.T.astype(np.float64))
-    responses = double((x.centred(np.float64) @ columns).astype(np.int64), to_state)
-    stored = memory.pushed(state.values, np.clip(responses + state.zero, *state.dtype.limits))
-    sums = memory.by_unit((stored - state.zero) * time.values.reshape(-1)).sum(-1)
-    # LiteRT insists on RELU here and then ignores it: converters put the zero point at −128.
-    output = Accumulated(
-        call.output, sums, to_output, bias.values if bias else None, roundings=_ROUNDINGS
+    responses = (x.centred(np.float64) @ columns).astype(np.int64)
+
+    def rescaled(precision: Precision, sums: Array, *scales: np.float32) -> Array:
+        key = precision, scales
+        return double(sums, call.prepared(key, lambda: precision(Multiplier.between(*scales))))
+
+    def remembered(precision: Precision) -> Array:
+        newest = rescaled(precision, responses, x.scale, feature.scale, state.scale) + state.zero
+        return memory.pushed(state.values, np.clip(newest, *state.dtype.limits))
+
+    def accumulator(precision: Precision) -> Array:
+        products = (remembered(precision) - state.zero) * time.values.reshape(-1)
+        return np.asarray(memory.by_unit(products).sum(-1) + (bias.values if bias else 0))
+
+    def output(precision: Precision) -> Array:
+        # LiteRT insists on RELU here and then ignores it: converters put the zero point at −128.
+        sums = note("accumulator", accumulator(precision))
+        return rescaled(precision, sums, state.scale, time.scale, y.scale) + y.zero
+
+    def real_output() -> Array:
+        return accumulator(in_float64) * (float(state.scale) * float(time.scale))
+
+    def real_state() -> Array:
+        return memory.pushed(state.real(), responses * (float(x.scale) * float(feature.scale)))
+
+    return Stateful(
+        Variants(y, both_precisions(output), real_output),
+        {_STATE: Variants(state, both_precisions(remembered), real_state)},
     )
-    return Stateful(output, {_STATE: Exact(stored.astype(state.dtype.numpy))})
 
 
 @kernel("SVDF", types=FLOAT, rules=DYNAMIC_RULES)
