@@ -52,12 +52,21 @@ def asymmetric_away(x: Array, axes: Axes = -1) -> QuantizedInput:
 
 def asymmetric_even(x: Array, axes: Axes = -1) -> QuantizedInput:
     """xnn_qd8_asymmetric_quantization_params and f32-qs8-vcvt: float32 throughout."""
+    return _in_float32(x, axes, np.rint)
+
+
+def asymmetric_fp32(x: Array, axes: Axes = -1) -> QuantizedInput:
+    """XNNPACK's x8-packq, which feeds the KleidiAI kernels on Arm cores with dot products."""
+    return _in_float32(x, axes, round_half_away)
+
+
+def _in_float32(x: Array, axes: Axes, rounded: Callable[[Array], Array]) -> QuantizedInput:
     low, high = _range(x, axes)
     factor = _over(255, high - low)
     below, above = low * factor, high * factor
     zero = np.where((below - 128) + (above + 127) > 0, -128 - below, 127 - above)
     zero = np.rint(np.clip(zero, -128, 127))
-    return _clamped(zero + np.rint(x * factor), zero, _over(1, factor))
+    return _clamped(zero + rounded(x * factor), zero, _over(1, factor))
 
 
 Quantizer = Callable[[Array, Axes], QuantizedInput]
@@ -67,6 +76,7 @@ QUANTIZERS: Mapping[str, Quantizer] = {
     "asymmetric": asymmetric,
     "asymmetric_away": asymmetric_away,
     "asymmetric_even": asymmetric_even,
+    "asymmetric_fp32": asymmetric_fp32,
 }
 
 QUANTIZER_SUMMARIES: Mapping[str, str] = {
@@ -74,6 +84,7 @@ QUANTIZER_SUMMARIES: Mapping[str, str] = {
     "asymmetric": "input quantized over [min, max]; rounded after the zero point is added",
     "asymmetric_away": "input quantized over [min, max], ties away from zero (NEON)",
     "asymmetric_even": "input quantized over [min, max] in float32, ties to even (XNNPACK)",
+    "asymmetric_fp32": "as `asymmetric_even`, with ties away from zero (XNNPACK with KleidiAI)",
 }
 
 

@@ -16,10 +16,12 @@ from kernels_ref.notebook import note
 from kernels_ref.results import Bounded, Estimate
 from kernels_ref.rounding import BASELINE
 
+_OF_XNNPACK = ("asymmetric_even", "asymmetric_fp32")
+
 DYNAMIC_RULES = {
     **QUANTIZER_SUMMARIES,
-    "asymmetric_even_pixel": "asymmetric_even with a range per pixel, not per image (1×1 only)",
-    "asymmetric_even_bf16": "asymmetric_even with the block scales rounded to bfloat16",
+    **{f"{name}_pixel": f"as `{name}`, with a range per pixel (1×1 filters)" for name in _OF_XNNPACK},
+    **{f"{name}_bf16": f"as `{name}`, with block scales in bfloat16" for name in _OF_XNNPACK},
 }
 
 
@@ -40,12 +42,12 @@ def dynamic_range_layer(layer: Layer) -> Bounded:
     """Each variant is one way to quantize the input. The baseline repeats LiteRT's own."""
     call, axes = layer.call, layer.product.range_axes
     ways = {name: partial(_estimate, layer, how, axes) for name, how in QUANTIZERS.items()}
-    as_xnnpack = partial(_estimate, layer, QUANTIZERS["asymmetric_even"])
-    if layer.product.is_pointwise:
-        # XNNPACK rewrites such a convolution as FULLY_CONNECTED, where each pixel is a row.
-        ways["asymmetric_even_pixel"] = partial(as_xnnpack, -1)
-    if block_size(layer.weights.tensor):
-        ways["asymmetric_even_bf16"] = partial(as_xnnpack, axes, bfloat16=True)
+    for name in _OF_XNNPACK:
+        if layer.product.is_pointwise:
+            # XNNPACK rewrites such a convolution as FULLY_CONNECTED, where each pixel is a row.
+            ways[f"{name}_pixel"] = partial(_estimate, layer, QUANTIZERS[name], -1)
+        if block_size(layer.weights.tensor):
+            ways[f"{name}_bf16"] = partial(ways[name], bfloat16=True)
     variants: dict[str, Callable[[], Estimate]] = {name: cache(way) for name, way in ways.items()}
     baseline = variants["asymmetric_away" if _is_asymmetric(layer) else "symmetric"]
     return Bounded(call.output, {BASELINE: baseline, **variants}, call.activation, layer.feeds)

@@ -43,6 +43,7 @@ _P32 = {"double": double, "double_up": double_up, "single": single, "single16": 
 INTEGER_RULES = {
     **RULE_SUMMARIES,
     "single16": "as `single`, with the multiplier cut to 16 bits (64-bit accumulators)",
+    "double32": "the usual `double`, where the baseline sums in 64 bits and is `single16`",
     "single24": "as `single`, from the float32 multiplier (XNNPACK's uint8 on Arm)",
     **{
         f"{name}_p32": f"as `{name}`, with scale_x · scale_w rounded to float32 (older releases)"
@@ -132,10 +133,10 @@ def _rules_for_types(layer: Layer) -> Mapping[str, Rule]:
         return RULES
     # The reference kernels have no doubly rounded form for 64 bits, so the baseline is single16.
     wide = {BASELINE: single16, "single16": single16, "fp64": fp64}
-    # Without a bias to settle it, the builtin FULLY_CONNECTED sums in 32 bits after all.
-    return (
-        {**RULES, **wide} if layer.bias is None and layer.call.code == "FULLY_CONNECTED" else wide
-    )
+    if layer.bias is not None or layer.call.code == "BATCH_MATMUL":
+        return wide
+    # Without a bias to settle it, the builtin FULLY_CONNECTED and older releases take 32 bits.
+    return {**RULES, **wide, "double32": double}
 
 
 def _with(rule: Rule, multiplier: Multiplier) -> Rule:

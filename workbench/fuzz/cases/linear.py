@@ -167,7 +167,9 @@ def _integer_weights(rng: Generator, geometry: Geometry, dtype: DType) -> Port:
     shape, code = geometry.weights, geometry.code
     if dtype is DType.UINT8 or code == "BATCH_MATMUL":
         held = DType.INT8 if dtype is DType.INT16 and chance(rng, 0.5) else dtype
-        zero = draw.zero_point(rng, dtype) * chance(rng, 0.8)
+        # Not 0 in uint8: with an input's zero point of 0 too, ruy's NEON kernel overflows.
+        zero = draw.zero_point(rng, dtype)
+        zero = max(zero, 1) if dtype is DType.UINT8 else zero * chance(rng, 0.6)
         return Port(held, Quant.of(draw.scale(rng), zero), draw.values(rng, held, shape))
     held = pick(rng, _NARROW_TYPES.get(code, (DType.INT8,)))
     if (code, dtype) == ("DEPTHWISE_CONV_2D", DType.INT8) and chance(rng, 0.2):
