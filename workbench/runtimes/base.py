@@ -10,9 +10,6 @@ from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.samples.base import Samples
 
-DEFAULT_TIMEOUT = 300.0
-"""Seconds that a runtime may take over one answer."""
-
 
 @dataclass(frozen=True, eq=False)
 class Job:
@@ -89,8 +86,11 @@ class Runtime(_Closing, ABC):
     device: str | None = None
     """The physical device that it occupies, such as "ssh:pi"; None if it runs on this machine."""
 
-    def own_samples(self, job: Job) -> Samples | None:
-        """The samples that the runtime is bound to, if it cannot run any others."""
+    def own_samples(self, job: Job, given: Samples | None = None) -> Samples | None:
+        """The samples that the runtime is bound to, if it cannot run any others.
+
+        `given` are the user's own, which stand in for the inputs that the runtime lacks.
+        """
         return None
 
     @abstractmethod

@@ -3,30 +3,53 @@
 from flatbuf.errors import InputError, did_you_mean
 from workbench.environments.boards import BOARDS
 from workbench.environments.remote import checked_host
-from workbench.runtimes.base import DEFAULT_TIMEOUT, Runtime
+from workbench.runtimes.base import Runtime
 from workbench.runtimes.engines import ENGINES, LITERT
 from workbench.runtimes.places import Place, Qemu, Ssh, Venv
+from workbench.scenario import DEFAULT_TIMEOUT
 
 _PLACES = ("venv:DIR", *(f"qemu:{board}" for board in BOARDS), "ssh:HOST", "adb:SERIAL")
+_ANDROID_ONLY = ("nnapi", "gpu")
 
 
 def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
     """Check the name, and start nothing until the runtime's `open`."""
     if not timeout > 0:
         raise InputError(f"The time limit must be above 0 seconds, not {timeout:g}.")
-    argument = name.partition(":")[2]
+    kind, _, argument = name.partition(":")
+    if kind == "dump":  # A path may hold an @.
+        from workbench.runtimes.dump import DumpRuntime
+
+        return DumpRuntime(name, argument)
     engine, at, place = name.partition("@")
     if engine.partition(":")[0] == "ref":
         if at:
             raise _misnamed(name, "the reference kernels give the same everywhere; drop the place")
         return _reference(name, argument)
+    if place.startswith("adb:") or engine.partition(":")[0] in _ANDROID_ONLY:
+        return _android(name, engine, place, timeout)
     if engine not in ENGINES:
-        hint = did_you_mean(engine, [*ENGINES, "ref"]) or "`workbench runtimes` lists them."
-        raise InputError(f'There is no runtime "{engine}". {hint}')
+        known = [*ENGINES, "ref", *_ANDROID_ONLY]
+        hint = did_you_mean(engine, known) or "`workbench runtimes` lists them."
+        if kind in ("venv", "qemu", "ssh", "adb"):
+            hint = f'That is a place; put an engine before it, as in "litert@{name}".'
+        raise InputError(f'There is no runtime "{name}". {hint}')
     from workbench.runtimes.interpreted import InterpreterRuntime
 
     where = _place(name, engine, place) if at else Place()
     return InterpreterRuntime(name, ENGINES[engine], where, timeout)
+
+
+def _android(name: str, engine: str, place: str, timeout: float) -> Runtime:
+    from workbench.runtimes.android.adb import checked_serial
+    from workbench.runtimes.android.benchmark import ROUTES, find_route
+    from workbench.runtimes.android.runtime import AndroidRuntime
+
+    if not place.startswith("adb:"):
+        raise _misnamed(name, f'it needs an Android device, as in "{engine}@adb:SERIAL"')
+    if not (route := find_route(engine)):
+        raise _misnamed(name, f"an Android device runs {', '.join(ROUTES)} or nnapi:ACCELERATOR")
+    return AndroidRuntime(name, route, checked_serial(place.removeprefix("adb:")), timeout)
 
 
 def _place(name: str, engine: str, place: str) -> Place:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import signal
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from flatbuf.dtype import Array
 from workbench.errors import RuntimeFailure
 from workbench.runtimes import worker
 from workbench.runtimes.engines import Package
-from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.runtimes.failures import Crash, Refusal, Timeout, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.pipes import Pipes
 from workbench.runtimes.places import Place
@@ -48,7 +47,6 @@ class Client:
     def closed(self) -> bool:
         return self._pipes.closed
 
-    @property
     def greeting(self) -> Message:
         """The runtime's "version" and "machine". It waits until the worker is ready."""
         if self._greeting is None:
@@ -64,7 +62,7 @@ class Client:
         self, request: Message, arrays: Mapping[str, Sequence[Array]]
     ) -> tuple[Message, dict[str, Array]]:
         self.tell(request, arrays)
-        _ = self.greeting
+        self.greeting()
         answer, values = self._receive(self._timeout)
         log = self._pipes.take_log()
         if "refused" in answer:
@@ -101,31 +99,19 @@ class Client:
                 raise TimeoutError
 
     def _overdue(self, seconds: float) -> RuntimeFailure:
-        kind, what = (Timeout, "answer") if self._greeting else (RuntimeFailure, "start")
-        return kind(
-            f"{self._name} did not {what} within {seconds:g} s and was stopped."
-            f"{quoted(self._pipes.take_log())}\nIf it only needs longer, raise --timeout."
-        )
+        overdue = Timeout.after(self._name, seconds, quoted(self._pipes.take_log()))
+        # A worker that never greeted has not seen the model, so the model is not to blame.
+        return overdue if self._greeting else RuntimeFailure(str(overdue))
 
     def _ended(self, error: Exception) -> RuntimeFailure:
         status = self._pipes.status(patience=5 if isinstance(error, EOFError) else 0.5)
         log = self._pipes.take_log()
         if self._greeting is None:
-            said = quoted(log) or f" it {_ending(status)}."
+            said = quoted(log) or f" it {ending(status)}."
             remedy = self._place.remedy(self._package, status)
             return RuntimeFailure(f"{self._name} could not start:{said}\n{remedy}")
         if self._place.lost(status):
             return RuntimeFailure(f"{self._name}: the connection was lost.{quoted(log)}")
         if status is None and not isinstance(error, EOFError):
             return RuntimeFailure(f"{self._name} sent a garbled answer: {error}.{quoted(log)}")
-        return Crash(f"{self._name} crashed: it {_ending(status)}.{quoted(log)}")
-
-
-def _ending(status: int | None) -> str:
-    if not status:
-        return "stopped before its answer was complete"
-    number = -status if status < 0 else status - 128  # A remote shell adds 128.
-    if number not in set(signal.Signals):
-        return f"exited with status {status}"
-    cause = " (is memory short?)" if number == signal.SIGKILL else ""
-    return f"was killed by {signal.Signals(number).name}{cause}"
+        return Crash(f"{self._name} crashed: it {ending(status)}.{quoted(log)}")

@@ -3,6 +3,9 @@
 A plain `RuntimeFailure` means that the runtime itself is missing or out of reach.
 """
 
+import signal
+from typing import Self
+
 from workbench.errors import RuntimeFailure
 
 
@@ -16,3 +19,21 @@ class Crash(RuntimeFailure):
 
 class Timeout(RuntimeFailure):
     """The runtime gave no answer within the time limit."""
+
+    @classmethod
+    def after(cls, name: str, seconds: float, log: str = "") -> Self:
+        return cls(
+            f"{name} did not answer within {seconds:g} s and was stopped.{log}\n"
+            "If it only needs longer, raise --timeout."
+        )
+
+
+def ending(status: int | None) -> str:
+    """Completes "It …" for a process that ended too soon."""
+    if not status:
+        return "stopped before its answer was complete"
+    number = -status if status < 0 else status - 128  # A remote shell adds 128.
+    if number not in set(signal.Signals):
+        return f"exited with status {status}"
+    cause = " (is memory short?)" if number == signal.SIGKILL else ""
+    return f"was killed by {signal.Signals(number).name}{cause}"

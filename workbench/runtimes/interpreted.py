@@ -114,7 +114,7 @@ class _InterpreterSession(Session):
         return trace
 
     def _describe(self, answer: Message) -> None:
-        about, greeting = self.about, self._client.greeting
+        about, greeting = self.about, self._client.greeting()
         about.version, about.machine = greeting["version"], greeting["machine"]
         nodes = answer["delegates"] if self._engine.resolver == "AUTO" else []
         about.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)

@@ -39,7 +39,7 @@ def looked_into(job: Job, untouched: Trace, run_tapped: Callable[[], Trace] | No
             )
         else:
             for index in untouched.values.keys() & trace.values.keys():
-                if not _identical(untouched.values[index], trace.values[index]):
+                if not identical(untouched.values[index], trace.values[index]):
                     trace.missing[index] = _CHANGED
     for index in (*job.wanted, *job.variables):
         if index not in trace.values:
@@ -62,5 +62,5 @@ def delegated_ops(graph: Graph, nodes: Iterable[Sequence[Sequence[int]]]) -> fro
     return frozenset(found)
 
 
-def _identical(first: Array, second: Array) -> bool:
+def identical(first: Array, second: Array) -> bool:
     return np.array_equal(first, second, equal_nan=first.dtype.kind in "fc")

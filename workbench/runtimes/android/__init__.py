@@ -1,0 +1,1 @@
+"""Android devices, through the user's adb and TFLite's stock benchmark_model."""

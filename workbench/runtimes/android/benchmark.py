@@ -1,0 +1,79 @@
+"""The flags that make benchmark_model run one sample, and what its log says afterwards."""
+
+import re
+from dataclasses import dataclass
+
+from workbench.runtimes.base import Job
+
+
+@dataclass(frozen=True)
+class Route:
+    """A way through benchmark_model."""
+
+    flags: tuple[str, ...]
+    accelerator: str | None = None
+    """The delegate's name in the log, if a run without it is a failure."""
+
+
+# Unless it is switched off, XNNPACK takes whatever another delegate leaves.
+_PLAIN = "--use_xnnpack=false"
+_GPU = ("--use_gpu=true", _PLAIN)
+ROUTES = {
+    "litert": Route(("--use_xnnpack=true",)),
+    "litert-builtin": Route((_PLAIN,)),
+    "nnapi": Route(("--use_nnapi=true", "--disable_nnapi_cpu=true", _PLAIN), "NNAPI"),
+    "gpu": Route((*_GPU, "--gpu_precision_loss_allowed=false"), "GPU"),
+    "gpu:fp16": Route((*_GPU, "--gpu_precision_loss_allowed=true"), "GPU"),
+}
+
+# Any further invocation would start from the state that the first one left.
+_ONCE = ("--warmup_runs=0", "--warmup_min_secs=0", "--num_runs=1", "--min_secs=0")
+_NODE = re.compile(r"^Node +(\d+) Operator .*\((delegated by node \d+|not delegated)\)", re.M)
+
+
+def find_route(engine: str) -> Route | None:
+    kind, _, accelerator = engine.partition(":")
+    if kind == "nnapi" and accelerator:
+        return Route((*ROUTES[kind].flags, f"--nnapi_accelerator_name={accelerator}"), "NNAPI")
+    return ROUTES.get(engine)
+
+
+def input_file(position: int) -> str:
+    return f"input{position}"
+
+
+def flags_for(job: Job, route: Route, model_file: str, output_file: str) -> list[str]:
+    # Inputs bind by position, so the operands' own names, commas and all, can stay out of this.
+    names = [input_file(position) for position in range(len(job.graph.inputs))]
+    shapes = (",".join(map(str, job.graph.tensors[index].shape)) for index in job.graph.inputs)
+    flags = [
+        f"--graph={model_file}",
+        f"--input_layer={','.join(names)}",
+        f"--input_layer_shape={':'.join(shapes)}",
+        f"--input_layer_value_files={','.join(f'{name}:{name}' for name in names)}",
+        f"--output_filepath={output_file}",
+        "--num_threads=1",
+        "--print_preinvoke_state=true",
+    ]
+    keys = [each.key for each in job.model.signatures if each.graph == job.graph_index]
+    if keys and (job.graph_index or len(job.model.signatures) > 1):
+        flags.append(f"--signature_to_run_for={keys[0]}")
+    return [*flags, *_ONCE, *route.flags]
+
+
+def unknown_flags(log: str) -> str | None:
+    """The tool ignores flags that it was built without, and still exits with 0."""
+    found = re.search(r"Unconsumed cmdline flags: *(.*)", log)
+    return found[1].strip() if found else None
+
+
+def was_applied(accelerator: str, log: str) -> bool:
+    """The tool also exits with 0 when a delegate is absent, or takes no operator."""
+    applied = rf"Explicitly applied {accelerator} delegate, and the model graph will be (comp|part)"
+    return re.search(applied, log) is not None
+
+
+def delegated_nodes(log: str, graph_index: int) -> frozenset[int] | None:
+    listing = log.partition(f"Subgraph-{graph_index} has ")[2].partition("dump has completed")[0]
+    nodes = _NODE.findall(listing)
+    return frozenset(int(n) for n, state in nodes if state != "not delegated") if nodes else None

@@ -1,0 +1,100 @@
+"""Finding each operand's array in a keyed file, or in a folder that firmware or a tool wrote."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from flatbuf.model import Graph
+from workbench.errors import InputError
+from workbench.samples.files import _hidden, _natural_order, _plain
+from workbench.samples.npz import member_name
+from workbench.samples.stored import StoredArray, open_keyed, open_npy, open_raw, reading
+
+_SUFFIXES = (".npy", ".bin", ".raw", ".dat")
+_INDEX = re.compile(r"(?:tensor[_-]?|t|.*#)?([0-9]{1,9})")
+_NUMBERED = re.compile(r"[0-9]+[_-](.+)")
+
+
+@dataclass
+class Found:
+    parts: dict[int, list[StoredArray]] = field(default_factory=dict)
+    """By tensor index, in the order of the samples."""
+    strays: list[str] = field(default_factory=list)
+    """The keys or files that name no operand."""
+
+
+def find_arrays(path: Path, graph: Graph, wanted: set[int]) -> Found:
+    names = _Names(graph)
+    return (_in_folder if path.is_dir() else _in_keyed_file)(path, graph, names, wanted)
+
+
+class _Names:
+    """An operand's own name wins over every other reading of a label."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._count = len(graph.tensors)
+        spelt = (member_name(key).removesuffix(".npy") for key in graph.keys)
+        self._exact = {key: index for index, key in enumerate(spelt)}
+        self._plain = defaultdict(list)
+        for index, key in enumerate(graph.keys):
+            self._plain[_plain(key)].append(index)
+
+    def find(self, label: str) -> int | None:
+        if (index := self.by_name(label)) is not None:
+            return index
+        if found := _INDEX.fullmatch(label):
+            return int(found[1]) if int(found[1]) < self._count else None
+        # Tools number their files by layer as often as by tensor, so only the name counts.
+        return self.by_name(found[1]) if (found := _NUMBERED.fullmatch(label)) else None
+
+    def by_name(self, label: str) -> int | None:
+        alike = self._plain.get(_plain(label), [])
+        return self._exact.get(label, alike[0] if len(alike) == 1 else None)
+
+
+def _in_keyed_file(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Found:
+    arrays, found = open_keyed(path), Found()
+    for key in arrays:
+        index = names.find(key)
+        if index is None:
+            found.strays.append(key)
+        elif index in found.parts:
+            raise _twice(path, graph, index, [found.parts[index][0].source, key])
+        elif index in wanted:
+            found.parts[index] = [arrays[key]]
+    return found
+
+
+def _in_folder(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Found:
+    with reading(path):
+        files = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
+    found, seen = Found(), dict[tuple[str, int], Path]()
+    for file in sorted((file for file in files if not _hidden(file)), key=_natural_order):
+        sample, index = _place_of(file, names)
+        if index is None:
+            found.strays.append(str(file))
+        elif index in wanted:
+            if seen.setdefault((sample, index), file) != file:
+                raise _twice(path, graph, index, [seen[sample, index], file])
+            tensor = replace(graph.tensors[index], name=graph.keys[index])
+            is_npy = file.suffix.lower() == ".npy"
+            stored = open_npy(path / file) if is_npy else open_raw(path / file, tensor)
+            found.parts.setdefault(index, []).append(stored)
+    return found
+
+
+def _place_of(file: Path, names: _Names) -> tuple[str, int | None]:
+    """The sample's folder, if any, and the operand. A / in a name may have made folders too."""
+    if file.suffix.lower() not in _SUFFIXES:
+        return "", None
+    label = file.with_suffix("").as_posix()
+    sample, _, inner = label.partition("/")
+    whole = names.by_name(label) if inner else names.find(label)
+    return ("", whole) if whole is not None or not inner else (sample, names.find(inner))
+
+
+def _twice(path: Path, graph: Graph, index: int, labels: Iterable[object]) -> InputError:
+    both = " and ".join(map(str, labels))
+    return InputError(f'{path}: {both} both stand for "{graph.keys[index]}". Remove one.')
