@@ -8,9 +8,10 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
+from kernels_ref.ops.elementwise.broadcast_runs import RUNS_RULE, with_runs
 from kernels_ref.ops.elementwise.plain import plain_integers
 from kernels_ref.pointwise import Formula, Pointwise, check_same_type, constants_spare_batch
-from kernels_ref.registry import QUANTIZED, Returned, kernel
+from kernels_ref.registry import INT8S, QUANTIZED, Returned, kernel
 from kernels_ref.rounding import (
     Multiplier,
     double,
@@ -27,6 +28,7 @@ _RULES = {
     "scales and `pot_scale_int16` is only shifted",
     "shift_first": "each input shifted before its multiplication, so rounded once (NEON loop)",
     "shift_down": "each input's shift rounds downward (NEON loop for uint8 or a broadcast scalar)",
+    **RUNS_RULE,
     "single_q20": "21-bit multipliers with one shift, rounded once; ties upward (XNNPACK)",
     "rescaled": "int16 with power-of-two scales, rescaled like any other (TFLite Micro)",
 }
@@ -41,7 +43,10 @@ def add(call: Call, a: Operand, b: Operand) -> Returned:
     if a.dtype is DType.INT16 and not a.is_quantized:
         return plain_integers(call, a, b)
     real = np.add if call.code == "ADD" else np.subtract
-    return Pointwise(call, (a, b), _formulas(call, a, b), real, call.activation, {"single_q20"})
+    result = Pointwise(call, (a, b), _formulas(call, a, b), real, call.activation, {"single_q20"})
+    if call.code == "ADD" and a.dtype in INT8S:
+        return with_runs(result, a, b)
+    return result
 
 
 def _formulas(call: Call, a: Operand, b: Operand) -> dict[str, Formula]:

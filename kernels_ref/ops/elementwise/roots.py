@@ -14,7 +14,7 @@ from kernels_ref.ops.elementwise.tabulated import INT16_RULES, dequantized, int1
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import kernel
 from kernels_ref.rounding import Multiplier, to_integer
-from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float32
+from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float64
 
 _FIXED = "a fixed-point inverse square root, then rounded twice"
 
@@ -46,7 +46,7 @@ def rsqrt(call: Call, x: Operand) -> Pointwise:
 def rsqrt_int16(call: Call, x: Operand) -> Pointwise:
     # A square root is correctly rounded in every C library.
     tables = {rule: int16_formulas()[rule] for rule in ("double", "fma")}
-    return _root(call, x, tables | {"fixed32": partial(_fixed_inverse_root, in_float32)})
+    return _root(call, x, tables | {"fixed32": partial(_fixed_inverse_root, in_float64)})
 
 
 def _root(call: Call, x: Operand, formulas: dict[str, Formula]) -> Pointwise:

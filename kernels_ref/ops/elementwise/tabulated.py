@@ -75,9 +75,14 @@ def dequantized(x: Operand) -> Array:
     return note("input in float32", x.centred(np.float32) * x.scale)
 
 
-def _byte_entry(libm: Libm, call: Call, x: Operand) -> Array:
+def _elu_by_exp(libm: Libm, call: Call, x: Array) -> Array:
+    # TFLite Micro's elu.cc.
+    return np.where(x < 0, libm.apply("exp", x) - 1, x)
+
+
+def _byte_entry(transform: Transform, libm: Libm, call: Call, x: Operand) -> Array:
     # LUTPopulateInt8 in common.h.
-    result = note("function in float32", _TRANSFORMS[call.code](libm, call, dequantized(x)))
+    result = note("function in float32", transform(libm, call, dequantized(x)))
     steps = note("× (1 / scale)", result * (1 / call.output.scale))
     rounded = note("rounded, ties away from zero", to_integer(round_half_away(steps)))
     return rounded + call.output.zero
@@ -102,9 +107,8 @@ def _int16_entry(libm: Libm, call: Call, x: Operand) -> Array:
 def byte_formulas(call: Call) -> dict[str, Formula]:
     # Only GELU's approximation has a product and a sum to fuse.
     fuses = bool(call.options.get("approximate"))
-    return {
-        rule: partial(_byte_entry, libm) for rule, libm in _LIBMS.items() if fuses or not libm.fused
-    }
+    entry = partial(_byte_entry, _TRANSFORMS[call.code])
+    return {rule: partial(entry, libm) for rule, libm in _LIBMS.items() if fuses or not libm.fused}
 
 
 def int16_formulas() -> dict[str, Formula]:
@@ -122,9 +126,18 @@ def byte_function(call: Call, x: Operand) -> Pointwise:
     return Pointwise(call, (x,), byte_formulas(call), function_of(call).real)
 
 
-@kernel("ELU", types=(DType.INT8,), rules=BYTE_RULES | XNNPACK_RULES, stacks=True)
+@kernel(
+    "ELU",
+    types=(DType.INT8,),
+    rules=BYTE_RULES
+    | XNNPACK_RULES
+    | {"exp_minus_1": "as `double`, rounding e^x before the subtraction (TFLite Micro)"},
+    stacks=True,
+)
 def elu(call: Call, x: Operand) -> Pointwise:
-    return Pointwise(call, (x,), byte_formulas(call) | XNNPACK_FORMULAS, function_of(call).real)
+    formulas = byte_formulas(call) | XNNPACK_FORMULAS
+    formulas["exp_minus_1"] = partial(_byte_entry, _elu_by_exp, EXACT)
+    return Pointwise(call, (x,), formulas, function_of(call).real)
 
 
 @kernel("GELU", "EXP", "LOG", types=(DType.INT16,), rules=INT16_RULES, stacks=True)
