@@ -25,6 +25,8 @@ MAX_LINE = 8 << 20
 _TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\ufeff": None, "\u200b": None, "\x1a": None})
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
+# A spreadsheet's #N/A or #DIV/0! is a missing value, not a comment or a heading.
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 _NOT_INTEGER = re.compile(r"[.,eEnN]")
 
 
@@ -107,14 +109,17 @@ class _Table:
     """The first line with each number of values."""
     _marks: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The first line and value with each decimal mark."""
-    _commas_are_decimal: bool = False
+    _decimal_marks: set[str] = field(default_factory=set)
+    """The marks that stand, in some value, where no thousands separator could."""
 
     def add(self, number: int, line: str) -> None:
-        if not line.strip().strip(',;|" \t') or line.lstrip().startswith(("#", "//")):
+        text = line.strip()
+        is_error = bool(_SPREADSHEET_ERROR.match(text))
+        if not text.strip(',;|" \t') or (text.startswith(("#", "//", "```")) and not is_error):
             return
         delimiter = self._delimiter or _delimiter_of(line)
         cells = _cells(line, delimiter)
-        if not self._rows and self._is_header(cells):
+        if not self._rows and not is_error and self._is_header(cells):
             return
         self._delimiter = delimiter
         if self._has_index:
@@ -130,12 +135,15 @@ class _Table:
     def finish(self) -> None:
         if not self._rows:
             raise InputError(f"{self.path}: it holds no line of numbers.")
-        if "," in self._marks and ("." in self._marks or not self._commas_are_decimal):
-            number, cell = self._marks[","]
-            raise InputError(
-                f'{self.path}:{number}: the comma in "{cell}" could be a decimal mark or a '
-                "thousands separator. Write decimal points, and no thousands separators."
-            )
+        # Where semicolons are usual, so is 1.500 for fifteen hundred.
+        for mark in ",." if self._delimiter == ";" else ",":
+            if mark in self._marks and (mark not in self._decimal_marks or len(self._marks) > 1):
+                number, cell = self._marks[mark]
+                raise InputError(
+                    f'{self.path}:{number}: the "{mark}" in {cell} could be a decimal mark or a '
+                    "thousands separator. Separate the values with commas, write decimal points, "
+                    "and leave out thousands separators."
+                )
         if self._first_is_a_count and not self.is_integer and len(self._widths) == 1:
             # pandas numbers the columns that have no name.
             self.start += next(iter(self._widths))
@@ -176,14 +184,14 @@ class _Table:
     def _values(self, number: int, cells: list[str]) -> Array:
         text = " ".join(cells)
         self.is_integer = self.is_integer and not _NOT_INTEGER.search(text)
-        for mark in ".,":
-            if mark in text and mark not in self._marks:
-                self._marks[mark] = number, next(cell for cell in cells if mark in cell)
+        for mark in {".", ","} - self._decimal_marks:
+            if mark in text:
+                marked = [cell for cell in cells if mark in cell]
+                self._marks.setdefault(mark, (number, marked[0]))
+                if not all(map(_GROUPED.fullmatch, marked)):
+                    self._decimal_marks.add(mark)
         if "," in text:
-            decimal = [bool(_DECIMAL_COMMA.fullmatch(cell)) for cell in cells]
-            pairs = list(zip(cells, decimal, strict=True))
-            self._commas_are_decimal |= any(d and not _GROUPED.fullmatch(c) for c, d in pairs)
-            cells = [cell.replace(",", ".") if d else cell for cell, d in pairs]
+            cells = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]
         try:
             values = np.fromiter(map(float, cells), np.float64, len(cells))
         except ValueError:

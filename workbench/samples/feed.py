@@ -51,6 +51,11 @@ class Feed:
         if tensor.is_quantized and parts[0].dtype.kind == "f":
             share = _percent(clipped, count * tensor.size)
             notes.append(f"{subject} are floats, and were quantized to {tensor.dtype}; {share}.")
+            first = self._pieces(0, 1)[0][1]
+            if first.any() and (first == np.floor(first)).all() and clipped:
+                notes.append(
+                    "They look like whole numbers. If they are stored values, save them as integers."
+                )
         elif tensor.is_quantized and foreign:
             notes.append(f"{subject} are integers, and were taken as stored {tensor.dtype} values.")
         elif foreign:
