@@ -16,6 +16,8 @@ from kernels_ref.tie_window import screen_for
 
 _SCREEN_FROM = 2048
 """Below this many elements, the plain form is as fast."""
+_OF_XNNPACK = ("fp32", "single24")
+"""The rules that come with XNNPACK's clamp."""
 _NO_BIAS = np.zeros(1, np.int64)
 
 
@@ -49,12 +51,12 @@ class Accumulated(Result):
         return sums if self.bias is None else sums + self.bias
 
     def under(self, rule: str) -> Array:
-        rounding = self.roundings[rule]
-        if not self._can_screen(rounding):
-            return self._stored(rounding, self.accumulator, self.multiplier)
+        rounding, limits = self.roundings[rule], self._limits_under(rule)
+        if limits != self.limits or not self._can_screen(rounding):
+            return self._stored(rounding, self.accumulator, self.multiplier, limits)
         nearest, in_doubt, accumulator, multiplier = self._screened
         values = nearest.copy()
-        values.reshape(-1)[in_doubt] = self._stored(rounding, accumulator, multiplier)
+        values.reshape(-1)[in_doubt] = self._stored(rounding, accumulator, multiplier, limits)
         return values
 
     def ideal(self) -> Array:
@@ -73,10 +75,17 @@ class Accumulated(Result):
             ideal += self.output.zero
             yield ideal
 
-    def _stored(self, rounding: Rule, accumulator: Array, multiplier: Multiplier) -> Array:
+    def _limits_under(self, rule: str) -> tuple[int, int]:
+        if rule in _OF_XNNPACK and self.activation != "NONE":
+            return self.output.even_limits(self.activation)
+        return self.limits
+
+    def _stored(
+        self, rounding: Rule, accumulator: Array, multiplier: Multiplier, limits: tuple[int, int]
+    ) -> Array:
         rescaled = rounding(note("accumulator", accumulator), multiplier)
         unclamped = note("+ zero point", rescaled + self.output.zero)
-        low, high = self.limits
+        low, high = limits
         return np.asarray(np.minimum(np.maximum(unclamped, low), high), self.output.dtype.numpy)
 
     @property

@@ -1,6 +1,6 @@
 """Padding and sliding windows over the height and width of an NHWC array."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,10 @@ class Window:
     def of(cls, options: Options, height: int, width: int) -> Self:
         """From the options of a convolution or a pool."""
         return cls(_span(options, "h", height), _span(options, "w", width))
+
+    def unpadded(self) -> Self:
+        """The window for an input that already has its margins."""
+        return type(self)(*(replace(span, padding="VALID") for span in (self.rows, self.columns)))
 
     def output_size(self, shape: Shape) -> tuple[int, int]:
         return self.rows.positions(shape[1]), self.columns.positions(shape[2])

@@ -20,7 +20,7 @@ _OF_XNNPACK = ("asymmetric_even", "asymmetric_fp32")
 
 DYNAMIC_RULES = {
     **QUANTIZER_SUMMARIES,
-    **{f"{name}_pixel": f"as `{name}`, with a range per pixel (1×1 filters)" for name in _OF_XNNPACK},
+    **{f"{name}_pixel": f"as `{name}`, with a range for each pixel" for name in _OF_XNNPACK},
     **{f"{name}_bf16": f"as `{name}`, with block scales in bfloat16" for name in _OF_XNNPACK},
 }
 

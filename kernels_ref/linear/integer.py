@@ -1,14 +1,12 @@
 """Layers whose input and weights are both integers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.accumulated import Accumulated
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.even_clamp import EvenClamped
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import note
 from kernels_ref.rounding import (
@@ -52,35 +50,21 @@ INTEGER_RULES = {
 }
 
 
-class _LayerOutput(Accumulated):
-    """XNNPACK's rules come with XNNPACK's clamp."""
-
-    def under(self, rule: str) -> Array:
-        if rule in ("fp32", "single24") and self.activation != "NONE":
-            output = EvenClamped(self.output.tensor)
-            if output.limits(self.activation) != self.limits:
-                return replace(self, output=output).under(rule)
-        return super().under(rule)
-
-
 def integer_layer(layer: Layer) -> Accumulated:
     call = layer.call
     multiplier, roundings = call.prepared(
         "rescaling", lambda: (_multiplier(layer), _roundings(layer))
     )
     columns = layer.weights.prepared(call, lambda: _columns(layer))
-    # Padding after centring makes the border a real zero.
-    sums = layer.product.sums(layer.x.centred(columns.dtype), columns)
+    sums = layer.product.sums(layer.x.values, columns, layer.x.zero)
     bias = integer_bias(layer)
-    return _LayerOutput(
-        call.output, sums, multiplier, bias, call.activation, roundings, layer.feeds
-    )
+    return Accumulated(call.output, sums, multiplier, bias, call.activation, roundings, layer.feeds)
 
 
 def raw_sums(layer: Layer) -> Array:
     """The product of the stored values, without zero points or scales: an int32 output."""
     columns = layer.product.exact_columns(layer.weights.values, *layer.x.dtype.limits)
-    return layer.product.sums(layer.x.values.astype(columns.dtype), columns)
+    return layer.product.sums(layer.x.values, columns)
 
 
 def integer_bias(layer: Layer) -> Array | None:

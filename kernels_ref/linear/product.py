@@ -7,6 +7,9 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.dynamic_range import Axes
 
+_SMALL_PRODUCT = 1_000_000
+"""The most multiplications for which OpenBLAS skips packing its operands."""
+
 
 class Product(ABC):
     """Which inputs meet which weights in one operator. Every scheme is written on top of this."""
@@ -28,8 +31,8 @@ class Product(ABC):
         return by_channel.reshape(len(by_channel), -1).T
 
     @abstractmethod
-    def sums(self, x: Array, columns: Array) -> Array:
-        """Σ x · w for each output element, in the operands' own type. Padding counts as 0."""
+    def sums(self, x: Array, columns: Array, zero: int = 0) -> Array:
+        """Σ (x − zero) · w for each output element, in the columns' type. Padding adds nothing."""
 
     @abstractmethod
     def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:
@@ -56,4 +59,28 @@ class Product(ABC):
         least, greatest = self.sum_range(columns, low, high)
         reach = max(-least.min(initial=0), greatest.max(initial=0))
         exact = np.float32 if reach <= 1 << 24 else np.float64 if reach <= 1 << 53 else np.int64
-        return columns.astype(exact)
+        return np.ascontiguousarray(columns).astype(exact)
+
+
+def centred(x: Array, zero: int, like: Array) -> Array:
+    """x − zero, in the type of `like`."""
+    if not zero:
+        return x.astype(like.dtype, copy=False)
+    converted = x.astype(like.dtype)
+    converted -= zero
+    return converted
+
+
+def tall_product(rows: Array, columns: Array, zero: int) -> Array:
+    """(rows − zero) @ columns, for rows that are not yet in the columns' type.
+
+    Thin matrices go in parts that stay in the cache, and for which OpenBLAS has a faster kernel.
+    """
+    height = _SMALL_PRODUCT // max(columns.shape[-2] * columns.shape[-1], 1)
+    if height < 100:
+        return np.asarray(centred(rows, zero, columns) @ columns)
+    sums = np.empty((*rows.shape[:-1], columns.shape[-1]), columns.dtype)
+    for top in range(0, rows.shape[-2], height):
+        part = np.s_[..., top : top + height, :]
+        np.matmul(centred(rows[part], zero, columns), columns, out=sums[part])
+    return sums

@@ -7,7 +7,7 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.layer import Layer, require_rank
-from kernels_ref.linear.product import Product
+from kernels_ref.linear.product import Product, centred, tall_product
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
 from kernels_ref.windows import Window
@@ -27,12 +27,12 @@ class Convolution(Product):
         spans = self.window.rows, self.window.columns
         return self.groups == 1 and all(span.taps == span.stride == 1 for span in spans)
 
-    def sums(self, x: Array, columns: Array) -> Array:
-        taps = self.window.slide(x)
+    def sums(self, x: Array, columns: Array, zero: int = 0) -> Array:
+        taps = self.window.slide(x, zero)
         depth, channels = columns.shape
         by_group = np.moveaxis(taps.reshape(*taps.shape[:5], self.groups, -1), 5, 0)
         weights = columns.reshape(depth, self.groups, -1).swapaxes(0, 1)
-        sums = by_group.reshape(self.groups, -1, depth) @ weights
+        sums = tall_product(by_group.reshape(self.groups, -1, depth), weights, zero)
         return sums.swapaxes(0, 1).reshape(*taps.shape[:3], channels)
 
     def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:
@@ -48,15 +48,18 @@ class Depthwise(Convolution):
 
     channel_axis = 3
 
-    def sums(self, x: Array, columns: Array) -> Array:
+    def sums(self, x: Array, columns: Array, zero: int = 0) -> Array:
         depth_multiplier = columns.shape[1] // self.groups
-        taps = self.window.slide(x if depth_multiplier == 1 else x.repeat(depth_multiplier, 3))
-        weights = columns.reshape(taps.shape[3:])
+        x = x if depth_multiplier == 1 else x.repeat(depth_multiplier, axis=3)
+        # Margins that hold the zero point become real zeros when the input is centred.
+        padded = centred(self.window.pad(x, zero), zero, columns)
+        taps = self.window.unpadded().slide(padded)
+        batch, height, width, *size, channels = taps.shape
+        weights = columns.reshape(*size, channels)
         if self.window.columns.stride > 1:
             return np.asarray(np.einsum("nhwijc,ijc->nhwc", taps, weights))
-        # The same sum, but over whole rows, which lie in one piece: a long inner loop is up to
+        # The same sum over whole rows, which here lie in one piece. That long inner loop is up to
         # ten times faster than one over a few channels.
-        batch, height, width, *size, channels = taps.shape
         rows = taps.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *size, width * channels)
         sums: Array = np.einsum("nhijk,ijk->nhk", rows, np.tile(weights, width))
         return sums.reshape(batch, height, width, channels)

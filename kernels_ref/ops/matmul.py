@@ -8,7 +8,7 @@ from flatbuf.dtype import Array, Shape
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.linear.layer import Layer, require_rank
-from kernels_ref.linear.product import Product
+from kernels_ref.linear.product import Product, centred, tall_product
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
 
@@ -22,11 +22,11 @@ class MatrixProduct(Product):
     def columns(self, weights: Array) -> Array:
         return weights if self.channel_axis == -1 else weights.swapaxes(-1, -2)
 
-    def sums(self, x: Array, columns: Array) -> Array:
+    def sums(self, x: Array, columns: Array, zero: int = 0) -> Array:
         if columns.ndim > 2:
-            return np.asarray(x @ columns)
+            return np.asarray(centred(x, zero, columns) @ columns)
         # One tall product is faster than a stack of short ones.
-        sums: Array = x.reshape(-1, len(columns)) @ columns
+        sums = tall_product(x.reshape(-1, len(columns)), columns, zero)
         return sums.reshape(*x.shape[:-1], columns.shape[1])
 
     def terms(self, x: Array, columns: Array, index: Shape, fill: int) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.layer import Layer, require_rank
-from kernels_ref.linear.product import Product
+from kernels_ref.linear.product import Product, centred
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
 from kernels_ref.windows import Span, Window
@@ -24,11 +24,11 @@ class TransposedConvolution(Product):
 
     range_axes = (1, 2, 3)
 
-    def sums(self, x: Array, columns: Array) -> Array:
+    def sums(self, x: Array, columns: Array, zero: int = 0) -> Array:
         batch, height, width, depth = x.shape
         taps, channels = self._by_tap(columns), columns.shape[1]
         sums = np.zeros((batch, self.height, self.width, channels), columns.dtype)
-        pixels = x.reshape(-1, depth)
+        pixels = centred(x, zero, columns).reshape(-1, depth)
         for i, j in np.ndindex(taps.shape[:2]):
             rows, onto_rows = _spread(self.window.rows, i, height, self.height)
             across, onto_across = _spread(self.window.columns, j, width, self.width)

@@ -19,7 +19,7 @@ from workbench.fuzz.layers import Geometry, Port, add_operand, layer_model
 _SAMPLES = 3
 _MATRICES = ("FULLY_CONNECTED", "BATCH_MATMUL")
 _NEED_BIAS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-"""LiteRT refuses a CONV_2D without one, and XNNPACK declines both."""
+"""Without one, LiteRT refuses the first, and its builtin kernel crashes on the second."""
 _NARROW_TYPES = {
     "CONV_2D": (*[DType.INT8] * 3, DType.INT4),
     "FULLY_CONNECTED": (*[DType.INT8] * 4, DType.INT4, DType.INT4, DType.INT2),
@@ -68,9 +68,9 @@ def _stack_case(
 def dynamic_case(geometry: Geometry, rng: Generator) -> Case:
     while _mixes_up_scales(geometry):
         geometry = GEOMETRIES["batch_matmul"](rng)
-    # Where a kernel reads one scale per channel, a single scale would leave it reading past it.
+    # LiteRT refuses a single scale for a grouped or depthwise filter.
     is_grouped = geometry.code == "CONV_2D" and geometry.input[3] != geometry.weights[3]
-    must = is_grouped or geometry.code in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+    must = is_grouped or geometry.code == "DEPTHWISE_CONV_2D"
     dtype = pick(rng, _NARROW_TYPES.get(geometry.code, (DType.INT8,)))
     weights = _weights(
         rng, geometry.weights, dtype, geometry.channel_axis, must or chance(rng, 0.6)
