@@ -128,6 +128,8 @@ class ProducedRow(OperandRow):
     splits: list[Split] = field(default_factory=list)
     reason: str | None = None
     """Why it is `unchecked`, or what is known about an `unexplained` one."""
+    cause: str | None = None
+    """The name of a usual fault that reproduces an `unexplained` operand."""
     introduced: Difference | None = None
     accumulated: Difference | None = None
     worst: Element | None = None
@@ -199,6 +201,10 @@ class Report:
     blocks: list[Block] = field(default_factory=list)
 
     @property
+    def completed_runs(self) -> list[Run]:
+        return [run for run in (*self.runs, self.against) if run and run.status == "ok"]
+
+    @property
     def failed_runs(self) -> list[Run]:
         return [run for run in (*self.runs, self.against) if run and run.status == "failed"]
 
@@ -211,3 +217,11 @@ class Report:
     def findings(self) -> Iterator[tuple[Run, ProducedRow]]:
         """The operands that fail the gate."""
         return ((run, row) for run in self.runs for row in run.produced if not row.passed)
+
+
+@dataclass(frozen=True)
+class Unloaded:
+    """Among several targets' reports, a target that could not even be loaded."""
+
+    name: str
+    message: str

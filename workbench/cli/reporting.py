@@ -1,6 +1,10 @@
 """The options that choose a report's forms, and the end of a command that produces one."""
 
+import os
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,6 +13,7 @@ import typer
 from workbench.cli import console
 from workbench.cli.groups import Group
 from workbench.cli.options import VerboseOption
+from workbench.errors import Exit, InputError
 
 if TYPE_CHECKING:
     from workbench.report import Report
@@ -22,29 +27,79 @@ BlocksOption = Annotated[
         "blocks.toml beside a recipe.",
     ),
 ]
-JsonOption = Annotated[
-    Path | None, typer.Option("--json", metavar="FILE", help="Also write the report as JSON.")
-]
+
+
+def _file_option(flag: str, what: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(flag, metavar="FILE", help=f"Also write {what}.")
+    return option
+
+
+JsonOption = Annotated[Path | None, _file_option("--json", "the report as JSON")]
+JunitOption = Annotated[Path | None, _file_option("--junit", "JUnit XML")]
+MarkdownOption = Annotated[Path | None, _file_option("--markdown", "a summary for CI")]
 
 
 @dataclass(frozen=True)
 class Forms:
     verbose: VerboseOption = False
     json: JsonOption = None
+    html: Annotated[Path | None, _file_option("--html", "a self-contained page")] = None
+    junit: JunitOption = None
+    markdown: MarkdownOption = None
+    csv: Annotated[Path | None, _file_option("--csv", "a line for each operand")] = None
+    overlay: Annotated[Path | None, _file_option("--overlay", "Model Explorer node data")] = None
+
+    def __post_init__(self) -> None:
+        files = [os.path.realpath(path) for path in self.paths]
+        for path, file in zip(self.paths, files, strict=True):
+            if files.count(file) > 1:
+                raise InputError(f"{path}: two forms of the report cannot share one file.")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
 
 
 FormOptions = Annotated[Forms, Group(Forms)]
 
 
 def finish(report: "Report", forms: Forms) -> NoReturn:
-    from workbench.files import write_file
     from workbench.reports import terminal
     from workbench.reports.json_format import to_json
 
+    def form(module: str, content: object) -> Callable[[], str]:
+        return lambda: import_module(f"workbench.reports.{module}").render(content)
+
+    # The files come first: a reader that closes standard output early must not cost them.
+    problems = write_forms(
+        {
+            forms.json: lambda: to_json(report),
+            forms.junit: form("junit", [report]),
+            forms.markdown: form("markdown", [report]),
+            forms.csv: form("csv_format", report),
+            forms.overlay: form("overlay", report),
+            forms.html: form("html", report),
+        }
+    )
     console.show(terminal.render(report, verbose=forms.verbose))
     console.warn(*report.warnings)
-    for run in report.failed_runs:
-        console.error(run.message or "")
-    if forms.json:
-        write_file(forms.json, to_json(report))
-    raise typer.Exit(report.exit_code)
+    # The report says why a runtime failed; a log of standard error alone must say it too.
+    on_one_screen = sys.stdout.isatty() and sys.stderr.isatty()
+    failures = [] if on_one_screen else [run.message or "" for run in report.failed_runs]
+    for message in (*failures, *problems):
+        console.error(message)
+    raise typer.Exit(max(report.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))
+
+
+def write_forms(renderers: Mapping[Path | None, Callable[[], str]]) -> list[str]:
+    """Write each form that has a path. Gives the errors of those that could not be written."""
+    from workbench.files import write_file
+
+    problems = []
+    for path, render in renderers.items():
+        try:
+            if path:
+                write_file(path, render())
+        except InputError as error:
+            problems.append(str(error))
+    return problems

@@ -1,17 +1,20 @@
 """The report as plain text: the conclusion first, and short unless `verbose`."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from workbench.report import Difference, OperandRow, ProducedRow, Report, Run, Verdict
+from workbench.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports import wording
-from workbench.text import WIDTH, count, dimensions, percent, printable, shorten, table, wrap
+from workbench.reports.layout import command_lines, sentence, table_with_rules
+from workbench.reports.rollup import by_block, total, worst_verdict
+from workbench.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap
 
 _SMALL_MODEL = 4
 """Up to this many produced operands, everything is shown."""
 _FINDINGS_SHOWN = 4
 _OUTPUTS_SHOWN = 2
+_BLOCKS_SHOWN = 8
+_MESSAGE_LINES = 4
 _LEGEND = (
     "introduced, accumulated: elements that differ (largest step) on the runtime's own inputs, and "
     "from the model's. max, mean, rms: output minus the ideal value, in steps; perfect rounding "
@@ -20,33 +23,32 @@ _LEGEND = (
 
 
 def render(report: Report, *, verbose: bool = False) -> str:
-    runs = [run for run in (*report.runs, report.against) if run and run.status == "ok"]
-    sections = [_head(report, runs), list(_failures(report)), list(_findings(report, verbose))]
+    runs = report.completed_runs
+    sections = [
+        _head(report, runs),
+        list(_failures(report, verbose)),
+        list(_findings(report, verbose)),
+    ]
     if runs:
         produced = runs[0].produced
         everything = verbose or len(produced) <= _SMALL_MODEL
         outputs = [row for row in produced if row.role == "output"][:_OUTPUTS_SHOWN]
-        if len(produced) > _SMALL_MODEL:
+        sections.append(_by_block(report, verbose))
+        if len(produced) > _SMALL_MODEL and (verbose or not report.blocks):
             sections.append(_by_operator(runs))
-        sections += [_operand(row, runs) for row in (produced if everything else outputs)]
+        indexed = [(run, {row.index: row for row in run.produced}) for run in runs]
+        sections += [
+            _operand([(run, rows[row.index]) for run, rows in indexed if row.index in rows])
+            for row in (produced if everything else outputs)
+        ]
         sections.append(_given(runs[0], everything))
         sections.append(_foot(report, runs, everything))
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def command_lines(command: str, indent: str) -> list[str]:
-    """A shell command, continued over lines so that it both fits and can be pasted."""
-    lines = [indent]
-    for word in map(printable, map(shlex.quote, shlex.split(command))):
-        if lines[-1].strip() and len(lines[-1]) + len(word) + 2 > WIDTH:
-            lines[-1:] = [f"{lines[-1]}\\", f"{indent}  "]
-        lines[-1] += f"{word} "
-    return [line.rstrip() for line in lines]
-
-
 def _head(report: Report, runs: Sequence[Run]) -> list[str]:
-    lines = wrap(wording.conclusion(report), f"{wording.status(report):6}")
-    lines += wrap(wording.circumstances(report), " " * 6)
+    lines = sentence(wording.conclusion(report), f"{wording.status(report):6}")
+    lines += sentence(f"{shorten(report.model.name, 64)}: {wording.sampling(report)}", " " * 6)
     rows = [
         [
             run.runtime,
@@ -56,37 +58,61 @@ def _head(report: Report, runs: Sequence[Run]) -> list[str]:
         ]
         for run in runs
     ]
+    if not rows:
+        return lines
     header = ["runtime", "verdicts", "rules", "first difference"]
-    if rows and sum(max(len(row[column]) + 2 for row in rows) for column in range(4)) > WIDTH:
-        # The rules of a large model are listed by operator further down.
+    if sum(max(width(row[column]) + 2 for row in (header, *rows)) for column in range(4)) > WIDTH:
+        # The tables further down give the rules.
         header, rows = header[:2] + header[3:], [row[:2] + row[3:] for row in rows]
-    return [*lines, "", *table(header, rows)] if rows else lines
+    return [*lines, "", *table(header, rows)]
 
 
-def _failures(report: Report) -> Iterator[str]:
+def _failures(report: Report, verbose: bool) -> Iterator[str]:
     for run in report.failed_runs:
-        yield from wrap(f"{run.runtime} failed:")
-        yield from wrap(run.message or "", "  ")
+        yield from sentence(f"{run.runtime} failed:")
+        lines = wrap(run.message or "", "  ")
+        is_long = len(lines) > _MESSAGE_LINES + 1 and not verbose
+        yield from (
+            [*lines[:_MESSAGE_LINES], "  ... --verbose shows the rest."] if is_long else lines
+        )
 
 
 def _findings(report: Report, verbose: bool) -> Iterator[str]:
-    found = [
-        (run, row)
-        for run in report.runs
-        for row in run.produced
-        if not row.passed or row.verdict is Verdict.UNCHECKED
-    ]
-    found.sort(key=lambda pair: (-pair[1].verdict.rank, pair[1].op_index))
+    found = wording.noteworthy(report)
     for run, row in found if verbose else found[:_FINDINGS_SHOWN]:
         where = f'{wording.operator(row)} -> "{shorten(row.key, 32)}"'
-        yield from wrap(f"{row.verdict} on {run.runtime}: {where}", "", "  ")
-        yield from wrap(wording.finding(row), "  ")
+        yield from sentence(f"{row.verdict} on {run.runtime}: {where}", "", "  ")
+        yield from sentence(wording.finding(row), "  ")
         for command in wording.next_commands(report, run, row):
             yield from command_lines(command, "    ")
     if not verbose and len(found) > _FINDINGS_SHOWN:
         yield f"... and {len(found) - _FINDINGS_SHOWN} more; --verbose lists them."
     if any(row.verdict is Verdict.UNCHECKED and not row.passed for _, row in found):
         yield "--allow-unchecked lets the gate pass on what could not be checked."
+
+
+def _by_block(report: Report, verbose: bool) -> list[str]:
+    blocks = by_block(report)
+    worst_first = sorted(blocks, key=lambda results: -max(r.verdict.rank for r in results))
+    shown = {results[0].block.name for results in worst_first[: None if verbose else _BLOCKS_SHOWN]}
+    rows = []
+    for results in blocks:
+        if (name := results[0].block.name) in shown:
+            cells = {
+                result.run.runtime: [
+                    *(result.verdict, wording.rules(result.rows)),
+                    *map(wording.tally, (result.introduced, result.accumulated)),
+                ]
+                for result in results
+            }
+            rows += _group(shorten(name, 24), cells)
+    if not rows:
+        return []
+    header = ["block", "runtime", "verdict", "rules", ">introduced", ">accumulated"]
+    lines = table_with_rules(header, rows)
+    if hidden := len(blocks) - len(shown):
+        lines.append(f"  ... and {count(hidden, 'block')} with no worse verdict.")
+    return lines
 
 
 def _by_operator(runs: Sequence[Run]) -> list[str]:
@@ -98,54 +124,53 @@ def _by_operator(runs: Sequence[Run]) -> list[str]:
             groups[row.op][run.runtime].append(row)
     lines = []
     for op, by_runtime in groups.items():
-        summaries = {runtime: _group_cells(rows) for runtime, rows in by_runtime.items()}
-        if len(runs) > 1 and len({tuple(cells) for cells in summaries.values()}) == 1:
-            summaries = {"all": summaries[runs[0].runtime]}
-        label = f"{len(by_runtime[runs[0].runtime])} {op}"
-        for runtime, cells in summaries.items():
-            lines.append([label, runtime, *cells])
-            label = ""
-    return table(["operators", "runtime", "verdict", "rules", ">introduced", ">max", ">rms"], lines)
+        operators = {row.op_index for rows in by_runtime.values() for row in rows}
+        cells = {runtime: _operator_cells(rows) for runtime, rows in by_runtime.items()}
+        lines += _group(f"{len(operators)} {op}", cells)
+    header = ["operators", "runtime", "verdict", "rules", ">introduced", ">max", ">rms"]
+    return table_with_rules(header, lines)
 
 
-def _group_cells(rows: Sequence[ProducedRow]) -> list[str]:
-    differences = [row.introduced for row in rows if row.introduced]
-    total = Difference(
-        sum(d.elements for d in differences),
-        sum(d.mismatches for d in differences),
-        max((d.max_steps for d in differences), default=0),
-    )
+def _group(label: str, cells: dict[str, list[str]]) -> list[list[str]]:
+    """A table's lines for one label: one for each runtime, or just one if they all agree."""
+    if len(cells) > 1 and len(set(map(tuple, cells.values()))) == 1:
+        cells = {"all": next(iter(cells.values()))}
+    return [["" if n else label, runtime, *cells[runtime]] for n, runtime in enumerate(cells)]
+
+
+def _operator_cells(rows: Sequence[ProducedRow]) -> list[str]:
     errors = [row.error for row in rows if row.error]
     return [
-        max((row.verdict for row in rows), key=lambda verdict: verdict.rank),
+        worst_verdict(rows),
         wording.rules(rows),
-        _difference(total if differences else None),
-        _figure(max(error.max_steps for error in errors)) if errors else "-",
-        _figure(max(error.rms_steps for error in errors)) if errors else "-",
+        wording.tally(total(row.introduced for row in rows)),
+        wording.figure(max(error.max_steps for error in errors)) if errors else "-",
+        wording.figure(max(error.rms_steps for error in errors)) if errors else "-",
     ]
 
 
-def _operand(first: ProducedRow, runs: Sequence[Run]) -> list[str]:
-    rows = [(run, row) for run in runs if isinstance(row := run.operands[first.index], ProducedRow)]
+def _operand(rows: Sequence[tuple[Run, ProducedRow]]) -> list[str]:
+    first = rows[0][1]
     title = f'{wording.operator(first)} -> "{shorten(first.key, 36)}"'
-    header = ["runtime", "verdict", "rule", ">introduced", ">accumulated"]
-    lines = wrap(f"{title} {first.dtype} {dimensions(first.shape)}", "", "  ")
-    lines += table(
+    header = ["runtime", "verdict", "rules", ">introduced", ">accumulated"]
+    lines = sentence(f"{title} {first.dtype} {dimensions(first.shape)}", "", "  ")
+    lines += table_with_rules(
         [*header, ">max", ">mean", ">rms", ">clipped"],
         [[run.runtime, *_row_cells(row)] for run, row in rows],
     )
+    remarks: defaultdict[str, list[str]] = defaultdict(list)
     for run, row in rows:
         if len(row.rules) > 1 and row.verdict is not Verdict.EXACT:
-            lines += wrap(f"{run.runtime}: these samples fit {', '.join(row.rules)}", "  ", "    ")
-        for split in row.splits[:1]:
-            (loop, leftover), (cut, end) = split.rule.split("+"), split.leftover
-            ranges = f"{loop} on {split.axis} 0-{cut - 1}, {leftover} on {cut}-{end - 1}"
-            lines += wrap(f"{run.runtime}: {ranges}", "  ", "    ")
+            remarks[f"these samples fit {', '.join(row.rules)}"].append(run.runtime)
+        if row.splits:
+            remarks[wording.split(row.splits[0])].append(run.runtime)
+    for remark, runtimes in remarks.items():
+        lines += sentence(f"{', '.join(runtimes)}: {remark}", "  ", "    ")
     run, row = max(
         rows, key=lambda pair: pair[1].introduced.mismatches if pair[1].introduced else 0
     )
     if worst := _worst_channels(row):
-        lines += wrap(f"worst channels on {run.runtime}: {worst}", "  ", "    ")
+        lines += sentence(f"worst channels on {run.runtime}: {worst}", "  ", "    ")
     return lines
 
 
@@ -153,12 +178,12 @@ def _row_cells(row: ProducedRow) -> list[str]:
     cells = [
         row.verdict,
         wording.rules([row]),
-        _difference(row.introduced),
-        _difference(row.accumulated),
+        wording.tally(row.introduced),
+        wording.tally(row.accumulated),
     ]
     if not (error := row.error):
         return [*cells, "-", "-", "-", "-"]
-    figures = map(_figure, (error.max_steps, error.mean_steps, error.rms_steps))
+    figures = map(wording.figure, (error.max_steps, error.mean_steps, error.rms_steps))
     return [*cells, *figures, percent(error.clipped)]
 
 
@@ -166,10 +191,13 @@ def _worst_channels(row: ProducedRow) -> str:
     if len(row.channels) < 2 or not (row.differs or (row.error and row.error.max_steps)):
         return ""
     ranked = sorted(enumerate(row.channels), key=lambda c: (-c[1].mismatches, -c[1].rms_steps))
-    return ", ".join(
-        f"{index} ({f'{c.mismatches:,} differ' if c.mismatches else f'rms {_figure(c.rms_steps)}'})"
-        for index, c in ranked[:3]
-    )
+    return ", ".join(f"{index} ({_trouble(channel)})" for index, channel in ranked[:3])
+
+
+def _trouble(channel: Channel) -> str:
+    if channel.mismatches:
+        return f"{channel.mismatches:,} differ"
+    return f"rms {wording.figure(channel.rms_steps)}"
 
 
 def _given(run: Run, everything: bool) -> list[str]:
@@ -187,21 +215,21 @@ def _given_cells(row: OperandRow) -> list[str]:
     elif row.range:
         used = f"{row.range.min:.3g} to {row.range.max:.3g}"
     if row.quantization_error:
-        error = f"rms {_figure(row.quantization_error.rms_steps)}"
+        error = f"rms {wording.figure(row.quantization_error.rms_steps)}"
     return [row.key, row.role, f"{row.dtype} {dimensions(row.shape)}", used, saturated, error]
 
 
 def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
-    lines = wrap(_LEGEND)
-    builds = dict.fromkeys(" on ".join(filter(None, (run.version, run.machine))) for run in runs)
+    lines = wrap(_LEGEND + " A block's accumulated is at its outputs." * bool(report.blocks))
+    builds = dict.fromkeys(map(wording.build, runs))
     if versions := "; ".join(filter(None, builds)):
-        lines += wrap(f"Runtime versions: {versions}.")
+        lines += sentence(f"Runtime versions: {versions}.")
     for run in runs:
         if run.details:
             details = ", ".join(f"{name} {value}" for name, value in run.details.items())
-            lines += wrap(f"{run.runtime}: {details}", "", "  ")
+            lines += sentence(f"{run.runtime}: {details}", "", "  ")
     for note in report.notes if everything else report.notes[:3]:
-        lines += wrap(note, "note: ")
+        lines += sentence(note, "note: ")
     if not everything:
         lines.append(f"--verbose shows all {count(len(runs[0].operands), 'operand')}.")
     for run in report.runs if report.passed else ():
@@ -210,14 +238,3 @@ def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
                 lines += ["To see one difference worked out:", *command_lines(command, "  ")]
             break
     return lines
-
-
-def _difference(figures: Difference | None) -> str:
-    if figures is None or not figures.mismatches:
-        return "0" if figures else "-"
-    largest = "NaN" if figures.non_finite else wording.steps(figures.max_steps)
-    return f"{figures.mismatches:,} ({largest})"
-
-
-def _figure(steps: float) -> str:
-    return f"{round(steps, 3) + 0:.3f}" if abs(steps) < 100 else f"{steps:.3g}"

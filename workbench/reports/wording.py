@@ -2,9 +2,9 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from workbench.report import Difference, ProducedRow, Report, Run, Verdict
+from workbench.report import Difference, ProducedRow, Report, Run, Split, Verdict
 from workbench.text import count
 
 
@@ -12,14 +12,17 @@ def status(report: Report) -> str:
     return "PASS" if report.passed else "ERROR" if report.failed_runs else "FAIL"
 
 
-def conclusion(report: Report) -> str:
+def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
+    """`quote` marks the runtimes' names."""
     rows = [row for run in report.runs for row in run.produced]
     verdicts = Counter(row.verdict for row in rows)
     failing = Counter(row.verdict for row in rows if not row.passed)
-    baseline = report.against.runtime if report.against else "the reference kernels"
+    baseline = quote(report.against.runtime) if report.against else "the reference kernels"
     sentences = []
     if report.failed_runs:
-        sentences.append(f"{', '.join(run.runtime for run in report.failed_runs)} did not run.")
+        sentences.append(
+            f"{', '.join(quote(run.runtime) for run in report.failed_runs)} did not run."
+        )
     if number := failing.pop(Verdict.UNEXPLAINED, 0):
         sentences.append(f"No known arithmetic explains {count(number, 'result')}.")
     if number := verdicts[Verdict.UNCHECKED]:
@@ -29,6 +32,8 @@ def conclusion(report: Report) -> str:
         sentences.append(f"Exact was required, and {count(number, 'result')} fell short of it.")
     if sentences:
         return " ".join(sentences)
+    if not report.passed:
+        return "The gate failed."
     if not rows:
         return "The model has no operator to check."
     if verdicts[Verdict.WITHIN]:
@@ -40,9 +45,9 @@ def conclusion(report: Report) -> str:
     return f"Every operator is bit-identical to {baseline}."
 
 
-def circumstances(report: Report) -> str:
+def sampling(report: Report) -> str:
     source = "from files" if report.seed is None else f"seed {report.seed}"
-    return f"{report.model.name}: {count(report.samples, 'sample')}, {source}"
+    return f"{count(report.samples, 'sample')}, {source}"
 
 
 def verdict_counts(run: Run) -> str:
@@ -73,7 +78,19 @@ def operator(row: ProducedRow) -> str:
 
 
 def steps(number: float) -> str:
-    return f"{number:.0f}" if number == int(number) and number < 1e5 else f"{number:.3g}"
+    return f"{number:.0f}" if number == int(number) and abs(number) < 1e5 else f"{number:.3g}"
+
+
+def figure(number: float) -> str:
+    """An error in steps."""
+    return f"{round(number, 3) + 0:.3f}" if abs(number) < 100 else f"{number:.3g}"
+
+
+def tally(figures: Difference | None) -> str:
+    """For a table: how many elements differ, and by how many steps at most."""
+    if figures is None or not figures.mismatches:
+        return "0" if figures else "-"
+    return f"{figures.mismatches:,} ({'NaN' if figures.non_finite else steps(figures.max_steps)})"
 
 
 def difference(figures: Difference) -> str:
@@ -83,6 +100,28 @@ def difference(figures: Difference) -> str:
     if figures.max_steps:
         text += f", by up to {steps(figures.max_steps)} step{'s' * (figures.max_steps != 1)}"
     return text + (f", {figures.non_finite:,} with NaN or infinity" if figures.non_finite else "")
+
+
+def split(ranges: Split) -> str:
+    parts = zip(ranges.rule.split("+"), (ranges.loop, ranges.leftover), strict=False)
+    return ", ".join(
+        f"{rule} on {ranges.axis} {span[0]}-{span[-1] - 1}" for rule, span in parts if span
+    )
+
+
+def build(run: Run) -> str:
+    return " on ".join(filter(None, (run.version, run.machine)))
+
+
+def noteworthy(report: Report) -> list[tuple[Run, ProducedRow]]:
+    """The operands that fail the gate or were not checked: the worst first, then the earliest."""
+    found = [
+        (run, row)
+        for run in report.runs
+        for row in run.produced
+        if not row.passed or row.verdict is Verdict.UNCHECKED
+    ]
+    return sorted(found, key=lambda pair: (-pair[1].verdict.rank, pair[1].op_index))
 
 
 def finding(row: ProducedRow) -> str:

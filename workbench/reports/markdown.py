@@ -1,0 +1,141 @@
+"""Markdown for a CI summary. Users' text appears only as code, where nothing is markup."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from workbench.report import Report, Run, Unloaded
+from workbench.reports import wording
+from workbench.reports.rollup import by_block
+from workbench.text import count, printable, shorten
+
+# GitHub drops a step's summary that is larger than 1 MiB.
+_TARGETS_DETAILED = 25
+_FINDINGS_SHOWN = 10
+_NAME_WIDTH = 80
+_MESSAGE_LENGTH = 2000
+
+
+def render(results: Sequence[Report | Unloaded]) -> str:
+    """One result in full; several as a matrix, followed by those that did not pass."""
+    parts = _result(results[0], "##") if len(results) == 1 else _overview(results)
+    return "\n\n".join(parts) + "\n"
+
+
+def _overview(results: Sequence[Report | Unloaded]) -> Iterator[str]:
+    statuses = Counter(map(_status, results))
+    overall = next((status for status in ("ERROR", "FAIL") if statuses[status]), "PASS")
+    yield f"## {overall}: {statuses['PASS']} of {count(len(results), 'target')} passed"
+    reports = [result for result in results if isinstance(result, Report)]
+    runtimes = list(dict.fromkeys(run.runtime for report in reports for run in report.runs))
+    # One target may come as several reports, each for some of the runtimes.
+    matrix: dict[tuple[str, str], dict[str, str]] = {}
+    for result in sorted(results, key=lambda result: _status(result) == "PASS"):
+        if isinstance(result, Unloaded):
+            matrix[result.name, ""] = dict.fromkeys(runtimes, "**not loaded**")
+        else:
+            cells = matrix.setdefault((result.model.name, result.model.sha256), {})
+            cells |= {run.runtime: _outcome(run) for run in result.runs}
+    yield _table(
+        ["target", *map(_code, runtimes)],
+        ([_code(name), *(row.get(r, "-") for r in runtimes)] for (name, _), row in matrix.items()),
+    )
+    troubled = [result for result in results if _status(result) != "PASS"]
+    for result in troubled[:_TARGETS_DETAILED]:
+        yield from _result(result, "###")
+    if len(troubled) > _TARGETS_DETAILED:
+        yield f"... and {len(troubled) - _TARGETS_DETAILED} more that did not pass."
+
+
+def _result(result: Report | Unloaded, heading: str) -> Iterator[str]:
+    if isinstance(result, Unloaded):
+        yield f"{heading} ERROR: {_code(result.name)} could not be loaded"
+        yield _fenced([result.message])
+        return
+    yield f"{heading} {wording.status(result)}: {_code(result.model.name)}"
+    yield f"{wording.conclusion(result, _code)} ({wording.sampling(result)})"
+    if runs := result.completed_runs:
+        yield _table(["runtime", "verdicts", "rules", "first difference"], map(_run_cells, runs))
+    for run in result.failed_runs:
+        yield f"{_code(run.runtime)} failed:"
+        yield _fenced([run.message or ""])
+    yield from _findings(result)
+    yield from _blocks(result)
+    if result.warnings:
+        yield "Warnings:"
+        yield _fenced(result.warnings[:_FINDINGS_SHOWN])
+
+
+def _run_cells(run: Run) -> list[str]:
+    first = run.first_difference
+    return [
+        _code(run.runtime),
+        wording.verdict_counts(run),
+        _code(wording.rules(run.produced)),
+        _code(wording.operator(first)) if first else "none",
+    ]
+
+
+def _findings(report: Report) -> Iterator[str]:
+    found = wording.noteworthy(report)
+    for run, row in found[:_FINDINGS_SHOWN]:
+        where = f"{_code(wording.operator(row))} → {_code(row.key)}"
+        yield f"**{row.verdict}** on {_code(run.runtime)}: {where}"
+        lines = [wording.finding(row), *wording.next_commands(report, run, row)]
+        yield _fenced(map(printable, lines))
+    if len(found) > _FINDINGS_SHOWN:
+        yield f"... and {len(found) - _FINDINGS_SHOWN} more."
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    rows = [
+        [
+            _code(result.block.name),
+            _code(result.run.runtime),
+            result.verdict if all(row.passed for row in result.rows) else f"**{result.verdict}**",
+            _code(wording.rules(result.rows)),
+            wording.tally(result.introduced),
+            wording.tally(result.accumulated),
+        ]
+        for results in by_block(report)
+        for result in results
+    ]
+    if rows:
+        yield _table(["block", "runtime", "verdict", "rules", ">introduced", ">accumulated"], rows)
+        yield "Elements that differ (largest step): inside the block, and at its outputs."
+
+
+def _status(result: Report | Unloaded) -> str:
+    return "ERROR" if isinstance(result, Unloaded) else wording.status(result)
+
+
+def _outcome(run: Run) -> str:
+    if run.status == "failed":
+        return "**did not run**"
+    return run.verdict if run.passed else f"**{run.verdict}**"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A heading that starts with ">" aligns its column to the right."""
+    rule = ["---:" if heading.startswith(">") else "---" for heading in header]
+    lines = [[heading.removeprefix(">") for heading in header], rule, *rows]
+    # A bar ends a cell even inside code.
+    escaped = ([cell.replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in escaped)
+
+
+def _code(text: str) -> str:
+    text = shorten(text, _NAME_WIDTH) or " "
+    ticks, gap = _longer_ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{gap}{text}{gap}{ticks}"
+
+
+def _fenced(messages: Iterable[str]) -> str:
+    cut = (m if len(m) <= _MESSAGE_LENGTH else f"{m[:_MESSAGE_LENGTH]}..." for m in messages)
+    text = printable("\n".join(cut), keep="\n")
+    fence = _longer_ticks(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _longer_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])

@@ -1,0 +1,32 @@
+"""Node data for Model Explorer: each operator's introduced mismatches, coloured by its verdict."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from workbench.report import ProducedRow, Report, Verdict
+from workbench.reports.rollup import worst_verdict
+
+_COLOURS = {
+    Verdict.EXACT: "#c9ead3",
+    Verdict.EXPLAINED: "#c5dcfb",
+    Verdict.WITHIN: "#ddd2f7",
+    Verdict.UNCHECKED: "#fbe3a6",
+    Verdict.UNEXPLAINED: "#f8aaa4",
+}
+
+
+def render(report: Report) -> str:
+    rows: defaultdict[int, list[ProducedRow]] = defaultdict(list)
+    for run in report.runs:
+        for row in run.produced:
+            rows[row.op_index].append(row)
+    results = {str(op_index): _node(rows[op_index]) for op_index in sorted(rows)}
+    return json.dumps({"results": results}, indent=1) + "\n"
+
+
+def _node(rows: Sequence[ProducedRow]) -> dict[str, int | str]:
+    """The worst over the operator's outputs and the runtimes. Without a count, its verdict."""
+    verdict = worst_verdict(rows)
+    counts = (row.introduced.mismatches for row in rows if row.introduced)
+    return {"value": max(counts, default=verdict), "bgColor": _COLOURS[verdict]}
