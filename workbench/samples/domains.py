@@ -4,8 +4,10 @@ An index must fall inside its table, a divisor must not be 0, and a shape or an 
 one that gives the declared output. Anything else is refused by a runtime, or crashes it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from enum import IntEnum
+from functools import cache
 from itertools import combinations, permutations
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flatbuf.dtype import Array, Shape
+from flatbuf.edit import called_graphs
 from flatbuf.model import ABSENT, Graph, Op, Options
 
 
@@ -40,24 +43,68 @@ class _Use(NamedTuple):
         return np.array(self.outputs[0], np.int64)
 
 
-def integer_domain(graph: Graph, index: int) -> Domain | None:
-    """None if no operator restricts this tensor."""
-    found: list[Domain] = []
-    # Each tensor that carries the input's values, and whether it keeps them in their order.
-    carriers = {index: True}
+class _Route(IntEnum):
+    """How much of an input survives on the way to a tensor, from most to least."""
+
+    IN_ORDER = 0
+    MOVED = 1
+    COMPUTED = 2
+
+
+class Domains:
+    def __init__(self, graph: Graph, callable_graphs: Sequence[Graph] = ()) -> None:
+        self._graph, self._callable = graph, callable_graphs
+        self._readers = cache(_readers)
+
+    def of(self, index: int) -> Domain | None:
+        """None if no operator restricts this input."""
+        direct: list[Domain] = []
+        computed: list[Domain] = []
+        for graph, op, position, route in self._uses(index):
+            # Shapes that contradict the operator are for the kernels to report.
+            with suppress(LookupError, ValueError, ArithmeticError):
+                domain = _RULES[op.code, position](_use(graph, op, op.inputs[position]))
+                if route is _Route.COMPUTED:
+                    # The sum or product is not known, but the least value is the likeliest to fit.
+                    computed.append(_exactly(min(domain.low.min(), 1)))
+                elif domain.low.size and domain.high.size:
+                    direct.append(domain if route is _Route.IN_ORDER else _for_any_order(domain))
+        return _intersection(direct or computed)
+
+    def _uses(self, index: int) -> Iterator[tuple[Graph, Op, int, _Route]]:
+        """Each place where the input's values reach an operator that has a rule for them."""
+        pending = [(self._graph, index, _Route.IN_ORDER)]
+        seen = set(pending)
+        while pending:
+            graph, tensor, route = pending.pop()
+            for op, position in self._readers(graph).get(tensor, ()):
+                if (op.code, position) in _RULES:
+                    yield graph, op, position, route
+                    continue
+                for place in self._onward(graph, op, position, route):
+                    if place not in seen:
+                        seen.add(place)
+                        pending.append(place)
+
+    def _onward(
+        self, graph: Graph, op: Op, position: int, route: _Route
+    ) -> Iterator[tuple[Graph, int, _Route]]:
+        if (step := _PASSES.get((op.code, position), _PASSES.get((op.code, None)))) is not None:
+            yield from ((graph, output, max(route, step)) for output in op.outputs)
+        for number in called_graphs(op):
+            if 0 <= number < len(self._callable):
+                callee = self._callable[number]
+                at = position - len(op.inputs) + len(callee.inputs)  # IF keeps its condition back
+                if 0 <= at < len(callee.inputs):
+                    yield callee, callee.inputs[at], route
+
+
+def _readers(graph: Graph) -> dict[int, list[tuple[Op, int]]]:
+    readers: dict[int, list[tuple[Op, int]]] = {}
     for op in graph.ops:
-        for position, operand in enumerate(op.inputs):
-            if operand not in carriers:
-                continue
-            if rule := _RULES.get((op.code, position)):
-                # Shapes that contradict the operator are for the kernels to report.
-                with suppress(LookupError, ValueError, ArithmeticError):
-                    domain = rule(_use(graph, op, operand))
-                    found.append(domain if carriers[operand] else _for_any_order(domain))
-            elif op.code in _KEEPS_ORDER | _MOVES and (position == 0 or op.code in _JOINS):
-                in_order = carriers[operand] and op.code in _KEEPS_ORDER
-                carriers.update(dict.fromkeys(op.outputs, in_order))
-    return _intersection([domain for domain in found if domain.low.size and domain.high.size])
+        for position, tensor in enumerate(op.inputs):
+            readers.setdefault(tensor, []).append((op, position))
+    return readers
 
 
 def _use(graph: Graph, op: Op, operand: int) -> _Use:
@@ -130,16 +177,18 @@ def _split_sizes(use: _Use) -> Domain:
 
 
 _SEARCHED_RANK = 8
-_KEEPS_ORDER = frozenset(("RESHAPE", "CAST", "SQUEEZE", "EXPAND_DIMS"))
-_JOINS = frozenset(("CONCATENATION", "PACK"))
-_MOVES = _JOINS | {
-    "TRANSPOSE",
-    "SLICE",
-    "STRIDED_SLICE",
-    "UNPACK",
-    "TILE",
-    "BROADCAST_TO",
-    "GATHER",
+
+# What each operator does to the values of one of its inputs, or with None of any.
+_PASSES = {
+    (code, position): route
+    for codes, position, route in (
+        ("RESHAPE CAST SQUEEZE EXPAND_DIMS", 0, _Route.IN_ORDER),
+        ("SELECT SELECT_V2 MINIMUM MAXIMUM CONCATENATION PACK", None, _Route.MOVED),
+        ("TRANSPOSE SLICE STRIDED_SLICE UNPACK TILE BROADCAST_TO GATHER SPLIT_V", 0, _Route.MOVED),
+        ("SPLIT", 1, _Route.MOVED),
+        ("ADD MUL", None, _Route.COMPUTED),
+    )
+    for code in codes.split()
 }
 
 _ROLES: tuple[tuple[str, int, Callable[[_Use], Domain]], ...] = (

@@ -53,9 +53,7 @@ class Feed:
             notes.append(f"{subject} are floats, and were quantized to {tensor.dtype}; {share}.")
             first = self._pieces(0, 1)[0][1]
             if first.any() and (first == np.floor(first)).all() and clipped:
-                notes.append(
-                    "They look like whole numbers. If they are stored values, save them as integers."
-                )
+                notes.append("If these whole numbers are stored values, save them as integers.")
         elif tensor.is_quantized and foreign:
             notes.append(f"{subject} are integers, and were taken as stored {tensor.dtype} values.")
         elif foreign:

@@ -1,6 +1,6 @@
 """Seeded samples: uniform over a quantized type, standard normal for floats, indices in range."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from flatbuf.model import Graph, Tensor
 from kernels_ref.step import Values
 from workbench.errors import InputError
 from workbench.samples.base import Samples
-from workbench.samples.domains import Domain, integer_domain
+from workbench.samples.domains import Domain, Domains
 
 MAX_ELEMENTS = 1 << 28
 """In one sample of all inputs together."""
@@ -23,7 +23,8 @@ Draw = Callable[["np.random.Generator"], Array]
 class GeneratedSamples(Samples):
     seed: int
 
-    def __init__(self, graph: Graph, count: int, seed: int) -> None:
+    def __init__(self, graph: Graph, count: int, seed: int, graphs: Sequence[Graph] = ()) -> None:
+        """`graphs` are the model's, so that an index can be followed into those that are called."""
         if count < 1:
             raise InputError(f"The number of samples must be at least 1, not {count}.")
         if seed < 0:
@@ -36,7 +37,8 @@ class GeneratedSamples(Samples):
             )
         self.count, self.seed = count, seed
         self._graph = graph
-        self._draws = {index: _draw_for(graph, index) for index in graph.inputs}
+        domains = Domains(graph, graphs)
+        self._draws = {index: _draw_for(graph, index, domains) for index in graph.inputs}
 
     def read(self, start: int, stop: int) -> Values:
         values = {}
@@ -51,11 +53,11 @@ class GeneratedSamples(Samples):
         return values
 
 
-def _draw_for(graph: Graph, index: int) -> Draw:
+def _draw_for(graph: Graph, index: int, domains: Domains) -> Draw:
     tensor = graph.tensors[index]
     dtype, shape = tensor.dtype, tensor.shape
     if dtype.is_integer:
-        domain = None if tensor.is_quantized else integer_domain(graph, index)
+        domain = None if tensor.is_quantized else domains.of(index)
         return _within(domain, tensor) if domain else _uniform(tensor)
     if dtype is DType.BOOL:
         return lambda rng: rng.integers(0, 2, shape, np.uint8)

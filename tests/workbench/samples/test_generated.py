@@ -103,6 +103,21 @@ def test_indices_are_followed_through_casts_and_reshapes_to_the_smallest_table()
     assert set(values.flat) == set(range(7))
 
 
+def test_indices_are_followed_into_a_called_graph_and_held_at_zero_through_a_sum():
+    inner, outer = GraphBuilder(), GraphBuilder()
+    table = inner.constant("table", np.zeros(5, "f4"))
+    direct, shifted = inner.input("direct", INT, (99,)), inner.input("shifted", INT, (99,))
+    total = inner.tensor("total", INT, (99,))
+    inner.op("ADD", [inner.constant("one", 1), shifted], [total])
+    for indices in (direct, total):
+        inner.op("GATHER", [table, indices], [inner.tensor("y", X, (99,))])
+    passed = [outer.input("if", "bool", ()), *(outer.input(name, INT, (99,)) for name in "ab")]
+    outer.op("IF", passed, [], then_subgraph_index=1, else_subgraph_index=0)
+    graphs = [builder.model([]).graphs[0] for builder in (outer, inner)]
+    values = GeneratedSamples(graphs[0], 1, 0, graphs).read(0, 1)
+    assert (set(values[1].flat), set(values[2].flat)) == (set(range(5)), {0})
+
+
 def test_an_update_starts_anywhere_that_it_fits():
     builder = GraphBuilder()
     cache, update = builder.input("cache", X, (2, 6)), builder.input("update", X, (2, 2))
