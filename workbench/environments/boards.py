@@ -38,7 +38,7 @@ def board_python(board: str) -> list[str]:
     """The command that starts the board's Python. Without one, the failure says how to get it."""
     if contents(_NAME) is None:
         raise RuntimeFailure(f"qemu:{board} is not set up. Run: workbench setup qemu:{board}")
-    return _python(cache_folder() / _NAME, board)
+    return _python(board)
 
 
 def set_up_board(board: str, say: Say) -> Path:
@@ -54,30 +54,31 @@ def set_up_board(board: str, say: Say) -> Path:
         for name in BOARDS:
             _lay_out_board(folder, name)
         say(f"Installing {litert} for aarch64")
-        install_for_board(folder, [litert], folder / "sysroot/usr/lib/python3/dist-packages")
-        run_tool([*_python(folder, board), *_PROOF], "import LiteRT under emulation")
+        install_for_board([litert], folder / "sysroot/usr/lib/python3/dist-packages")
+        run_tool([*_python(board), *_PROOF], "import LiteRT under emulation")
 
     def works(folder: Path) -> bool:
-        return succeeds([*_python(folder, board), *_PROOF])
+        return succeeds([*_python(board), *_PROOF])
 
     return ensure(_NAME, [*_PACKAGES, litert], build=build, works=works, say=say)
 
 
-def install_for_board(folder: Path, requirements: list[str], target: Path) -> None:
+def install_for_board(requirements: list[str], target: Path) -> None:
     """Unpack the wheels that pip would choose on the board into `target`."""
     question = "import os,sys;print(sys.version_info[1],os.confstr('CS_GNU_LIBC_VERSION')[8:])"
-    answer = run_tool([*_python(folder, "pi4"), "-c", question], "start Python under emulation")
+    answer = run_tool([*_python("pi4"), "-c", question], "start Python under emulation")
     python_minor, glibc_minor = map(int, answer.split())
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc_minor + 1))]
     choice = ["--only-binary=:all:", f"--python-version=3.{python_minor}"]
     choice += (f"--platform={tag}_aarch64" for tag in reversed(tags))
     with TemporaryDirectory() as scratch:
         pip = new_environment(Path(scratch))  # Ours may have been installed without one.
-        command = [pip, *PIP_INSTALL, *choice, "--target", target, *requirements]
+        command = [str(pip), *PIP_INSTALL, *choice, f"--target={target}", *requirements]
         run_tool(command, f"install {', '.join(requirements)} for aarch64")
 
 
-def _python(folder: Path, board: str) -> list[str]:
+def _python(board: str) -> list[str]:
+    folder = cache_folder() / _NAME
     python = folder / "sysroot/usr/bin/python3"
     return [_qemu(), "-cpu", BOARDS[board].cpu, "-L", str(folder / board), str(python), "-s"]
 

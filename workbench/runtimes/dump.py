@@ -100,8 +100,9 @@ class _Dump:
             if index in graph.inputs:
                 longest = max(self.columns, key=lambda other: self.columns[other].count)
                 raise InputError(
-                    f'{self.path}: it holds {column.count} samples of the input "{graph.keys[index]}"'
-                    f' but {self.count} of "{graph.keys[longest]}". Is each in its own type?'
+                    f"{self.path}: it holds {column.count} samples of the input "
+                    f'"{graph.keys[index]}" but {self.count} of "{graph.keys[longest]}". '
+                    "Is each in its own type?"
                 )
             self.missing[index] = f"the dump holds only {column.count} of its {self.count} samples"
             del self.columns[index]

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from flatbuf.model import Graph, Model
-from flatbuf.tflite.writer import write_model
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.runtimes.base import About, Job, Runtime, Session
@@ -56,7 +55,7 @@ class _InterpreterSession(Session):
         self._load("untouched", job.content, job.graph)
         self._is_tapped = (copy := tapped_copy(job)) is not None
         if copy:
-            self._load("tapped", write_model(copy), copy.graphs[job.graph_index])
+            self._load("tapped", copy.content, copy.graph)
 
     def run(self, inputs: Values, samples: int) -> Trace:
         if not self._open or self._client.closed:
@@ -74,8 +73,8 @@ class _InterpreterSession(Session):
         self._open = False
 
     def _load(self, model: str, content: bytes, graph: Graph) -> None:
-        job, shown, untouched = self._job, set(graph.outputs), model == "untouched"
-        resized = graph.inputs if job.resized and untouched else ()
+        job, shown = self._job, set(graph.outputs)
+        resized = graph.inputs if job.resized else ()
         plan = {
             "resolver": self._engine.resolver,
             "graph": job.graph_index,
@@ -87,7 +86,7 @@ class _InterpreterSession(Session):
             "forget": None if job.sequence else _how_to_forget(job.model),
             "arena": _arena_bytes(job.model),
         }
-        keep = [] if untouched else ["untouched"]
+        keep = [] if model == "untouched" else ["untouched"]
         request = {"do": "load", "model": model, "keep": keep, "plan": plan}
         self._client.tell(request, {"file": [np.frombuffer(content, np.uint8)]})
 

@@ -1,4 +1,4 @@
-"""`workbench runtimes`: what works on this machine, found by starting it, and how to get the rest."""
+"""`workbench runtimes`: what works here, found by starting it, and how to get the rest."""
 
 import os
 import shutil

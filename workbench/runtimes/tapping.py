@@ -1,12 +1,14 @@
 """Seeing inside a model: run a copy with every operand as an output, and the file as it is."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.edit import tapped
-from flatbuf.model import Graph, Model
+from flatbuf.model import Graph
+from flatbuf.tflite.patch import tapped_content
 from kernels_ref.executor import Trace
 from workbench.runtimes.base import Job
 from workbench.runtimes.failures import Refusal
@@ -19,11 +21,17 @@ def readable(graph: Graph, indices: Iterable[int]) -> list[int]:
     return [index for index in indices if graph.tensors[index].dtype not in _OPAQUE]
 
 
-def tapped_copy(job: Job) -> Model | None:
+class Copy(NamedTuple):
+    content: bytes
+    graph: Graph
+
+
+def tapped_copy(job: Job) -> Copy | None:
     """None if the untouched file already shows all that the job asks for."""
     if set(job.wanted) <= set(job.graph.outputs) and not job.variables:
         return None
-    return tapped(job.model, job.graph_index)
+    model, index = job.model, job.graph_index
+    return Copy(tapped_content(job.content, model, index), tapped(model, index).graphs[index])
 
 
 def looked_into(job: Job, untouched: Trace, run_tapped: Callable[[], Trace] | None) -> Trace:

@@ -1,13 +1,14 @@
 """Runs models for the workbench, in a process of its own, here or on another machine.
 
 This file is sent down the pipe and executed at the far end, so it stands alone: it needs
-Python 3.7, NumPy 1.17 and one interpreter package, and writes no file. Both ends use its framing:
+Python 3.7, NumPy 1.19 and one interpreter package, and writes no file. Both ends use its framing:
 a message is a length, that much JSON, and then the arrays that the JSON announces, as .npy.
 """
 
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import os
 import platform
@@ -17,6 +18,7 @@ import struct
 import sys
 import threading
 import warnings
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 GREETING = b"workbench-worker\n"
 """Starts the stream. Whatever comes before it is the noise of a login script."""
+
+_MAGIC = npy.magic(1, 0)
 
 
 def send(write: Write, message: Message, arrays: Mapping[str, Sequence[Array]]) -> None:
@@ -50,10 +54,10 @@ def send(write: Write, message: Message, arrays: Mapping[str, Sequence[Array]]) 
 
 def receive(stream: BinaryIO) -> tuple[Message, dict[str, Array]]:
     """Raises EOFError if the stream ends, and ValueError if it is garbled."""
-    (size,) = struct.unpack("<I", _read(stream, (4,), np.uint8).tobytes())
+    (size,) = struct.unpack("<I", _read(stream, 4))
     if size > 1 << 26:
         raise ValueError("a header is too long")
-    header = json.loads(_read(stream, (size,), np.uint8).tobytes())
+    header = json.loads(_read(stream, size))
     arrays = {}
     for name in header["arrays"]:
         arrays[name] = array = _read_npy(stream)
@@ -67,25 +71,34 @@ def receive(stream: BinaryIO) -> tuple[Message, dict[str, Array]]:
 def _write_npy(write: Write, samples: Sequence[Array]) -> None:
     shape = (len(samples), *samples[0].shape)
     header = repr({"descr": samples[0].dtype.str, "fortran_order": False, "shape": shape}) + "\n"
-    write(npy.magic(1, 0) + struct.pack("<H", len(header)) + header.encode())
+    write(_MAGIC + struct.pack("<H", len(header)) + header.encode())
     for sample in samples:
         write(np.ascontiguousarray(sample).reshape(-1).view(np.uint8).data)
 
 
-def _read_npy(stream: BinaryIO) -> Array:
-    if _read(stream, (npy.MAGIC_LEN,), np.uint8).tobytes() != npy.magic(1, 0):
+def _read_npy(stream: Any) -> Array:
+    if _read(stream, len(_MAGIC)) != _MAGIC:
         raise ValueError("an array does not start as .npy")
-    shape, _, dtype = npy.read_array_header_1_0(stream)
-    if dtype.kind not in "biufc":
-        raise ValueError("an array does not hold numbers")
-    return _read(stream, shape, dtype)
-
-
-def _read(stream: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    array = np.empty(shape, dtype)
+    size = _read(stream, 2)
+    array = np.empty(*_layout(size + _read(stream, int.from_bytes(size, "little"))))
     if stream.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
         raise EOFError
     return array
+
+
+@lru_cache(maxsize=4096)  # Every batch brings the same headers, and they are slow to parse.
+def _layout(header: bytes) -> tuple[tuple[int, ...], Any]:
+    shape, _, dtype = npy.read_array_header_1_0(io.BytesIO(header))
+    if dtype.kind not in "biufc":
+        raise ValueError("an array does not hold numbers")
+    return shape, dtype
+
+
+def _read(stream: BinaryIO, size: int) -> bytes:
+    content = stream.read(size)
+    if len(content) < size:
+        raise EOFError
+    return content
 
 
 class Lite:
@@ -160,9 +173,10 @@ class Loaded:
 
     def __init__(self, module: Any, content: bytes, plan: Message) -> None:
         engine = Lite if plan["resolver"] else Micro
-        self.build = lambda: engine(module, content, plan)
+        self.build: Callable[[], Lite | Micro] = lambda: engine(module, content, plan)
         self.engine = self.build()
         self.plan = plan
+        self.reads = {at: [(i, f"{at} {i}") for i in plan[at]] for at in ("before", "after")}
         self.used = False
 
     def run(self, samples: int, inputs: list[Array]) -> tuple[Message, dict[str, list[Array]]]:
@@ -170,11 +184,11 @@ class Loaded:
         missing: dict[str, str] = {}
 
         def collect(moment: str) -> None:
-            for index in self.plan[moment]:
+            for index, name in self.reads[moment]:
                 try:
-                    arrays.setdefault(f"{moment} {index}", []).append(self.engine.read(index))
+                    arrays.setdefault(name, []).append(self.engine.read(index))
                 except (ValueError, RuntimeError, TypeError) as error:
-                    missing[f"{moment} {index}"] = f"the runtime cannot give its values ({error})"
+                    missing[name] = f"the runtime cannot give its values ({error})"
 
         for sample in range(samples):
             self._forget()
@@ -241,13 +255,19 @@ def _version(package: str) -> str:
     return str(found or importlib.import_module("importlib.metadata").version(package))
 
 
+def _machine() -> str:
+    """32-bit Raspberry Pi OS often runs on a 64-bit kernel, whose name alone would mislead."""
+    name = platform.machine()
+    return f"{name} (32-bit)" if "64" in name and sys.maxsize < 1 << 32 else name
+
+
 def main(module_name: str) -> None:
     replies = os.fdopen(os.dup(1), "wb", 1 << 16)
     os.dup2(2, 1)  # Whatever the runtime prints goes to the log, not into the stream.
     warnings.simplefilter("ignore")
     threading.Thread(target=_exit_with_client, daemon=True).start()
     module = importlib.import_module(module_name)
-    about = {"version": _version(module_name.partition(".")[0]), "machine": platform.machine()}
+    about = {"version": _version(module_name.partition(".")[0]), "machine": _machine()}
     replies.write(GREETING)
     send(replies.write, about, {})
     replies.flush()

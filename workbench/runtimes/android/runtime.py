@@ -12,7 +12,6 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Graph
 from flatbuf.tflite.buffers import pack, stored_size, unpack
-from flatbuf.tflite.writer import write_model
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
 from workbench.errors import RuntimeFailure
@@ -84,7 +83,7 @@ class _AndroidSession(Session):
         try:
             self._push(job.content, "untouched")
             if self._tapped:
-                self._push(write_model(self._tapped), "tapped")
+                self._push(self._tapped.content, "tapped")
         except BaseException:
             self.close()
             raise
@@ -92,8 +91,7 @@ class _AndroidSession(Session):
     def run(self, inputs: Values, samples: int) -> Trace:
         run_tapped = None
         if self._tapped:
-            graph = self._tapped.graphs[self._job.graph_index]
-            run_tapped = partial(self._run, "tapped", graph, inputs, samples)
+            run_tapped = partial(self._run, "tapped", self._tapped.graph, inputs, samples)
         try:
             untouched = self._run("untouched", self._job.graph, inputs, samples)
             trace = looked_into(self._job, untouched, run_tapped)
@@ -162,7 +160,7 @@ class _AndroidSession(Session):
         if stored.size != ends[-1]:
             raise RuntimeFailure(
                 f"{self._name} saved {stored.size:,} bytes of outputs in place of {ends[-1]:,}.\n"
-                "Either the device's storage is full, or an operand does not have its declared shape."
+                "Either the device's storage is full, or a declared shape is wrong."
             )
         return {
             index: unpack(stored[start:end].copy(), t.dtype)[: t.size].reshape(t.shape)
