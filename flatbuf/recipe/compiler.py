@@ -103,7 +103,19 @@ def _model(recipe: Node, job: Job) -> Model:
         recipe.get("description", DESCRIPTION),
         recipe.get("ext_offset", False),
         tuple(content for name, content in metadata if name is None),
+        attachments=_attachments(recipe, job),
     )
+
+
+def _attachments(recipe: Node, job: Job) -> tuple[tuple[str, bytes], ...]:
+    files: dict[str, bytes] = {}
+    for node in recipe.all("attachment"):
+        name = node.get("name", "")
+        if node.sound and (name in files or not 0 < len(name) < 4096 or "\0" in name):
+            cause = f"{quoted(name)} cannot name this attachment"
+            job.problems.error(node.at("name"), cause, "Give each a plain file name of its own.")
+        files[name] = job.stored_bytes(node)
+    return tuple(files.items())
 
 
 def _shared_versions(ops: list[list[Op]], nodes: Sequence[Node]) -> list[tuple[Op, ...]]:
@@ -156,7 +168,7 @@ def _signature(
 
     def tensor(end: Node) -> int:
         count = len(graphs[index].tensors)
-        if "tensor" in end and "tensor_index" not in end:
+        if "tensor" in end:
             return names[index].find(end["tensor"], end.at("tensor"))
         if end.sound and not 0 <= end.get("tensor_index", ABSENT) < count:
             cause = f"this names none of the graph's {counted(count, 'operand')}"

@@ -1,6 +1,6 @@
 """A Model as recipe text that compiles back to the same model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -82,15 +82,14 @@ def _sections(model: Model, side: SideFiles) -> Iterator[str]:
         yield "\n".join([f"graph {{  # {index}", "\n\n".join(filter(None, parts)), "}"])
     yield _text([_signature(signature, writers) for signature in model.signatures])
     metadata = [*model.metadata, *((None, content) for content in model.unnamed_metadata)]
-    yield _text(
-        [
-            Braces("metadata", setting("name", name), side.raw(name or "metadata", content))
-            for name, content in metadata
-        ]
-    )
+    for kind, entries in (("metadata", metadata), ("attachment", model.attachments)):
+        yield _text(
+            Braces(kind, setting("name", name), side.raw(name or kind, content))
+            for name, content in entries
+        )
 
 
-def _text(items: Sequence[Item], indent: str = "") -> str:
+def _text(items: Iterable[Item], indent: str = "") -> str:
     return "\n".join(line for item in items for line in lines(item, indent))
 
 

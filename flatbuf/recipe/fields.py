@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isinf
 from struct import pack, unpack
-from typing import Any
+from typing import Any, cast
 
 from flatbuf.errors import did_you_mean
 from flatbuf.recipe.problems import Problems, quoted
@@ -101,11 +101,17 @@ def _values(
     if isinstance(kind, Many):
         kind = kind.kind
     elif entry.listed:
-        problems.error(entry.at, f'"{name}" takes one value, not a list', "Remove the brackets.")
+        way_out = _as_block(name, kind) if isinstance(kind, Message) else "Remove the brackets."
+        problems.error(entry.at, f'"{name}" does not take a list', way_out)
         return None
     elif len(entry.values) > 1:
         way_out = f"Keep this one or the one on line {problems.line(entry.at)}."
         problems.error(entry.places[1], f'"{name}" is given twice', way_out)
+    if not isinstance(kind, Message) and Block not in map(type, entry.values):
+        try:  # The quick way, for a million good values; the loop below finds the bad ones.
+            return list(map(kind, cast(list[str], entry.values)))
+        except BadValue:
+            pass
     values = []
     for value, at in zip(entry.values, entry.places, strict=True):
         try:
@@ -120,12 +126,16 @@ def _values(
 def _value(name: str, value: str | Block, kind: Scalar | Message, problems: Problems) -> Any:
     if isinstance(value, str):
         if isinstance(kind, Message):
-            example = next(iter(kind.fields), None)
-            raise BadValue("a block", f"Write {name} {{ {f'{example}: … ' if example else ''}}}")
+            raise BadValue("a block", _as_block(name, kind))
         return kind(value)
     if not isinstance(kind, Message):
         raise BadValue("a value", f"Write {name}: …")
     return check(value, kind, name, problems)
+
+
+def _as_block(name: str, message: Message) -> str:
+    example = "".join(f"{first}: … " for first in list(message.fields)[:1])
+    return f"Write {name} {{ {example}}}"
 
 
 def _shown(token: str) -> str:

@@ -46,6 +46,8 @@ class Filler:
         if tag not in _TAGS:
             self.refuse("tag", f"there is no filler {quoted(tag)}", choices(tag, list(_TAGS)))
         if tag != "npy" and dtype not in WRITABLE:
+            if not self.count:
+                return np.empty(0, dtype.numpy)
             self.refuse("tag", f"{dtype.name} values cannot be written out", 'Use tag: "npy".')
         return _TAGS[tag](self, dtype)
 
@@ -54,7 +56,7 @@ class Filler:
         if self.node["tag"] != "gaussian" or not self.tensor.dtype.is_integer:
             return False
         mean, deviation = self._pair("the mean and the deviation")
-        return abs(mean) + 4 * deviation < 1 and (mean, deviation) != (0, 0)
+        return abs(mean) + 4 * deviation < 1
 
     def refuse(self, field: str, cause: str, way_out: str) -> NoReturn:
         self.job.problems.error(self.node.at(field), cause, way_out)

@@ -125,5 +125,6 @@ RECIPE = Message(
         "ext_offset": boolean,
         "description": string,
         "metadata": Many(Message({"name": string, **_BYTES})),
+        "attachment": Many(Message({"name": string, **_BYTES}, required=("name",))),
     }
 )

@@ -16,6 +16,7 @@ class Job:
     fillers: str
     check_scale_counts: bool
     notes: list[str] = field(default_factory=list)
+    borrowed_scales: int = 0
     raw_bytes_left: int = limits.RAW_FILE_BYTES
 
     def stored_bytes(self, node: Node) -> bytes:

@@ -11,4 +11,4 @@ OPERAND_ELEMENTS = MAX_ELEMENTS
 CONSTANT_ELEMENTS = 1 << 28
 """Over all the fillers of a recipe."""
 RAW_FILE_BYTES = 256 << 20
-"""Over all the files of metadata and custom options."""
+"""Over all the files of metadata, attachments and custom options."""

@@ -1,11 +1,13 @@
 """Finds a graph's operands by name."""
 
+from bisect import bisect
+
 from flatbuf.errors import did_you_mean
 from flatbuf.model import ABSENT
 from flatbuf.recipe.fields import Node
 from flatbuf.recipe.problems import Problems, harmless, quoted
 
-_MOST_COMPARED = 2000
+_NEIGHBOURS = 20
 
 
 class Names:
@@ -28,10 +30,20 @@ class Names:
 
     def find(self, name: str, at: int) -> int:
         if name not in self.indices and self.complete:
-            near = [known for known in self.indices if len(known) < 400][:_MOST_COMPARED]
-            way_out = harmless(did_you_mean(name, near)) or "Define it with operand { … }."
+            hint = did_you_mean(name, self._near(name))
+            way_out = harmless(hint) or "Define it with operand { … }."
             self.problems.error(at, f"there is no operand {quoted(name)} in this graph", way_out)
         return self.indices.get(name, ABSENT)
+
+    def _near(self, name: str) -> list[str]:
+        """The names that start or end most like `name`. Comparing with all would take minutes."""
+        near = []
+        for step in (1, -1):
+            ordered = sorted(known[::step] for known in self.indices if len(known) < 400)
+            middle = bisect(ordered, name[::step])
+            around = ordered[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]
+            near += [known[::step] for known in around]
+        return near
 
     def find_all(self, node: Node, field: str, *, optional: bool = False) -> tuple[int, ...]:
         return tuple(

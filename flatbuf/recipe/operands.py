@@ -31,11 +31,18 @@ def check_sizes(operands: Iterable[Node], problems: Problems) -> None:
             way_out = f"The limit is {limits.OPERAND_ELEMENTS:,}; use a smaller shape."
             problems.fatal(node.at("shape"), f"{name} has {size:,} elements", way_out)
         if "filler" in node:
-            filled += element_count(node["filler"], abs(prod(shape)))
+            filled += element_count(node["filler"], abs(prod(shape))) * _weight(node)
             filled += prod(map(abs, shape[:-1])) if node.get("make_sparse") else 0
         if filled > limits.CONSTANT_ELEMENTS:
             way_out = f"The limit is {limits.CONSTANT_ELEMENTS:,}; use smaller shapes."
             problems.fatal(node.at(), f"with {name}, the constants have {filled:,} values", way_out)
+
+
+def _weight(node: Node) -> int:
+    """A repeated string counts once for each of its characters."""
+    filler = node["filler"]
+    repeats = node.get("type") == "STRING" and filler.get("tag") == "constant"
+    return max([1, *map(len, filler.all("arg")[:1])]) if repeats else 1
 
 
 def compile_operands(graph: Node, graph_index: int, names: Names, job: Job) -> tuple[Tensor, ...]:
@@ -43,7 +50,9 @@ def compile_operands(graph: Node, graph_index: int, names: Names, job: Job) -> t
     operands = [_Operand(node, graph.get("has_rank", False), names, job) for node in nodes]
     # Those that borrow their scales come last, so that they may name a later operand.
     for operand in sorted(operands, key=lambda operand: operand.borrows):
-        if operand.node.sound and operand.declare():
+        if fault := operand.node.sound and operand.contradiction():
+            job.problems.error(*fault)
+        elif operand.node.sound:
             with suppress(Unusable):
                 operand.finish(operands, graph_index)
     return tuple(operand.tensor for operand in operands)
@@ -71,30 +80,27 @@ class _Operand:
             variants=tuple(map(_variant, node.all("variant"))),
         )
 
-    def declare(self) -> bool:
-        """Reports fields that contradict each other, and tells whether there are none."""
+    def contradiction(self) -> tuple[int, str, str] | None:
+        """The place, cause and way out, if the operand's fields cannot all hold."""
         node, shape, quant = self.node, self.tensor.shape, self.quant_node
-        faults = []
         if min(shape, default=0) < 0:
-            way_out = "Write 1 here, and -1 in shape_signature { … }."
-            faults.append((node["shape"].at("dim", shape.index(min(shape))), "a size is negative"))
-        elif node.get("make_sparse") and ("sparsity" in node or "filler" not in node or not shape):
+            at = node["shape"].at("dim", shape.index(min(shape)))
+            return at, "a size is negative", "Write 1 here, and -1 in shape_signature { … }."
+        if node.get("make_sparse") and ("sparsity" in node or "filler" not in node or not shape):
             way_out = "Give it a shape and a filler, and no sparsity block."
-            faults.append((node.at("make_sparse"), "this operand cannot be made sparse"))
-        elif quant and sum(name in quant for name in ("scale", "scale_from", "fit")) > 1:
+            return node.at("make_sparse"), "this operand cannot be made sparse", way_out
+        if quant and sum(name in quant for name in ("scale", "scale_from", "fit")) > 1:
             way_out = "Keep one of scale, scale_from and fit."
-            faults.append((quant.at(), "the scales are given twice"))
-        elif quant and self.fit and ("filler" not in node or "zero_point" in quant):
+            return quant.at(), "the scales are given twice", way_out
+        if quant and self.fit and ("filler" not in node or "zero_point" in quant):
             way_out = "Give it a filler and no zero_point, or write the scales out."
-            faults.append((quant.at("fit"), "fit takes scales and zero points from the values"))
-        for at, cause in faults:
-            self.job.problems.error(at, cause, way_out)
-        return not faults
+            return quant.at("fit"), "fit takes scales and zero points from the values", way_out
+        return None
 
     def finish(self, operands: "list[_Operand]", graph_index: int) -> None:
         if self.quant_node:
             self.tensor = replace(self.tensor, quant=self._quant(self.quant_node, operands))
-            scales.check_counts(self.tensor, self.quant_node, self.job)
+            scales.check_quant(self.tensor, self.quant_node, self.job)
         if "sparsity" in self.node:
             sparsity = written_sparsity(self.node["sparsity"], self.job.problems)
             self.tensor = replace(self.tensor, sparsity=sparsity)
@@ -131,6 +137,10 @@ class _Operand:
                 self.job.problems.error(node.at("scale_from", place), cause, way_out)
                 raise Unusable
             found.append(source.tensor.quant.scale)
+        self.job.borrowed_scales += sum(scale.size for scale in found)
+        if self.job.borrowed_scales > limits.VALUES:
+            cause = f"a recipe may take {limits.VALUES:,} scales at most with scale_from"
+            self.job.problems.fatal(node.at("scale_from"), cause, "Split the model.")
         if len(counts := {scale.size for scale in found} - {1}) > 1:
             cause = f"these operands have {' and '.join(map(str, sorted(counts)))} scales"
             self.job.problems.error(node.at("scale_from"), cause, "Only equal counts multiply.")
@@ -152,6 +162,8 @@ class _Operand:
             self.tensor = made_sparse(self.tensor, self.tensor.data)
 
     def _is_real(self, filler: Filler) -> bool:
+        if self.fit and not filler.node.get("real", True):
+            filler.refuse("real", "fit needs real values", "Remove this, or write the scales out.")
         if self.fit or "real" in filler.node:
             return bool(self.fit or (filler.node["real"] and not self.tensor.dtype.is_float))
         if not filler.truncates_to_zero():
@@ -187,7 +199,12 @@ class _Operand:
                 self.job.problems.error(self.node.at("quant"), cause, "Set quantized_dimension.")
                 raise Unusable
             quant = scales.fitted(quant, drawn, tensor.dtype, self.fit == "PER_CHANNEL")
-        if scales.count_fault(tensor):  # Reported already, or wanted: the values are a stand-in.
+        if fault := scales.count_fault(tensor):
+            if self.node["quant"].get("verbatim"):
+                filler.refuse(
+                    "real", f"these real values cannot be quantized: {fault[0]}", fault[1]
+                )
+            # The fault is an error already, or is left for lint, which needs only a stand-in.
             self.tensor = replace(tensor, data=np.zeros(tensor.shape, tensor.dtype.numpy))
         else:
             data = scales.quantized(drawn, quant, tensor.dtype)

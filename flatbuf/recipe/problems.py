@@ -1,5 +1,6 @@
 """Collects what is wrong with a recipe, and says where, what and what to do."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -17,6 +18,11 @@ def harmless(text: str) -> str:
 def quoted(text: str) -> str:
     """The user's own words, fit to stand in a message."""
     return f'"{harmless(text[:120])}{"…" if len(text) > 120 else ""}"'
+
+
+def character(char: str) -> str:
+    """Its number and name, since it may look just like another."""
+    return f"U+{ord(char):04X} {unicodedata.name(char, 'without a name')}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -82,6 +88,5 @@ def _visible(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    from unicodedata import combining, east_asian_width
-
-    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
+    spacing = (char for char in text if not unicodedata.combining(char))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)

@@ -92,7 +92,7 @@ def count_fault(tensor: Tensor) -> tuple[str, str] | None:
     return None
 
 
-def check_counts(tensor: Tensor, node: Node, job: Job) -> None:
+def check_quant(tensor: Tensor, node: Node, job: Job) -> None:
     if node.get("verbatim") or not job.check_scale_counts:
         return
     if fault := count_fault(tensor):
@@ -100,3 +100,10 @@ def check_counts(tensor: Tensor, node: Node, job: Job) -> None:
     elif "scale" in node and "zero_point" not in node:
         message = f"{quoted(tensor.name)} has a scale but no zero_point, which LiteRT refuses"
         job.problems.warn(node.at(), f"{message}; add zero_point: 0")
+    elif tensor.is_quantized:
+        low, high = tensor.dtype.limits
+        for index, value in enumerate(node.all("zero_point")):
+            if not low <= value <= high:
+                message = f"the zero point {value} is outside {tensor.dtype.name} ({low} to {high})"
+                job.problems.warn(node.at("zero_point", index), message)
+                break

@@ -10,13 +10,14 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.errors import InputError
 from flatbuf.model import Tensor
-from flatbuf.recipe import limits
 from flatbuf.recipe.fillers import WRITABLE
 from flatbuf.recipe.layout import Braces, Values, literal, numbers, setting
 from flatbuf.recipe.problems import quoted
 
 INLINE_VALUES = 64
 INLINE_BYTES = 64
+MOST_WITHOUT_FILES = 4_000_000
+"""So many floats still make a text that is within the limit of a recipe."""
 
 _NEEDS_FILES = "Write the recipe to a file with -o, so that constants can go to side files."
 
@@ -60,7 +61,7 @@ class SideFiles:
 
     def _count_inline(self, count: int) -> None:
         self._inline_values += count
-        if self.folder is None and self._inline_values > limits.VALUES // 2:
+        if self.folder is None and self._inline_values > MOST_WITHOUT_FILES:
             raise InputError(f"its constants are too many to be written as text. {_NEEDS_FILES}")
 
     def _add(self, name: str, suffix: str, content: bytes) -> str:

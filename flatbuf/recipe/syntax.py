@@ -1,13 +1,12 @@
 """Protobuf's text format, read into a tree that remembers where everything stood."""
 
 import re
-import unicodedata
 from array import array
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from flatbuf.recipe import limits
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems, character, quoted
 
 QUOTES = "\"'“”„‘’‚"
 
@@ -166,7 +165,9 @@ class _Parser:
             if _HALF_FIELD.match(self.text, half.end()):
                 self.problems.fatal(at, f"{name} has no value", way_out)
             self._unexpected(half.end(), f"a value for {name}", way_out)
-        way_out = 'Several values go in a list, as in dim: [1, 2], and comments start with "#".'
+        way_out = 'Fields are written as name: value, and comments start with "#".'
+        if char in "-0123456789" + QUOTES:
+            way_out = "Several values go in a list, as in dim: [1, 2]; a fraction is written 0.5."
         self._unexpected(at, f'a field or "{closing}"' if closing else "a field", way_out)
 
     def _unexpected(self, at: int, wanted: str, way_out: str) -> NoReturn:
@@ -175,9 +176,12 @@ class _Parser:
             cause = f"the recipe ends where {wanted} should follow"
             self.problems.fatal(len(self.text.rstrip()), cause, way_out)
         if char in QUOTES and not _ONE_STRING.match(self.text, at):
-            self.problems.fatal(at, "this string is not closed on its line", "Add the quote.")
+            way_out = "Add the quote, of the same kind as the first: straight or curly."
+            self.problems.fatal(at, "this string is not closed on its line", way_out)
         found = "a string" if char in QUOTES else quoted(char)
-        if not char.isascii() and char not in QUOTES:
-            found += f" (U+{ord(char):04X} {unicodedata.name(char, 'without a name')})"
+        if char == "\x1b":
+            found, way_out = "a terminal's colour code", "Save the text without colours."
+        elif not char.isascii() and char not in QUOTES:
+            found += f" ({character(char)})"
             way_out = "Outside strings and comments, write plain ASCII."
         self.problems.fatal(at, f"expected {wanted}, but found {found}", way_out)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from flatbuf.model import ABSENT, Graph, Op
 from flatbuf.recipe.fields import Node
@@ -28,7 +29,8 @@ def ordered_ops(graph: Graph, node: Node, problems: Problems) -> tuple[Op, ...]:
         order = _earliest_first(needs)
     except CycleError as error:
         cycle = error.args[1]
-        through = [names[graph.ops[index].outputs[0]] for index in cycle[:8]]
+        steps = pairwise(graph.ops[index] for index in [*cycle, cycle[1]][:9])
+        through = [names[max(set(op.outputs) & set(reader.inputs))] for op, reader in steps]
         cause = f"these operations form a cycle: {' → '.join(through)}"
         way_out = "Break it. State goes in an operand with is_variable, and a loop is a While."
         problems.error(operations[min(cycle)].at(), cause + " → …" * (len(cycle) > 8), way_out)
@@ -66,6 +68,9 @@ def _warn_of_empty_operands(
     graph: Graph, node: Node, names: Sequence[str], problems: Problems
 ) -> None:
     """Only a warning: ONE has such recipes, and the file that they give is well formed."""
+    if graph.ops and not graph.outputs:
+        message = 'this graph has no output; add output: "…" outside its operations'
+        problems.warn(node["operation"][-1].at(), message)
     read = {tensor for op in graph.ops for tensor in op.inputs} | set(graph.outputs)
     for index in sorted(read - {ABSENT, *graph.inputs, *graph.producers}):
         tensor = graph.tensors[index]

@@ -1,0 +1,56 @@
+"""Writes the operator tables of the manual: python -m flatbuf.recipe.manual docs/recipes.md"""
+
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from flatbuf.recipe.custom import CUSTOM
+from flatbuf.recipe.layout import literal
+from flatbuf.recipe.operators import BY_CODE, ONE_SPELLING, spelled
+from flatbuf.recipe.options import defaults
+from flatbuf.tflite.options import builtin_codes, options_table
+
+MARK = "<!-- The rest is written by: python -m flatbuf.recipe.manual docs/recipes.md -->"
+
+
+def with_current_tables(page: str) -> str:
+    return page.partition(MARK)[0] + "\n".join([MARK, "", *_tables()]) + "\n"
+
+
+def _tables() -> Iterator[str]:
+    yield "| `type` | schema name | inputs | outputs | block | options and their defaults |"
+    yield "| --- | --- | --- | --- | --- | --- |"
+    for row in BY_CODE.values():
+        counts = f"{spelled(row.inputs)} | {spelled(row.outputs)}"
+        options = _listed(defaults(row, options_table(row.code)))
+        yield f"| {row.name} | {row.code} | {counts} | {_code(row.block)} | {options} |"
+    others = ", ".join(code for code in builtin_codes() if code not in BY_CODE)
+    yield "\nThese go by their schema name† and defaults, with any number of inputs and outputs:\n"
+    yield textwrap.fill(f"{others}.", 100)
+    yield "\nThe custom operators whose options are written for you:\n"
+    yield "| `custom_code` | block | options and their defaults |"
+    yield "| --- | --- | --- |"
+    for name, custom in CUSTOM.items():
+        yield f"| {name} | {_code(custom.block)} | {_listed(custom.defaults)} |"
+
+
+def _code(name: str | None) -> str:
+    return f"`{name}`" if name else ""
+
+
+def _listed(options: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"`{ONE_SPELLING.get(name, name)}` = {_default(value)}" for name, value in options.items()
+    )
+
+
+def _default(value: object) -> str:
+    if isinstance(value, tuple):
+        return str(list(value))
+    return value if isinstance(value, str) else literal(value)
+
+
+if __name__ == "__main__":
+    manual = Path(sys.argv[1])
+    manual.write_text(with_current_tables(manual.read_text("utf-8")), "utf-8")
