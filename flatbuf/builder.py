@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flatbuf.dtype import DType
-from flatbuf.errors import InputError, did_you_mean
+from flatbuf.errors import InputError
 from flatbuf.model import Graph, Model, Op, Quant, Tensor
-from flatbuf.tflite.options import builtin_codes, default_options, option_fields
+from flatbuf.tflite.options import (
+    builtin_number,
+    check_option_names,
+    default_options,
+    option_fields,
+)
 from flatbuf.tflite.schema import Field
 
 # The schema defaults these to 0, which no kernel accepts.
@@ -75,13 +80,10 @@ class GraphBuilder:
         **options: Any,
     ) -> None:
         """Options go by their schema names. Strides, windows, multipliers and beta default to 1."""
-        if code not in builtin_codes():
-            hint = did_you_mean(code, builtin_codes())
-            raise InputError(f'"{code}" is not a builtin operator. {hint}'.rstrip())
+        builtin_number(code)
         table, defaults = default_options(code)
         known = option_fields(table)
-        for name in sorted(options.keys() - known.keys()):
-            raise InputError(f'{code} has no option "{name}". {did_you_mean(name, known)}'.rstrip())
+        check_option_names(code, options, known)
         chosen = defaults | dict.fromkeys(_ONES & known.keys(), 1) | options
         held = {name: _held(known[name], value) for name, value in chosen.items()}
         ends = tuple(inputs), tuple(outputs)

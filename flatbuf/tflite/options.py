@@ -1,8 +1,10 @@
 """Which options table each builtin operator takes, and what its fields default to."""
 
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
+from flatbuf.errors import InputError, did_you_mean
 from flatbuf.tflite.schema import Field, fields, members
 
 # The tables that are not simply named after their operator.
@@ -20,6 +22,20 @@ _SHARED_TABLES = {
 def builtin_codes() -> tuple[str, ...]:
     """The schema's operator names, by number."""
     return members("BuiltinOperator")
+
+
+def builtin_number(code: str) -> int:
+    if code not in builtin_codes():
+        hint = did_you_mean(code, builtin_codes())
+        raise InputError(f'"{code}" is not a builtin operator. {hint}'.rstrip())
+    return builtin_codes().index(code)
+
+
+def check_option_names(code: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name, known)
+            raise InputError(f'{code} has no option "{name}". {hint}'.rstrip())
 
 
 @cache

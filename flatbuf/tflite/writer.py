@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from flatbuf.dtype import Array
-from flatbuf.errors import InputError, did_you_mean
+from flatbuf.errors import InputError
 from flatbuf.model import NEWER_CODE, Graph, Model, Op, Quant, Signature, Sparsity, Tensor
 from flatbuf.tflite.attachments import with_attachments
 from flatbuf.tflite.buffers import pack
 from flatbuf.tflite.encoder import ALIGNMENT, encode
-from flatbuf.tflite.options import builtin_codes, option_fields, options_table
+from flatbuf.tflite.options import builtin_number, check_option_names, option_fields, options_table
 from flatbuf.tflite.schema import VERSION, members
 
 Record = dict[str, Any]
@@ -144,13 +144,8 @@ def _with_data_outside(root: Record, movable: list[tuple[Record, str, str]]) -> 
 
 
 def _operator_code(code: str, custom_code: str | None, version: int) -> Record:
-    if code in builtin_codes():
-        number = builtin_codes().index(code)
-    elif code.startswith(NEWER_CODE) and code.removeprefix(NEWER_CODE).isdecimal():
-        number = int(code.removeprefix(NEWER_CODE))
-    else:
-        hint = did_you_mean(code, builtin_codes())
-        raise InputError(f'"{code}" is not a builtin operator. {hint}'.rstrip())
+    newer = code.startswith(NEWER_CODE) and code.removeprefix(NEWER_CODE).isdecimal()
+    number = int(code.removeprefix(NEWER_CODE)) if newer else builtin_number(code)
     return {
         "deprecated_builtin_code": min(number, 127),
         "custom_code": custom_code,
@@ -163,8 +158,7 @@ def _options(op: Op) -> Record:
     if op.options_type is None:
         return {}
     known = option_fields(op.options_type) | option_fields(options_table(op.code))
-    for name in sorted(op.options.keys() - known.keys()):
-        raise InputError(f'{op.code} has no option "{name}". {did_you_mean(name, known)}'.rstrip())
+    check_option_names(op.code, op.options, known)
     first = op.options_type in members("BuiltinOptions")
     return {"builtin_options" if first else "builtin_options_2": (op.options_type, op.options)}
 

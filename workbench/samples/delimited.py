@@ -174,7 +174,7 @@ class _Table:
 
     def _is_header(self, cells: list[str]) -> bool:
         unnamed_first = cells[0] == "" or cells[0].startswith("Unnamed: ")
-        numbered = len(cells) > 1 and cells[1:] == [str(n) for n in range(len(cells) - 1)]
+        numbered = len(cells) > 1 and all(cell == str(n) for n, cell in enumerate(cells[1:]))
         if any(map(_is_number, cells)) and not (unnamed_first and numbered):
             return False
         self._has_index = unnamed_first and len(cells) > 1

@@ -166,6 +166,12 @@ def _changed_axis(before: Shape, after: Shape) -> Domain:
     return _exactly(next(changed, min(len(before), len(after)) * (len(before) != len(after))))
 
 
+def _new_shape(use: _Use) -> Domain:
+    """An output may be declared without a rank, and then any shape of the same size will do."""
+    rank = int(np.prod(use.own))
+    return _exactly(use.y if len(use.y) == rank else [-1] + [1] * (rank - 1))
+
+
 def _paddings(use: _Use) -> Domain:
     added = use.y - use.x
     return _exactly(np.stack([added // 2, added - added // 2], axis=-1).reshape(-1))
@@ -217,7 +223,8 @@ _ROLES: tuple[tuple[str, int, Callable[[_Use], Domain]], ...] = (
     ("POW", 1, lambda _: _between(0, 3)),
     ("RIGHT_SHIFT STABLEHLO_SHIFT_LEFT", 1, lambda _: _between(0, 7)),
     # Shapes and sizes
-    ("RESHAPE BROADCAST_TO SPARSE_TO_DENSE", 1, lambda use: _exactly(use.y)),
+    ("RESHAPE", 1, _new_shape),
+    ("BROADCAST_TO SPARSE_TO_DENSE", 1, lambda use: _exactly(use.y)),
     (
         "FILL TRANSPOSE_CONV CONV_3D_TRANSPOSE RANDOM_UNIFORM RANDOM_STANDARD_NORMAL",
         0,

@@ -93,7 +93,9 @@ class _Finder:
 
     def add(self, argument: str) -> None:
         index, path = self._split(argument)
-        if path.is_file():
+        with reading(path):
+            is_file = path.is_file()
+        if is_file:
             self._add_file(path, index)
             return
         files = self._files_of(path)

@@ -4,10 +4,12 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from os import fstat
 from pathlib import Path
+from stat import S_ISREG
 from tempfile import TemporaryFile
-from types import TracebackType
-from typing import IO, Any, Self
+from types import SimpleNamespace, TracebackType
+from typing import IO, Any, BinaryIO, Self, cast
 
 import numpy as np
 
@@ -40,8 +42,11 @@ class NpzWriter:
         with ExitStack() as stack:
             self._stream = stack.enter_context(whole_file(self._path))
             # Beside the result, since the system's temporary folder is often held in memory.
-            draft = Path(self._stream.name)
-            folder = draft.parent if draft != self._path else None
+            folder: Path | None = Path(self._stream.name).parent
+            if not S_ISREG(fstat(self._stream.fileno()).st_mode):
+                # zipfile would trust the positions that a device such as /dev/null makes up.
+                writable = SimpleNamespace(write=self._stream.write, flush=self._stream.flush)
+                self._stream, folder = cast(BinaryIO, writable), None
             self._spool: IO[bytes] = stack.enter_context(TemporaryFile(dir=folder))
             self._stack = stack.pop_all()
         return self

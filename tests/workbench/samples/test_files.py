@@ -154,6 +154,7 @@ def test_several_inputs_by_name_alias_key_or_file_name(tmp_path):
         (["rihgt=a.npy"], 'Did you mean "right"'),
         (["a.npz"], 'no array for the input "right". It has "rigth"'),
         (["left=a.npy", "left=a.npy", "right=a.npy"], '8 for "left", 4 for "right"'),
+        (["n" * 300], "cannot read it"),
         (["left=gone.npy"], "gone.npy: no such file"),
     ],
 )

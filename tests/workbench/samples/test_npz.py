@@ -1,4 +1,7 @@
+import io
+import os
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +39,15 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(InputError, match=r"changes its shape from \[2\] to \[3\]"):
         write(path, {"x": np.ones((1, 2))}, {"x": np.ones((1, 3))})
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_pipes_and_devices_can_be_written_to():
+    write(Path(os.devnull), {"x": np.ones((1, 2))})
+    reading, writing = os.pipe()
+    write(Path(f"/dev/fd/{writing}"), {"x": np.arange(3)})
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        assert np.load(io.BytesIO(pipe.read()))["x"].tolist() == [0, 1, 2]
 
 
 def test_memory_stays_far_below_the_size_of_the_file(tmp_path):
