@@ -18,6 +18,7 @@ from kernels_ref.registry import kernel
 from kernels_ref.results import Bounded, Estimate, Result
 from kernels_ref.rounding import BASELINE
 from kernels_ref.sensitivity import carried_bounds
+from kernels_ref.step import Step
 
 MAX_COMBINATIONS = 256
 """With more ways to give each kind of operator a rule, only one rule for them all is tried."""
@@ -34,6 +35,10 @@ class _Chain:
     bounds: dict[int, Array] = field(default_factory=dict)
     """For the tensors that float arithmetic went into."""
     results: dict[int, Result] = field(default_factory=dict)
+
+    def only(self, kept: Sequence[int]) -> "_Chain":
+        bounds = {index: self.bounds[index] for index in kept if index in self.bounds}
+        return _Chain({index: self.values[index] for index in kept}, bounds)
 
 
 @dataclass(eq=False)
@@ -60,7 +65,10 @@ class _Decomposition:
 
     def chain(self, name: str) -> _Chain:
         if name not in self._chains:
-            self._chains[name] = self._run({} if name == BASELINE else self.choices[name])
+            if name == BASELINE:
+                self._chains[name] = self._run({})
+            else:
+                self._chains[name] = self._run(self.choices[name]).only(self.executor.graph.outputs)
         return self._chains[name]
 
     def estimate(self, index: int, name: str) -> Estimate:
@@ -72,7 +80,7 @@ class _Decomposition:
         known = {**self.executor.constants, **dict(given)}
         chain = _Chain({index: operand.values for index, operand in known.items()})
         for step in self.executor.steps:
-            results = step.compute(chain.values)
+            results = self._results(step, chain)
             carried = carried_bounds(step, chain.values, chain.bounds, results)
             for index, result in results.items():
                 rule = choice.get(step.op.code, BASELINE)
@@ -87,6 +95,15 @@ class _Decomposition:
                 elif index in carried:
                     chain.bounds[index] = carried[index]
         return chain
+
+    def _results(self, step: Step, chain: _Chain) -> Mapping[int, Result]:
+        """Most rules agree on most values, so the baseline's results can often serve."""
+        baseline = self._chains.get(BASELINE)
+        if baseline and all(
+            np.array_equal(chain.values[i], baseline.values[i]) for i in step.needs
+        ):
+            return {index: baseline.results[index] for index in step.op.outputs}
+        return step.compute(chain.values)
 
 
 @dataclass(eq=False)

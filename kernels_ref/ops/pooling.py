@@ -76,13 +76,23 @@ def average_pool(call: Call, x: Operand) -> Variants:
     return Variants(call.output, {BASELINE: divided}, real, call.activation, pool.feeds)
 
 
-@kernel("MAX_POOL_2D", types=(*QUANTIZED, *FLOAT), stacks=True)
+@kernel(
+    "MAX_POOL_2D",
+    types=(*QUANTIZED, *FLOAT),
+    rules={
+        BASELINE: "the largest stored value",
+        "even_clamp": "the activation's ends rounded with ties to even (XNNPACK)",
+    },
+    stacks=True,
+)
 def max_pool(call: Call, x: Operand) -> Variants:
     pool = _Pool(call, x)
     lowest = -np.inf if x.dtype.is_float else x.dtype.limits[0]
     largest = pool.window.slide(x.values, lowest).max((3, 4))
-    real = Operand(x.tensor, largest).real
-    return Variants(call.output, {BASELINE: lambda: largest}, real, call.activation, pool.feeds)
+    variants, y = {BASELINE: lambda: largest}, call.output
+    if y.is_quantized and (ends := y.even_limits(call.activation)) != y.limits(call.activation):
+        variants["even_clamp"] = lambda: np.clip(largest, *ends)
+    return Variants(y, variants, Operand(x.tensor, largest).real, call.activation, pool.feeds)
 
 
 @kernel("AVERAGE_POOL_2D", types=FLOAT, stacks=True)

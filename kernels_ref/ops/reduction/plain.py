@@ -58,7 +58,7 @@ def product(call: Call, x: Operand, axes: Operand) -> Result:
     return replace(bounded, feeds=groups.feeds)
 
 
-@kernel("CUMSUM", stacks=spares_batch)
+@kernel("CUMSUM", types=(*FLOAT, *INTEGERS), stacks=spares_batch)
 def cumulative_sum(call: Call, x: Operand, axis: Operand) -> Array | Bounded:
     along = axis_in(axis, len(x.shape))
     direction = -1 if call.options["reverse"] else 1

@@ -65,6 +65,7 @@ def lstm(rng: Generator) -> Case:
     # The integer peephole has a fault of its own unless both widths are equal.
     width = draw.size(rng, 33) if projects and not (peepholes and g.is_integer) else cells
     time_major = chance(rng, 0.5)
+    is_diagonal = not (is_plain or projects or g.is_integer) and chance(rng, 0.2)
     lead = (steps, batch) if time_major else (batch, steps)
     inner = g.spanning(1)
     outer = g.spanning(1.5) if projects else inner
@@ -73,7 +74,8 @@ def lstm(rng: Generator) -> Case:
     inputs = [g.input("x", g.data_type, (*lead, depth), g.spanning(2)), *[ABSENT] * 23]
     for n, gate in list(enumerate(("input", "forget", "cell", "output")))[coupled:]:
         inputs[1 + n] = g.weights(f"{gate}_x", (cells, depth), gain / depth**0.5, g.weight_type)
-        inputs[5 + n] = g.weights(f"{gate}_h", (cells, width), gain / width**0.5, g.weight_type)
+        recurrent = ((cells,), FLOAT32) if is_diagonal else ((cells, width), g.weight_type)
+        inputs[5 + n] = g.weights(f"{gate}_h", recurrent[0], gain / width**0.5, recurrent[1])
         bias_scale = g.scale(inputs[0]) * g.scale(inputs[1 + n])
         if peepholes and gate != "cell":
             inputs[9 + min(n, 2)] = g.weights(f"{gate}_c", (cells,), 0.5, g.wide_type)
@@ -104,6 +106,7 @@ def lstm(rng: Generator) -> Case:
         cell_clip=pick(rng, (0, 10, 0.7)),
         proj_clip=pick(rng, (0, 0.6)),
         time_major=time_major,
+        diagonal_recurrent_tensors=is_diagonal,
         asymmetric_quantize_inputs=chance(rng, 0.5),
     )
     return g.case(output)

@@ -29,11 +29,13 @@ def _axes(rng: Generator, rank: int) -> list[int]:
 def _pool(code: str, types: tuple[DType, ...], rng: Generator) -> Case:
     sketch, shape, padding = Sketch(rng, types), _image(rng), pick(rng, ("SAME", "VALID"))
     slack = 2 * (padding == "SAME")
+    # A window taller than the image meets a fault of XNNPACK's: average_pool_tall_window.
+    is_float_average = code == "AVERAGE_POOL_2D" and sketch.dtype.is_float
     return sketch.case(
         code,
         sketch.data(shape),
         padding=padding,
-        filter_height=between(rng, 1, shape[1] + slack),
+        filter_height=between(rng, 1, shape[1] + (0 if is_float_average else slack)),
         filter_width=between(rng, 1, shape[2] + slack),
         stride_h=between(rng, 1, 3),
         stride_w=between(rng, 1, 3),
