@@ -15,7 +15,7 @@ from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.tapping import identical
 from workbench.samples.base import Samples
 from workbench.samples.feed import Feed
-from workbench.samples.files import _listed
+from workbench.samples.files import listed
 from workbench.samples.generated import GeneratedSamples
 from workbench.samples.stored import StoredArray
 
@@ -81,7 +81,7 @@ class _Dump:
         self.columns = {index: _column(job, index, parts) for index, parts in found.parts.items()}
         self.count = max((column.count for column in self.columns.values()), default=0)
         if not self.count:
-            others = f" It has {_listed(found.strays)}." if found.strays else ""
+            others = f" It has {listed(found.strays)}." if found.strays else ""
             raise InputError(
                 f"{path}: it holds no operand of this model.{others} "
                 "Name each array by its operand's name or index; `workbench inspect` lists them."
@@ -89,7 +89,7 @@ class _Dump:
         self.missing = dict.fromkeys({*job.wanted, *job.variables} - set(self.columns), _ABSENT)
         self._set_aside_short_columns()
         self.unknown_inputs: list[int] = []
-        strays = f"{path}: these name no operand, and were not read: {_listed(found.strays)}."
+        strays = f"{path}: these name no operand, and were not read: {listed(found.strays)}."
         self.warnings = [strays] if found.strays else []
 
     def _set_aside_short_columns(self) -> None:
@@ -124,7 +124,7 @@ class _DumpSession(Session):
         self._dump, self._done = dump, 0
         self.about = About(warnings=list(dump.warnings))
         if dump.unknown_inputs:
-            names = _listed([dump.job.graph.keys[index] for index in dump.unknown_inputs])
+            names = listed([dump.job.graph.keys[index] for index in dump.unknown_inputs])
             self.about.warnings.append(
                 f"{dump.path} lacks the input {names}, so nothing can be run from the start to "
                 "compare with it. Add it to the dump, or give it with --input."

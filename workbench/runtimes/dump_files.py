@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flatbuf.model import Graph
 from workbench.errors import InputError
-from workbench.samples.files import _hidden, _natural_order, _plain
+from workbench.samples.files import is_hidden, natural_order, plain_name
 from workbench.samples.npz import member_name
 from workbench.samples.stored import StoredArray, open_keyed, open_npy, open_raw, reading
 
@@ -39,7 +39,7 @@ class _Names:
         self._exact = {key: index for index, key in enumerate(spelt)}
         self._plain = defaultdict(list)
         for index, key in enumerate(graph.keys):
-            self._plain[_plain(key)].append(index)
+            self._plain[plain_name(key)].append(index)
 
     def find(self, label: str) -> int | None:
         if (index := self.by_name(label)) is not None:
@@ -50,7 +50,7 @@ class _Names:
         return self.by_name(found[1]) if (found := _NUMBERED.fullmatch(label)) else None
 
     def by_name(self, label: str) -> int | None:
-        alike = self._plain.get(_plain(label), [])
+        alike = self._plain.get(plain_name(label), [])
         return self._exact.get(label, alike[0] if len(alike) == 1 else None)
 
 
@@ -71,7 +71,7 @@ def _in_folder(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Fou
     with reading(path):
         files = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
     found, seen = Found(), dict[tuple[str, int], Path]()
-    for file in sorted((file for file in files if not _hidden(file)), key=_natural_order):
+    for file in sorted((file for file in files if not is_hidden(file)), key=natural_order):
         sample, index = _place_of(file, names)
         if index is None:
             found.strays.append(str(file))

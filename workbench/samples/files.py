@@ -99,11 +99,13 @@ class _Finder:
             self._add_file(path, index)
             return
         files = self._files_of(path)
-        by_stem = {_plain(name): at for name, at in self._names.items()}
-        named = [file for file in files if _plain(file.stem) in by_stem and _kind(file) != "keyed"]
+        by_stem = {plain_name(name): at for name, at in self._names.items()}
+        named = [
+            file for file in files if plain_name(file.stem) in by_stem and _kind(file) != "keyed"
+        ]
         if named and index is None and (len(self._parts) > 1 or path.is_dir()):
             for file in named:
-                self._add_file(file, by_stem[_plain(file.stem)])
+                self._add_file(file, by_stem[plain_name(file.stem)])
             self._note_skipped(path, [file for file in files if file not in named])
             return
         if len(kinds := {_kind(file): file.suffix for file in files}) > 1:
@@ -132,19 +134,19 @@ class _Finder:
                 return self._names[name], _path(argument[len(name) + 1 :])
         name, _, rest = argument.rpartition("=")
         if lexists(_path(rest)) and name not in self._names:
-            hint = did_you_mean(name, self._names) or f"Its inputs are {_listed(self._inputs())}."
+            hint = did_you_mean(name, self._names) or f"Its inputs are {listed(self._inputs())}."
             raise InputError(f'--input {argument}: the model has no input "{name}". {hint}')
         return None, _path(argument)
 
     def _files_of(self, path: Path) -> list[Path]:
         with reading(path):
             if path.is_dir():
-                found = [file for file in path.rglob("*") if not _hidden(file.relative_to(path))]
+                found = [file for file in path.rglob("*") if not is_hidden(file.relative_to(path))]
             elif path.exists():
                 raise InputError(f"{path}: not a regular file. Save the samples to a file first.")
             elif not (found := [Path(name) for name in glob.iglob(str(path))]):  # noqa: PTH207
                 raise InputError(f"{path}: no such file or folder.")
-            found = sorted((file for file in found if file.is_file()), key=_natural_order)
+            found = sorted((file for file in found if file.is_file()), key=natural_order)
         files = [file for file in found if _kind(file)]
         # Beside other samples, a .txt file is a README or a list of labels.
         files = [file for file in files if file.suffix.lower() != ".txt"] or files
@@ -155,7 +157,7 @@ class _Finder:
 
     def _note_skipped(self, folder: Path, files: list[Path]) -> None:
         if files:
-            self.notes.append(f"Not read in {folder}: {_listed([file.name for file in files])}.")
+            self.notes.append(f"Not read in {folder}: {listed([file.name for file in files])}.")
 
     def _add_file(self, path: Path, index: int | None) -> None:
         kind = _kind_by_content(path)
@@ -164,7 +166,7 @@ class _Finder:
             return
         if index is None and len(self._parts) > 1:
             raise InputError(
-                f"{path}: the model has {len(self._parts)} inputs, {_listed(self._inputs())}. "
+                f"{path}: the model has {len(self._parts)} inputs, {listed(self._inputs())}. "
                 "Give each as --input NAME=PATH, or all in one .npz keyed by name."
             )
         index = self._graph.inputs[0] if index is None else index
@@ -206,7 +208,7 @@ class _Finder:
         if not self._unused:
             return InputError(f'No samples were given for "{key}". Add --input "{key}=PATH".')
         source, unused = next(reversed(self._unused.items()))
-        others = f" It has {_listed(unused)}." if unused else ""
+        others = f" It has {listed(unused)}." if unused else ""
         return InputError(f'{source}: it has no array for the input "{key}".{others} {way_out}')
 
 
@@ -232,21 +234,21 @@ def _kind_by_content(path: Path) -> str:
     return kind
 
 
-def _hidden(relative: Path) -> bool:
+def is_hidden(relative: Path) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in relative.parts)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without the characters, such as / and :, that a file name cannot keep."""
     return re.sub(r"\W", "_", name)
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
     """2.npy comes before 10.npy."""
     pieces = re.split(r"([0-9]+)", str(path))
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], str(path)
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     shown = ", ".join(f'"{name}"' for name in names[:6])
     return shown if len(names) <= 6 else f"{shown} and {len(names) - 6:,} more"

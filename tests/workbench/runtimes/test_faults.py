@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.cli import workbench
+from tests.support.runtimes import need_runtime
 from tests.support.troubles import (
     WatchedPython,
     aborting,
@@ -20,6 +21,7 @@ from tests.support.troubles import (
     stopped,
     trace_of,
 )
+from workbench.environments.pythons import environment_python
 from workbench.errors import RuntimeFailure
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.failures import Crash, Refusal, Timeout
@@ -149,3 +151,11 @@ def test_a_signal_in_mid_inference_leaves_no_process(tmp_path, stop, status):
 def test_a_full_disk_under_the_output_is_a_message(tmp_path):
     done = workbench("run", saved(chain(), tmp_path), "-o", "/dev/full", expect=2)
     assert "No space left on device" in done.stderr
+
+
+@pytest.mark.slow
+def test_an_orphan_that_hangs_holding_pythons_lock_ends_at_the_time_limit(tmp_path):
+    python = WatchedPython(tmp_path, command=[str(environment_python(need_runtime("micro")))])
+    arguments = ["diff", saved(endless(), tmp_path), f"--runtime=micro@venv:{tmp_path}"]
+    stopped([*arguments, "--timeout=10"], python, signal.SIGKILL)
+    python.assert_all_gone()
