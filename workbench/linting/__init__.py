@@ -1,0 +1,1 @@
+"""Faults that are visible in a model without running it."""

@@ -1,0 +1,97 @@
+"""A convolution or matrix product with integer weights, as the rules see it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.model import Model
+from kernels_ref.errors import Unsupported
+from kernels_ref.linear.worst_case import AccumulatorRange, accumulator_range
+from kernels_ref.rounding import Multiplier
+from workbench.linting.sites import Node, Value, nodes
+
+LAYER_CODES = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
+
+# The proof makes an array of the weights' shape, which a file can declare at no cost.
+_MAX_COMPUTED_WEIGHTS = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Layer(Node):
+    @property
+    def x(self) -> Value:
+        return self.input(2 if self.code == "TRANSPOSE_CONV" else 0)
+
+    @property
+    def weights(self) -> Value:
+        return self.input(1)
+
+    @property
+    def bias(self) -> Value | None:
+        position = 3 if self.code == "TRANSPOSE_CONV" else 2
+        return self.input(position) if self.has_input(position) else None
+
+    @property
+    def rescales(self) -> bool:
+        """False for dynamic range, whose input and output are floats, and for raw int32 sums."""
+        return self.x.dtype.is_integer and self.output.dtype.bits <= 16
+
+    @property
+    def channel_axis(self) -> int:
+        """The axis of the weights that runs over the output channels."""
+        if self.code == "BATCH_MATMUL":
+            return self.weights.rank - (2 if self.op.options.get("adj_y") else 1)
+        return 3 if self.code == "DEPTHWISE_CONV_2D" else 0
+
+    @property
+    def channels(self) -> int:
+        return self.weights.tensor.shape[self.channel_axis]
+
+    @property
+    def weight_scales(self) -> Array:
+        """One for each output channel."""
+        scales = self.weights.format.scales
+        if scales.size not in (1, self.channels):
+            raise Unsupported(f'"{self.weights.key}" has the wrong number of scales')
+        return np.broadcast_to(scales, self.channels)
+
+    @cached_property
+    def multiplier(self) -> Multiplier:
+        return Multiplier.between(self.x.scale, self.weight_scales, self.output.scale)
+
+    @cached_property
+    def accumulator(self) -> AccumulatorRange:
+        weights = self.weights.tensor
+        if weights.sparsity:
+            raise Unsupported("its weights are sparse")
+        if weights.data is None and weights.size > _MAX_COMPUTED_WEIGHTS:
+            raise Unsupported(
+                f"it has over {_MAX_COMPUTED_WEIGHTS:,} weights that are not constant"
+            )
+        if not weights.size:
+            raise Unsupported("it has no weights")
+        found = accumulator_range(self.model, self.graph, self.index)
+        assert found is not None
+        return found
+
+    @property
+    def output_range(self) -> tuple[Array, Array]:
+        """Per channel, the extremes of the ideal output before the clamp."""
+        if self.bias and not self.bias.is_constant:
+            raise Unsupported("its bias is not a constant")
+        accumulator, real, zero = self.accumulator, self.multiplier.real, self.output.zero
+        return accumulator.least * real + zero, accumulator.greatest * real + zero
+
+
+def as_layer(node: Node) -> Layer | None:
+    if node.code in LAYER_CODES and node.has_input(1) and node.input(1).dtype.is_integer:
+        return node if isinstance(node, Layer) else Layer(node.model, node.subgraph, node.index)
+    return None
+
+
+def operators(model: Model) -> Iterator[Node]:
+    """Every operator, and as a Layer where it is one."""
+    return (as_layer(node) or node for node in nodes(model))

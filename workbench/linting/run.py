@@ -1,0 +1,104 @@
+"""Applies the rules to a model."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from flatbuf.errors import InputError, did_you_mean
+from flatbuf.model import Model
+from kernels_ref.errors import InvalidOperator, Unsupported
+from workbench.linting.layers import operators
+from workbench.linting.nnapi import eligibility
+from workbench.linting.nnapi.levels import parse_level
+from workbench.linting.registry import Hit, Rule, rules
+from workbench.linting.report import Finding, LintReport, Severity, Unchecked
+from workbench.linting.sites import MISFITS, Node, Value, values
+from workbench.report import ModelInfo
+from workbench.targets import TargetLike, load_target
+
+
+def lint(
+    target: TargetLike, *, nnapi: int | None = None, disable: Iterable[str] = ()
+) -> LintReport:
+    """Find the faults that are visible without running the model.
+
+    `nnapi` is an Android API level (27 and up) or an NNAPI feature level (1 to 8) to check the
+    operators against. `disable` names the rules to leave out.
+    """
+    disabled = _known([disable] if isinstance(disable, str) else disable)
+    level = None if nnapi is None else parse_level(nnapi)
+    loaded = load_target(target)
+    model = loaded.model
+    chosen = [rule for rule in rules().values() if rule.name not in disabled]
+    results = list(_apply(chosen, [*values(model), *operators(model)]))
+    findings = [result for result in results if isinstance(result, Finding)]
+    android = eligibility.assess(model, level) if level else None
+    if android and eligibility.RULE not in disabled:
+        findings += eligibility.findings(android)
+    return LintReport(
+        passed=all(finding.severity is not Severity.ERROR for finding in findings),
+        model=ModelInfo(loaded.name, loaded.sha256),
+        disabled=disabled,
+        findings=sorted(findings, key=lambda finding: list(Severity).index(finding.severity)),
+        unchecked=[result for result in results if isinstance(result, Unchecked)],
+        nnapi=android,
+    )
+
+
+def known_faults(model: Model, op_index: int | None = None) -> list[str]:
+    """The rules that predict garbage or an abort from LiteRT, on some path and for some input.
+
+    With `op_index`, only for that operator of the first subgraph.
+    """
+    sites = [
+        n for n in operators(model) if op_index is None or (n.subgraph, n.index) == (0, op_index)
+    ]
+    return [
+        rule.name
+        for rule in rules().values()
+        if any(_fires(rule, site) and rule.is_fault_at(site) for site in sites if rule.is_fault)
+    ]
+
+
+def _fires(rule: Rule, site: Node) -> bool:
+    return any(isinstance(result, Finding) for result in _apply([rule], [site]))
+
+
+def _known(names: Iterable[str]) -> list[str]:
+    known, unique = [*rules(), eligibility.RULE], sorted(set(names))
+    for name in unique:
+        if name not in known:
+            hint = did_you_mean(name, known) or f"The rules are {', '.join(known)}."
+            raise InputError(f'There is no lint rule "{name}". {hint}')
+    return unique
+
+
+def _apply(chosen: Iterable[Rule], sites: Iterable[Value | Node]) -> Iterator[Finding | Unchecked]:
+    every = list(sites)
+    for rule in chosen:
+        for site in filter(rule.applies_to, every):
+            yield from _check(rule, site)
+
+
+def _check(rule: Rule, site: Value | Node) -> Iterator[Finding | Unchecked]:
+    try:
+        with np.errstate(all="ignore"):
+            hits = list(rule.check(site))
+    except (Unsupported, InvalidOperator) as error:
+        yield Unchecked(**site.where(), rule=rule.name, reason=str(error))
+    except MISFITS as error:
+        reason = f"its operands do not fit together ({type(error).__name__}: {error})"
+        yield Unchecked(**site.where(), rule=rule.name, reason=reason)
+    else:
+        yield from (_finding(rule, site, hit) for hit in hits)
+
+
+def _finding(rule: Rule, site: Value | Node, hit: Hit) -> Finding:
+    return Finding(
+        **site.where() | (hit.on.where() if hit.on else {}),
+        rule=rule.name,
+        severity=hit.severity or rule.severity,
+        message=hit.message,
+        remedy=rule.remedy,
+        figures=hit.figures,
+    )

@@ -1,0 +1,150 @@
+"""What a rule looks at: one tensor, or one operator."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from flatbuf.dtype import Array, DType
+from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
+from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.operand import Format
+
+MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, MemoryError)
+"""What NumPy and plain indexing raise over operands of the wrong number, rank or type."""
+UNDECIDED = (Unsupported, InvalidOperator, *MISFITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    model: Model
+    subgraph: int
+    index: int
+
+    @property
+    def graph(self) -> Graph:
+        return self.model.graphs[self.subgraph]
+
+
+@dataclass(frozen=True, eq=False)
+class Value(Site):
+    """A tensor in its graph."""
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.graph.tensors[self.index]
+
+    @property
+    def key(self) -> str:
+        return self.graph.keys[self.index]
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.dtype
+
+    @property
+    def rank(self) -> int:
+        return len(self.tensor.shape)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.tensor.data is not None
+
+    @property
+    def data(self) -> Array:
+        if self.tensor.data is None:
+            raise Unsupported(f'"{self.key}" is not a constant')
+        return self.tensor.data
+
+    @property
+    def scale_count(self) -> int:
+        return self.tensor.quant.scale.size if self.tensor.quant else 0
+
+    @cached_property
+    def format(self) -> Format:
+        return Format(self.tensor)
+
+    @property
+    def scale(self) -> float:
+        """Raises Unsupported unless there is one positive scale."""
+        return float(self.format.scale)
+
+    @property
+    def zero(self) -> int:
+        return self.format.zero
+
+    @property
+    def extremes(self) -> tuple[int, int]:
+        """Of value − zero point: a constant's own, or those of the type."""
+        low, high = self.dtype.limits
+        if self.is_constant and self.data.size:
+            low, high = int(self.data.min()), int(self.data.max())
+        return low - self.zero, high - self.zero
+
+    @property
+    def producer(self) -> "Node | None":
+        index = self.graph.producers.get(self.index)
+        return None if index is None else Node(self.model, self.subgraph, index)
+
+    def where(self) -> dict[str, Any]:
+        return {"subgraph": self.subgraph, "operand": self.key}
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Site):
+    """An operator in its graph."""
+
+    @property
+    def op(self) -> Op:
+        return self.graph.ops[self.index]
+
+    @property
+    def code(self) -> str:
+        return self.op.code
+
+    @property
+    def activation(self) -> str:
+        return str(self.op.options.get("fused_activation_function", "NONE"))
+
+    @property
+    def inputs(self) -> list[Value]:
+        return self._values(self.op.inputs)
+
+    @property
+    def outputs(self) -> list[Value]:
+        return self._values(self.op.outputs)
+
+    @property
+    def output(self) -> Value:
+        if not self.outputs:
+            raise Unsupported("it has no output")
+        return self.outputs[0]
+
+    def has_input(self, position: int) -> bool:
+        return position < len(self.op.inputs) and self.op.inputs[position] != ABSENT
+
+    def input(self, position: int = 0) -> Value:
+        if not self.has_input(position):
+            raise Unsupported(f"it lacks input {position}")
+        return self.value(self.op.inputs[position])
+
+    def value(self, index: int) -> Value:
+        return Value(self.model, self.subgraph, index)
+
+    def where(self) -> dict[str, Any]:
+        operand = self.output.key if self.outputs else None
+        op = {"op": self.op.label, "op_index": self.index}
+        return {"subgraph": self.subgraph, "operand": operand, **op}
+
+    def _values(self, indices: Sequence[int]) -> list[Value]:
+        return [self.value(index) for index in indices if index != ABSENT]
+
+
+def values(model: Model) -> Iterator[Value]:
+    for subgraph, graph in enumerate(model.graphs):
+        yield from (Value(model, subgraph, index) for index in range(len(graph.tensors)))
+
+
+def nodes(model: Model) -> Iterator[Node]:
+    for subgraph, graph in enumerate(model.graphs):
+        yield from (Node(model, subgraph, index) for index in range(len(graph.ops)))
