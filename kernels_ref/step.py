@@ -1,12 +1,14 @@
 """One operator of a graph, ready to be computed on any number of batches."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from flatbuf.dtype import Array
-from flatbuf.model import ABSENT, Graph, Model
+from flatbuf.model import ABSENT, Graph, Model, Tensor
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.outcome import Outcome
@@ -32,6 +34,21 @@ class Step:
             for indices in (op.outputs, op.intermediates)
         )
         self.call = Call(model, graph, op.code, op.options, outputs, intermediates)
+
+    def altered(self, tensors: Mapping[int, Tensor], **options: Any) -> "Step":
+        """This operator, with some tensors replaced and some options changed."""
+        graph, op = self.graph, replace(self.op, options={**self.op.options, **options})
+        graph = replace(
+            graph,
+            tensors=tuple(tensors.get(i, tensor) for i, tensor in enumerate(graph.tensors)),
+            ops=(*graph.ops[: self.index], op, *graph.ops[self.index + 1 :]),
+        )
+        constants = {i: self.constants[i] for i in op.inputs if i in self.constants}
+        for index in constants.keys() & tensors.keys():
+            data = tensors[index].data
+            values = constants[index].values if data is None else data
+            constants[index] = Operand(tensors[index], values, is_constant=True)
+        return Step(self.call.model, graph, self.index, constants)
 
     def __str__(self) -> str:
         return f"operator {self.index} ({self.op.label})"

@@ -15,6 +15,8 @@ from workbench.samples.generated import GeneratedSamples
 from workbench.scenario import DEFAULT_SAMPLES, Scenario
 from workbench.targets import Target, TargetLike, load_target
 
+MAX_ELEMENTS = 1 << 28
+
 # Large enough to spread the cost of a call over many samples, small enough to stay in cache.
 _BATCH_ELEMENTS = 2_000_000
 _BATCH_SAMPLES = 64
@@ -65,14 +67,17 @@ def prepare(
             for name, shape in scenario.shapes.items()
         }
         model = with_input_shapes(model, index, shapes)
+    _check_size(loaded, model.graphs[index])
     job = Job(model, loaded.content, index, every_operand, scenario.sequence, bool(scenario.shapes))
-    own = next(filter(None, (runtime.own_samples(job) for runtime in runtimes)), None)
-    if own and scenario.inputs:
-        raise InputError("A dump holds its own inputs, so --input cannot be given with it.")
+    asked = _samples(job, scenario, aliases)
+    given = asked if scenario.inputs else None
+    own = next(filter(None, (runtime.own_samples(job, given) for runtime in runtimes)), None)
+    if own and scenario.samples:
+        own.count = min(own.count, scenario.samples)
     return Workload(
         loaded,
         job,
-        own or _samples(job.graph, scenario, aliases),
+        own or asked,
         (loaded.spelling, *scenario.as_arguments()),
         (*loaded.warnings, *([] if scenario.signature else _other_signatures(model, index))),
     )
@@ -99,6 +104,17 @@ def find_input(graph: Graph, name: str, aliases: Mapping[str, int]) -> int:
     return names[name]
 
 
+def _check_size(target: Target, graph: Graph) -> None:
+    changing = (tensor for tensor in graph.tensors if tensor.data is None)
+    if (
+        largest := max(changing, key=lambda t: t.size, default=None)
+    ) and largest.size > MAX_ELEMENTS:
+        raise InputError(
+            f'{target.spelling}: "{largest.name}" has {largest.size:,} elements, which is past '
+            f"the limit of {MAX_ELEMENTS:,} for an operand that is computed."
+        )
+
+
 def _signature(target: Target, key: str | None) -> Signature | None:
     signatures = target.model.signatures
     if key is None:
@@ -115,11 +131,14 @@ def _other_signatures(model: Model, index: int) -> list[str]:
     return [f"Signatures left unchecked: {others}. Choose one with --signature."] if others else []
 
 
-def _samples(graph: Graph, scenario: Scenario, aliases: Mapping[str, int]) -> Samples:
+def _samples(job: Job, scenario: Scenario, aliases: Mapping[str, int]) -> Samples:
+    graph = job.graph
     if scenario.samples is not None and scenario.samples < 1:
         raise InputError(f"The number of samples must be at least 1, not {scenario.samples}.")
     if not scenario.inputs:
-        return GeneratedSamples(graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed)
+        return GeneratedSamples(
+            graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed, job.model.graphs
+        )
 
     from workbench.samples.files import load_samples, samples_from_arrays
 

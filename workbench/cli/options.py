@@ -39,6 +39,11 @@ RuntimesOption = Annotated[
 OperandOption = Annotated[
     str, typer.Option("--operand", metavar="NAME", help="An operand's name, or #INDEX.")
 ]
+SampleOption = Annotated[
+    int | None,
+    typer.Option("--sample", metavar="K", min=0, help="The sample, from 0. By default the worst."),
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an earlier result.")]
 TimeoutOption = Annotated[
     float,
     typer.Option(
@@ -73,7 +78,7 @@ def _scenario(
         str | None,
         typer.Option(
             metavar="SCALE",
-            help="What pixels stand for: LOW..HIGH (such as -1..1), imagenet or bytes.",
+            help="What pixels stand for: LOW..HIGH, imagenet or bytes.",
         ),
     ] = None,
     resize_images: Annotated[

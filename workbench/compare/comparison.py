@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,43 +11,15 @@ from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
 from workbench.compare.cautions import cautions
 from workbench.compare.gate import Gate
+from workbench.compare.lane import Lane
 from workbench.compare.rows import RowWriter
 from workbench.compare.run_judge import RunJudge, same_values
 from workbench.errors import RuntimeFailure
 from workbench.report import ModelInfo, Report, Run
-from workbench.runtimes.base import Job, Runtime, Session
+from workbench.runtimes.base import Job, Runtime
 from workbench.runtimes.reference import executor_for
 from workbench.scenario import Progress
 from workbench.workload import Workload
-
-
-@dataclass
-class _Lane:
-    """One runtime's part in a comparison."""
-
-    judge: RunJudge
-    session: Session | None = None
-    failure: RuntimeFailure | None = None
-
-    def feed(self, inputs: Values, samples: int) -> None:
-        if self.session and not self.failure:
-            try:
-                self.judge.begin(self.session.run(inputs, samples), inputs)
-            except RuntimeFailure as failure:
-                self.failure = failure
-
-    def run(self, writer: RowWriter) -> Run:
-        if self.failure or not self.session:
-            return Run(runtime=self.judge.name, status="failed", message=str(self.failure))
-        about = self.session.about
-        return Run(
-            runtime=self.judge.name,
-            status="ok",
-            version=about.version,
-            machine=about.machine,
-            details=dict(about.details),
-            operands=writer.rows(self.judge, about.delegated),
-        )
 
 
 def compare(
@@ -63,9 +34,9 @@ def compare(
     """A runtime that fails is reported as such, and the others go on."""
     job, gate = workload.job, gate or Gate()
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
-        first = [_open(stack, against, job, Gate(), None)] if against else []
+        first = [Lane.open(stack, against, job, Gate())] if against else []
         baseline = first[0].judge if first else None
-        lanes = first + [_open(stack, runtime, job, gate, baseline) for runtime in runtimes]
+        lanes = first + [Lane.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
         executor = executor_for(job)
         done = 0
         for inputs, samples in workload.batches():
@@ -84,17 +55,6 @@ def compare(
         return _report(workload, lanes, RowWriter(executor, job.graph_index, gate), gate, baseline)
 
 
-def _open(
-    stack: ExitStack, runtime: Runtime, job: Job, gate: Gate, against: RunJudge | None
-) -> _Lane:
-    lane = _Lane(RunJudge(runtime.name, job, gate, against))
-    try:
-        lane.session = stack.enter_context(runtime.open(job))
-    except RuntimeFailure as failure:
-        lane.failure = failure
-    return lane
-
-
 def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
     reference = executor.begin(inputs, samples)
     for step in executor.steps:
@@ -102,7 +62,7 @@ def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, sam
         if outcomes := executor.advance(step, reference, samples):
             evaluations.known.append((reference.values, outcomes))
         for judge in judges:
-            judge.judge(step, evaluations.of, reference)
+            judge.judge(step, evaluations.of, reference.values)
 
 
 class _Evaluations:
@@ -123,16 +83,16 @@ class _Evaluations:
 
 
 def _report(
-    workload: Workload, lanes: list[_Lane], writer: RowWriter, gate: Gate, against: RunJudge | None
+    workload: Workload, lanes: list[Lane], writer: RowWriter, gate: Gate, against: RunJudge | None
 ) -> Report:
-    runs = [lane.run(writer) for lane in lanes]
+    runs = [_run(lane, writer) for lane in lanes]
     baseline = runs.pop(0) if against else None
     samples, target = workload.samples, workload.target
-    varying = {lane.judge.name: lane.judge.varying_outputs for lane in lanes}
+    varying = {lane.name: lane.judge.varying_outputs for lane in lanes}
     warnings = [
         *workload.warnings,
         *_idle_tolerances(workload.job, gate),
-        *(text for lane in lanes if lane.session for text in lane.session.about.warnings),
+        *(text for lane in lanes for text in lane.about.warnings),
         *cautions(runs, varying, samples.count),
     ]
     return Report(
@@ -146,6 +106,19 @@ def _report(
         warnings=list(dict.fromkeys(warnings)),
         runs=runs,
         against=baseline,
+    )
+
+
+def _run(lane: Lane, writer: RowWriter) -> Run:
+    if lane.failure:
+        return Run(runtime=lane.name, status="failed", message=str(lane.failure))
+    return Run(
+        runtime=lane.name,
+        status="ok",
+        version=lane.about.version,
+        machine=lane.about.machine,
+        details=dict(lane.about.details),
+        operands=writer.rows(lane.judge, lane.about.delegated),
     )
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import Arithmetic, length
 from kernels_ref.outcome import Outcome
 from kernels_ref.rounding import BASELINE
+from workbench.causes.scene import Scene
 from workbench.compare.differences import DifferenceTally, LocatedTally
 from workbench.compare.gate import Tolerance
 from workbench.compare.requantization import ErrorTally
 from workbench.compare.rule_search import RuleSearch
 from workbench.report import Split, Verdict
+
+if TYPE_CHECKING:
+    from workbench.causes.diagnosis import Diagnosis
 
 MAX_CHANNELS = 16384
 """A longer last axis gets no per-channel figures."""
@@ -23,6 +27,7 @@ class Ruling:
     verdict: Verdict
     fits: list[Arithmetic] = field(default_factory=list)
     reason: str | None = None
+    cause: str | None = None
 
 
 class OperandJudge:
@@ -33,6 +38,8 @@ class OperandJudge:
         """Set when something other than a value makes it `unexplained`."""
         self.search: RuleSearch | None = None
         self._is_bounded = False
+        self._samples = 0
+        self._diagnosis: Diagnosis | None = None
         self._introduced: LocatedTally | None = None
         self._accumulated = DifferenceTally()
         self._error: ErrorTally | None = None
@@ -45,7 +52,7 @@ class OperandJudge:
             return False
         if self.search is None:
             self._is_bounded = outcome.is_bounded
-            self.search = RuleSearch(outcome.rules, shape, allow_splits=not outcome.is_bounded)
+            self.search = RuleSearch(outcome)
         elif shape != self.search.shape:
             self.unchecked = "its shape changes from sample to sample; run with --samples 1"
             return False
@@ -55,6 +62,15 @@ class OperandJudge:
             for result, part in outcome.parts(observed):
                 self._error.add(result, part)
         return True
+
+    def diagnose(self, scene: Scene) -> None:
+        """Once no rule is left, look for a cause."""
+        if self._diagnosis or self.fault or (self.search and not self.search.fits()):
+            from workbench.causes.diagnosis import Diagnosis
+
+            self._diagnosis = self._diagnosis or Diagnosis(self._samples)
+            self._diagnosis.add(scene)
+        self._samples += len(scene.observed)
 
     def add_introduced(self, expected: Array, observed: Array) -> None:
         self._introduced = self._introduced or LocatedTally(observed.shape[1:])
@@ -70,11 +86,11 @@ class OperandJudge:
         return self._introduced is not None and not self._introduced.mismatches
 
     def ruling(self) -> Ruling:
-        if self.fault:
-            return Ruling(Verdict.UNEXPLAINED, reason=self.fault)
         fits = self.search.fits() if self.search else []
-        if self.search and not fits and not self._is_tolerated():
-            return Ruling(Verdict.UNEXPLAINED)
+        if self.fault or (self.search and not fits and not self._is_tolerated()):
+            cause, account = self._diagnosis.conclusion() if self._diagnosis else (None, None)
+            reason = "; ".join(filter(None, (self.fault, account))) or None
+            return Ruling(Verdict.UNEXPLAINED, reason=reason, cause=cause)
         if self.unchecked or not self.search:
             return Ruling(Verdict.UNCHECKED, reason=self.unchecked or "it had no samples")
         if not fits:

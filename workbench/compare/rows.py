@@ -50,6 +50,7 @@ class RowWriter:
             verdict=ruling.verdict,
             passed=self._gate.accepts(ruling.verdict, graph.tensors[index].dtype.is_float),
             reason=ruling.reason,
+            cause=ruling.cause,
             **judge.operands[index].figures(ruling),
         )
 

@@ -4,7 +4,6 @@ An explanation must be hard to get: one rule for everything, or one for a vector
 its leftover. A rule per element or per arbitrary channel would explain real faults away.
 """
 
-from collections.abc import Sequence
 from itertools import permutations
 
 from flatbuf.dtype import Array, Shape
@@ -15,10 +14,10 @@ _AXES: tuple[Axis, ...] = ("channels", "elements")
 
 
 class RuleSearch:
-    def __init__(self, rules: Sequence[str], shape: Shape, *, allow_splits: bool = True) -> None:
-        self.shape = shape
+    def __init__(self, first: Outcome) -> None:
+        self.shape, rules = first.shape, first.rules
         self._whole = list(rules)
-        self._cuts = _cuts(shape) if allow_splits else []
+        self._cuts = [] if first.is_bounded else _cuts(self.shape)
         # For each cut, the rules that still fit everything before it, and everything from it on.
         self._loops = [list(rules) for _ in self._cuts]
         self._leftovers = [list(rules) for _ in self._cuts]

@@ -11,6 +11,7 @@ from kernels_ref.executor import Trace
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
 from kernels_ref.step import Step, Values
+from workbench.causes.scene import Scene
 from workbench.compare.gate import Gate, Tolerance
 from workbench.compare.operand_judge import OperandJudge, Ruling
 from workbench.compare.ranges import RangeTally
@@ -35,6 +36,7 @@ class RunJudge:
             for index, op in graph.producers.items()
         }
         self.varying_outputs: set[int] = set()
+        self._shares_inputs = True
         self._first_outputs: dict[int, Array] = {}
         self._updates: defaultdict[int, OperandJudge] = defaultdict(
             lambda: OperandJudge(Tolerance())
@@ -43,7 +45,10 @@ class RunJudge:
         """The operands for which `against` had other inputs, so its rule stood in for it."""
 
     def begin(self, trace: Trace, inputs: Values) -> None:
-        self.trace = Trace({**inputs, **trace.values}, trace.missing, trace.updated)
+        # A dump may lack the model's inputs. The samples are then mere placeholders.
+        known = {index: x for index, x in inputs.items() if index not in trace.missing}
+        self._shares_inputs = len(known) == len(inputs)
+        self.trace = Trace({**known, **trace.values}, trace.missing, trace.updated)
         for index, values in self.trace.values.items():
             if index not in self.ranges:
                 self.ranges[index] = RangeTally(self.graph.tensors[index])
@@ -54,12 +59,12 @@ class RunJudge:
                 if first.shape[1:] != values.shape[1:] or differs(first, values).any():
                     self.varying_outputs.add(index)
 
-    def judge(self, step: Step, evaluate: Evaluate, reference: Trace) -> None:
+    def judge(self, step: Step, evaluate: Evaluate, reference: Values) -> None:
         try:
             outcomes, declined = evaluate(self._inputs(step)), None
         except Unsupported as reason:
             outcomes, declined = {}, str(reason)
-        whole = self.against.trace if self.against else reference
+        whole = self.against.trace.values if self.against else reference
         for index in step.op.outputs:
             judge, observed = self.operands[index], self.trace.values.get(index)
             if observed is None or index in self.trace.missing:
@@ -69,12 +74,14 @@ class RunJudge:
             outcome = outcomes.get(index)
             if outcome is None:
                 judge.unchecked = declined
-            elif not judge.explain(outcome, observed):
-                outcome = None
+            else:
+                comparable = judge.explain(outcome, observed)
+                judge.diagnose(Scene(step, self._inputs(step), index, outcome, observed))
+                outcome = outcome if comparable else None
             if (expected := self._expected(step, index, outcome)) is not None:
                 judge.add_introduced(expected, observed)
-            if index in whole.values:
-                judge.add_accumulated(whole.values[index], observed)
+            if index in whole and self._shares_inputs:
+                judge.add_accumulated(whole[index], observed)
         self._judge_updates(step, outcomes)
 
     def ruling(self, index: int) -> Ruling:

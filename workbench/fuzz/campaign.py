@@ -8,7 +8,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from workbench.fuzz.case import rotation
-from workbench.fuzz.saving import save_case
+from workbench.fuzz.saving import save_trial
 from workbench.fuzz.trial import CaseId, Trial, try_case
 from workbench.report import Verdict
 from workbench.runtimes.catalog import open_runtime
@@ -63,7 +63,7 @@ def fuzz(
             trial = try_case(case, opened)
             campaign.add(trial)
             if trial.result == Verdict.UNEXPLAINED:
-                save_case(case.workload(), folder / str(case), f"On {runtime}: {trial.detail}")
+                save_trial(trial, opened, folder / str(case))
             progress(done, cases or 0)
             if time.monotonic() > deadline:
                 break

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cache
 
@@ -30,12 +30,15 @@ class Case:
     inputs: Values | None = None
     """By tensor index, sample axis first. Without them, generated samples are used."""
     sequence: bool = False
+    seed: int = 0
 
-    def workload(self, name: str = "case", seed: int = 0) -> Workload:
+    def workload(self, name: str = "case") -> Workload:
         target = Target.of(self.model, name)
         job = Job(self.model, target.content, sequence=self.sequence)
         if self.inputs is None:
-            return Workload(target, job, GeneratedSamples(job.graph, _SAMPLES, seed))
+            return Workload(
+                target, job, GeneratedSamples(job.graph, _SAMPLES, self.seed, self.model.graphs)
+            )
         return Workload(target, job, ArraySamples(self.inputs))
 
 
@@ -75,4 +78,4 @@ def rotation(only: Sequence[str] = ()) -> list[str]:
 
 def draw_case(name: str, seed: int, number: int) -> Case:
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), number])
-    return generators()[name][0](rng)
+    return replace(generators()[name][0](rng), seed=number)

@@ -1,17 +1,20 @@
-"""Saves a case so that `workbench diff` can run it again."""
+"""Saves an unexplained case, shrunk if the operator alone still shows it."""
 
 from pathlib import Path
 
-from workbench.decompiling import save_recipe
+from workbench.extract.bundle import save_case, write_bundle
+from workbench.extract.extraction import isolate
+from workbench.files import whole_folder
+from workbench.fuzz.trial import Trial
 from workbench.library import RECIPE_FILE
-from workbench.samples.npz import NpzWriter
-from workbench.workload import Workload
-
-INPUT_FILE = "input.npz"
+from workbench.report import Verdict
+from workbench.runtimes.base import Runtime
 
 
-def save_case(workload: Workload, folder: Path, comment: str) -> None:
-    save_recipe(workload.job.model, folder / RECIPE_FILE, comment=comment)
-    keys, samples = workload.job.graph.keys, workload.samples
-    with NpzWriter(folder / INPUT_FILE) as archive:
-        archive.append({keys[i]: values for i, values in samples.read(0, samples.count).items()})
+def save_trial(trial: Trial, runtime: Runtime, folder: Path) -> None:
+    extraction = isolate(trial.case.workload(), trial.operand, runtime)
+    with whole_folder(folder, overwrite=True, marker=RECIPE_FILE) as draft:
+        if not extraction.warning and extraction.evidence.row.verdict is Verdict.UNEXPLAINED:
+            write_bundle(extraction.evidence, draft)
+        else:  # It takes the whole graph, or several samples, to rule every rule out.
+            save_case(trial.case.draw(), draft, f"On {runtime.name}: {trial.detail}")

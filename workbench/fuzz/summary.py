@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from workbench.extract.bundle import INPUT_FILE
 from workbench.fuzz.campaign import Campaign
-from workbench.fuzz.saving import INPUT_FILE
 from workbench.fuzz.trial import RESULTS
 from workbench.report import Verdict
 from workbench.text import count, table, wrap

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kernels_ref.errors import InvalidOperator
 from workbench.compare.comparison import compare
 from workbench.errors import RuntimeFailure
-from workbench.fuzz.case import draw_case
+from workbench.fuzz.case import Case, draw_case
 from workbench.report import Verdict
 from workbench.reports import wording
 from workbench.runtimes.base import Runtime
@@ -31,8 +31,11 @@ class CaseId:
     def __str__(self) -> str:
         return f"{self.generator}-{self.seed}-{self.number}"
 
+    def draw(self) -> Case:
+        return draw_case(self.generator, self.seed, self.number)
+
     def workload(self) -> Workload:
-        return draw_case(self.generator, self.seed, self.number).workload(str(self), self.number)
+        return self.draw().workload(str(self))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Trial:
     result: str
     """One of `RESULTS`."""
     detail: str = ""
+    operand: str = ""
+    """The first operand with the case's result, if that fails the gate."""
 
 
 def try_case(case: CaseId, runtime: Runtime) -> Trial:
@@ -56,5 +61,7 @@ def try_case(case: CaseId, runtime: Runtime) -> Trial:
         return Trial(case, _FAILURES[type(failure)], str(failure))
     for row in run.produced:
         if row.verdict is run.verdict and not row.passed:
-            return Trial(case, run.verdict, f"{row.op} {row.dtype}: {wording.finding(row)}")
+            return Trial(
+                case, run.verdict, f"{row.op} {row.dtype}: {wording.finding(row)}", row.key
+            )
     return Trial(case, run.verdict)

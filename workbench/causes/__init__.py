@@ -1,0 +1,1 @@
+"""What went wrong in an operator that no rule explains. The verdict never changes."""

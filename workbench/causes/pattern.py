@@ -1,0 +1,94 @@
+"""Describes where an unexplained output is wrong, when no usual fault reproduces it."""
+
+import numpy as np
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.arithmetic import Arithmetic, length
+from workbench.causes.scene import Scene
+from workbench.text import count
+
+_FEW = 3
+_ENOUGH = 4
+"""Fewer wrong elements than this fit any pattern by chance."""
+
+
+class Pattern:
+    """What stays wrong under the rule that comes closest, so that rounding does not blur it."""
+
+    def __init__(self, scene: Scene, first_sample: int) -> None:
+        outcome = scene.outcome
+        self._rule = min(outcome.rules, key=lambda r: outcome.mismatches(r, scene.observed).size)
+        self._shape = outcome.shape
+        self._samples = first_sample
+        self._elements = self._wrong = self._non_finite = 0
+        self._first: list[tuple[int, ...]] = []
+        self._seen = [np.zeros(size, bool) for size in self._shape]
+        """Along each axis, the positions with a wrong element."""
+        self._depth = 0
+        """How far from an image's border the deepest wrong element lies."""
+        self._offsets: set[float] = set()
+
+    def add(self, scene: Scene) -> None:
+        observed = scene.observed
+        wrong = scene.outcome.mismatches(self._rule, observed)
+        sample, *index = np.unravel_index(wrong, observed.shape)
+        self._first += zip(
+            (sample[:_FEW] + self._samples).tolist(),
+            *(i[:_FEW].tolist() for i in index),
+            strict=True,
+        )
+        del self._first[_FEW:]
+        for seen, positions in zip(self._seen, index, strict=True):
+            seen[positions] = True
+        if len(index) == 4 and wrong.size:
+            self._depth = max(self._depth, _depth(index, self._shape))
+        if observed.dtype.kind in "iuf":
+            self._add_offsets(scene, wrong)
+        self._samples += len(observed)
+        self._elements += observed.size
+        self._wrong += wrong.size
+
+    def describe(self) -> str:
+        if not self._wrong:
+            return ""
+        traits = "; ".join(self._traits()) or "they follow no pattern"
+        wrong = f"{self._wrong:,} of {count(self._elements, 'element')}"
+        return f"{self._rule} comes closest and misses {wrong}: {traits}"
+
+    def _add_offsets(self, scene: Scene, wrong: Array) -> None:
+        expected = scene.outcome.under(Arithmetic(self._rule)).reshape(-1)[wrong]
+        got = scene.observed.reshape(-1)[wrong].astype(np.float64)
+        self._non_finite += int(np.count_nonzero(~np.isfinite(got)))
+        # The clamp shortens an offset.
+        unclamped = ~np.isin(got, scene.outcome.limits) & ~np.isin(expected, scene.outcome.limits)
+        if len(self._offsets) < 2:
+            self._offsets.update(np.unique((got - expected)[unclamped])[:2].tolist())
+
+    def _traits(self) -> list[str]:
+        traits = [f"{self._non_finite:,} are NaN or infinite"] if self._non_finite else []
+        if self._wrong <= _FEW:
+            return [*traits, *(f"sample {k} at {list(index)}" for k, *index in self._first)]
+        channels = np.flatnonzero(self._seen[-1]) if self._shape else np.zeros(0)
+        total = length(self._shape, "channels")
+        if self._wrong >= _ENOUGH * channels.size and 0 < channels.size <= min(_FEW, total // 2):
+            which = ", ".join(map(str, channels.tolist()))
+            traits.append(f"only {'one channel' if channels.size == 1 else 'channels'}, {which}")
+        elif (
+            self._wrong >= _ENOUGH * channels.size
+            and 0 < channels.size == total - channels[0] < total
+        ):
+            traits.append(f"only the last {channels.size} channels")
+        if (
+            len(self._shape) == 4
+            and 4 * self._depth + 3 <= min(self._shape[1:3])
+            and self._depth < _FEW
+        ):
+            traits.append(f"only the border, {count(self._depth + 1, 'pixel')} deep")
+        if len(self._offsets) == 1 and not self._non_finite:
+            traits.append(f"a constant offset of {min(self._offsets):+g}")
+        return traits
+
+
+def _depth(index: list[Array], shape: Shape) -> int:
+    (rows, columns), (height, width) = index[1:3], shape[1:3]
+    return int(np.minimum.reduce([rows, height - 1 - rows, columns, width - 1 - columns]).max())

@@ -1,0 +1,65 @@
+from typing import Annotated
+
+import typer
+
+from workbench.cli import console
+from workbench.cli.options import (
+    OperandOption,
+    RuntimesOption,
+    SampleOption,
+    ScenarioOptions,
+    TargetArgument,
+    TimeoutOption,
+    VerboseOption,
+)
+from workbench.cli.reporting import JsonOption
+from workbench.errors import InputError, RuntimeFailure
+from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+
+
+def command(
+    target: TargetArgument,
+    *,
+    operand: OperandOption,
+    runtimes: RuntimesOption = None,
+    sample: SampleOption = None,
+    index: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I,J,...", help="The element, without the sample axis. By default the worst."
+        ),
+    ] = None,
+    scenario: ScenarioOptions,
+    json: JsonOption = None,
+    verbose: VerboseOption = False,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+) -> None:
+    """Work one element out, step by step, under each rule."""
+    from workbench.explain.explanation import explain
+    from workbench.explain.paper import render
+    from workbench.files import write_file
+    from workbench.reports.json_format import to_json
+
+    explanation = explain(
+        target,
+        operand,
+        # The reference path goes first, since the first runtime's inputs are the default.
+        list(dict.fromkeys(runtimes or reversed(LITERT_PATHS))),
+        scenario,
+        sample=sample,
+        index=None if index is None else _index(index),
+        timeout=timeout,
+    )
+    console.show(render(explanation, verbose=verbose))
+    if json:
+        write_file(json, to_json(explanation))
+    for run in explanation.runs:
+        if run.message:
+            raise RuntimeFailure(run.message)
+
+
+def _index(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.strip("[]() ").split(",") if part.strip())
+    except ValueError:
+        raise InputError(f'--index "{text}": give whole numbers, such as 0,3,5,12.') from None

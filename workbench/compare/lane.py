@@ -1,0 +1,49 @@
+"""One runtime's part in a comparison. If it fails, that is kept, and the others go on."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+from kernels_ref.step import Values
+from workbench.compare.gate import Gate
+from workbench.compare.run_judge import RunJudge
+from workbench.errors import RuntimeFailure
+from workbench.runtimes.base import About, Job, Runtime, Session
+
+
+@dataclass
+class Lane:
+    judge: RunJudge
+    session: Session | None = None
+    failure: RuntimeFailure | None = None
+
+    @classmethod
+    def open(
+        cls,
+        stack: ExitStack,
+        runtime: Runtime,
+        job: Job,
+        gate: Gate,
+        against: RunJudge | None = None,
+    ) -> Self:
+        lane = cls(RunJudge(runtime.name, job, gate, against))
+        try:
+            lane.session = stack.enter_context(runtime.open(job))
+        except RuntimeFailure as failure:
+            lane.failure = failure
+        return lane
+
+    @property
+    def name(self) -> str:
+        return self.judge.name
+
+    @property
+    def about(self) -> About:
+        return self.session.about if self.session else About()
+
+    def feed(self, inputs: Values, samples: int) -> None:
+        if self.session and not self.failure:
+            try:
+                self.judge.begin(self.session.run(inputs, samples), inputs)
+            except RuntimeFailure as failure:
+                self.failure = failure

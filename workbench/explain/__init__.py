@@ -1,0 +1,1 @@
+"""`workbench explain`: one element, worked as on paper."""
