@@ -1,8 +1,8 @@
 """Operators whose output element depends only on the input elements at the same index."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -12,14 +12,15 @@ from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Call, Operand
+from kernels_ref.pieces import Pieces, pieces_of
 from kernels_ref.results import Result
 
 Formula = Callable[..., Array]
 """`formula(call, *operands)` gives the stored output, zero point included, before the clamp."""
 
 _LARGEST_TABLE = 1 << 16
-_ENTRIES_PER_ELEMENT = 8
-"""A table serves a whole run, so it pays off even if it is somewhat larger than one tensor."""
+_ENTRIES_PER_ELEMENT = 32
+"""A table serves a whole run, so it pays off even if it is larger than one tensor."""
 
 
 @dataclass(eq=False)
@@ -50,32 +51,45 @@ class Pointwise(Result):
         return self.call.output.limits(self.activation)
 
     def under(self, rule: str) -> Array:
-        output = self.call.output
-
-        def stored(*operands: Operand) -> Array:
-            even = rule in self.clamped_to_even
-            limits = output.even_limits(self.activation) if even else self.limits
-            unclamped = note("before the clamp", self.formulas[rule](self.call, *operands))
-            return np.asarray(np.clip(unclamped, *limits)).astype(output.dtype.numpy)
-
-        return self._computed(rule, stored)
+        if not self._is_worth_a_table():
+            return self._stored(rule, *self.operands)
+        table = self._table(rule, partial(self._stored, rule))
+        pieces = pieces_of(self._positions.size, 1)
+        positions = pieces.rows(self._positions)
+        values = np.empty(positions.shape, table.dtype)
+        for (
+            piece
+        ) in pieces.slices:  # `take` widens its indices, and a piece of them stays in cache.
+            table.take(positions[piece], out=values[piece], mode="wrap")
+        return values.reshape(self.shape)
 
     def ideal(self) -> Array:
-        output = self.call.output
+        return self._steps(*self.operands)
 
-        def steps(*operands: Operand) -> Array:
-            real = self.real(*(x.real() for x in operands))
-            return np.asarray(real / float(output.scale) + output.zero)
-
-        return self._computed("ideal", steps)
-
-    def _computed(self, key: str, compute: Callable[..., Array]) -> Array:
+    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
         if not self._is_worth_a_table():
-            return compute(*self.operands)
-        table = self.call.prepared(
-            ("table", key), lambda: compute(*_every_combination(self.operands))
+            return super().ideal_pieces(pieces)
+        table, positions = self._table("ideal", self._steps), pieces.rows(self._positions)
+        return (table.take(positions[piece]) for piece in pieces.slices)
+
+    def _stored(self, rule: str, *operands: Operand) -> Array:
+        output = self.call.output
+        limits = (
+            output.even_limits(self.activation) if rule in self.clamped_to_even else self.limits
         )
-        return np.asarray(table.take(self._positions, mode="wrap"))  # Wrapping skips a check.
+        unclamped = note("before the clamp", self.formulas[rule](self.call, *operands))
+        return np.asarray(np.clip(unclamped, *limits)).astype(output.dtype.numpy)
+
+    def _steps(self, *operands: Operand) -> Array:
+        real = self.real(*(x.real() for x in operands))
+        return np.asarray(real / float(self.call.output.scale) + self.call.output.zero)
+
+    def _table(self, name: str, compute: Callable[..., Array]) -> Array:
+        def table() -> Array:
+            with np.errstate(all="ignore"):  # It holds what no sample need hold, such as 1 / 0.
+                return compute(*_every_combination(self.operands))
+
+        return self.call.prepared(("table", name), table)
 
     def _is_worth_a_table(self) -> bool:
         entries = prod(256**x.values.itemsize for x in self.operands)
@@ -86,7 +100,7 @@ class Pointwise(Result):
     def _positions(self) -> Array:
         """The operands' bits side by side, which is their place in the table."""
         first, *second = (x.values.view(f"u{x.values.itemsize}") for x in self.operands)
-        return first.astype(np.uint16) << 8 | second[0] if second else first
+        return np.multiply(first, 256, dtype=np.uint16) + second[0] if second else first
 
 
 def _every_combination(operands: Sequence[Operand]) -> list[Operand]:

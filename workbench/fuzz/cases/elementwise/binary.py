@@ -103,7 +103,12 @@ def mul(rng: Generator) -> Case:
 @generator("div")
 def div(rng: Generator) -> Case:
     a, b = _pair(rng, draw.pick(rng, _QUANTIZED))
-    return _quantized(rng, "DIV", a, _without_zeros(b), np.divide)
+    # A divisor of over twice the multiplier can overflow LiteRT's shift, and hide all else.
+    multiplier = draw.log_uniform(rng, 1, 2 ** (a.dtype.bits - 1))
+    largest = int(2 * multiplier)
+    b = _without_zeros(b.holding(b.zero + np.fmod(b.values.astype(np.int64) - b.zero, largest)))
+    quant = Quant.of(a.scale / b.scale / multiplier, draw.zero_point(rng, a.dtype))
+    return one_operator(rng, "DIV", (a, b), a.dtype, quant, **_fused(rng, "DIV"))
 
 
 @generator("squared_difference")
