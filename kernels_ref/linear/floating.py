@@ -97,7 +97,7 @@ def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
     weights, columns = layer.weights, layer.product.columns
     # Early converters stored symmetric int8 weights under the type uint8.
     is_legacy = weights.dtype is DType.UINT8
-    steps = columns(weights.values.view(np.int8) if is_legacy else weights.centred(np.int16))
+    steps = columns(weights.values.view(np.int8) if is_legacy else layer.centred_weights())
     if size := block_size(weights.tensor):
         scales = block_scales(layer.call.graph, weights.tensor)
         scales = columns((_to_bfloat16(scales) if bfloat16 else scales).repeat(size, -1))

@@ -88,8 +88,7 @@ def accumulator_bits(layer: Layer) -> int:
 
 
 def _columns(layer: Layer) -> Array:
-    narrow = np.int16 if layer.weights.dtype.bits <= 8 else np.int32
-    return layer.product.exact_columns(layer.weights.centred(narrow), *layer.input_range)
+    return layer.product.exact_columns(layer.centred_weights(), *layer.input_range)
 
 
 def _multiplier(layer: Layer) -> Multiplier:
@@ -102,7 +101,7 @@ def _roundings(layer: Layer) -> Mapping[str, Rule]:
     if w.size > 1 or not (is_matrix or x.dtype is DType.UINT8):
         return rules
     # These layers take their multiplier from GetQuantizedConvolutionMultipler (kernel_util.cc),
-    # where older releases and TFLite Micro round the product of the two scales to float32.
+    # where older releases, such as 2.14, round the product of the two scales to float32.
     rounded = Multiplier.between(x.scale * w, 1, layer.call.output.scale)
     older = {
         f"{name}_p32": _with(rule, rounded) for name, rule in _P32.items() if rule in rules.values()

@@ -48,6 +48,10 @@ class Layer:
         low, high = self.x.dtype.limits
         return low - self.x.zero, high - self.x.zero
 
+    def centred_weights(self) -> Array:
+        """In a narrow type, since they can be very many."""
+        return self.weights.centred("int16" if self.weights.dtype.bits <= 8 else "int32")
+
     def feeds(self, index: Shape) -> dict[str, Array]:
         columns = self.product.columns(self.weights.values)
         inputs, weights = self.product.terms(self.x.values, columns, index, self.x.zero)

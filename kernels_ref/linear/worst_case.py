@@ -55,9 +55,11 @@ def accumulator_range(model: Model, graph: Graph, index: int) -> AccumulatorRang
 def _sums(layer: Layer, low: int, high: int) -> tuple[Array, Array]:
     weights, product = layer.weights, layer.product
     candidates = (
-        [weights.centred()]
+        [layer.centred_weights()]
         if weights.is_constant
-        else [np.full(weights.shape, limit - weights.zero) for limit in weights.dtype.limits]
+        else [
+            np.full(weights.shape, limit - weights.zero, np.int32) for limit in weights.dtype.limits
+        ]
     )
     ranges = np.array([product.sum_range(product.columns(w), low, high) for w in candidates])
     by_channel = ranges.reshape(-1, layer.channels)

@@ -6,6 +6,7 @@ plus the bias, and the samples sweep it across several ties of both signs. The m
 hair off a small fraction, so that each number format errs to its own side of a tie.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -13,16 +14,18 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Model, Quant
 from kernels_ref.linear.integer import single16, single24
-from kernels_ref.rounding import RULES, Multiplier, double, double_up, single
+from kernels_ref.rounding import RULES, Multiplier, double
 from kernels_ref.step import Values
 from kernels_ref.windows import Span
 from workbench.fuzz import layers
 from workbench.fuzz.layers import Geometry, Port, layer_model
 
-_REACH = 30
+_REACH = 29
 """Every channel's accumulator takes each value from −_REACH to _REACH."""
 _SPREAD = 2
 """The largest bias. It moves the ties to different samples in neighbouring channels."""
+_ROUNDINGS = {**RULES, "single16": single16, "single24": single24, "double32": double}
+_USUAL_RULES = (*RULES, "double_p32", "double_up_p32", "single_p32")
 _ZERO_POINTS = {DType.INT8: (-3, 0, 5), DType.UINT8: (125, 128, 133), DType.INT16: (0, 0, 0)}
 """Of the input, the weights and the output."""
 
@@ -59,15 +62,17 @@ def near_ties(
     *,
     per_channel: bool = True,
     bias_type: DType = DType.INT32,
+    rules: Sequence[str] = _USUAL_RULES,
 ) -> tuple[Model, Values]:
     """The model and its samples. uint8 and BATCH_MATMUL are always quantized per tensor.
 
-    Every output must see a whole filter, as in `tie_geometry`.
+    Every output must see a whole filter, as in `tie_geometry`. No one layer tells `single24` from
+    all five rules, so where several rules fit, name those as `rules` for a second layer.
     """
     has_bias = geometry.code != "BATCH_MATMUL"
     per_channel &= has_bias and dtype is not DType.UINT8
     zero_x, zero_w, zero_y = _ZERO_POINTS[dtype]
-    scale_x, scale_w, scale_y = _scales(dtype, halvings=int(per_channel))
+    scale_x, scale_w, scale_y = _scales(tuple(rules), halvings=int(per_channel))
     scales = scale_w / 2 ** (np.arange(geometry.channels if per_channel else 1) % 2)
     weights = Port(
         DType.UINT8 if dtype is DType.UINT8 else DType.INT8,
@@ -99,25 +104,28 @@ def _summing_to_one(geometry: Geometry) -> Array:
 
 
 @cache
-def _scales(dtype: DType, halvings: int) -> tuple[np.float32, np.float32, np.float32]:
+def _scales(rules: tuple[str, ...], halvings: int) -> tuple[np.float32, np.float32, np.float32]:
     """The scales of the input, the weights and the output that tell the most rules apart.
 
     They must also do so with the weights' scale halved, up to `halvings` times.
     """
     x, w, y = _candidates()
-    own = {DType.UINT8: [single24], DType.INT16: [single16]}.get(dtype, [])
-    accumulators = np.arange(-_REACH, _REACH + 1)[:, np.newaxis]
     score = np.zeros(len(x))
     for scale in (w / 2**n for n in range(halvings + 1)):
-        exact, rounded = Multiplier.between(x, scale, y), Multiplier.between(x * scale, 1, y)
-        outputs = [rule(accumulators, exact) for rule in (*RULES.values(), *own)]
-        outputs += [rule(accumulators, rounded) for rule in (double, double_up, single)]
+        outputs = [_swept(rule, x, scale, y) for rule in rules]
         # A rule counts if it differs from all before it, and for more than all after it together.
         for at, output in enumerate(outputs):
             is_new = np.all([(output != other).any(axis=0) for other in outputs[:at]], axis=0)
             score += is_new * 4.0**-at
     best = score.argmax()
     return x[best], w[best], y[best]
+
+
+def _swept(rule: str, x: Array, w: Array, y: Array) -> Array:
+    """[accumulator, candidate]."""
+    name = rule.removesuffix("_p32")
+    multiplier = Multiplier.between(x, w, y) if name == rule else Multiplier.between(x * w, 1, y)
+    return _ROUNDINGS[name](np.arange(-_REACH, _REACH + 1)[:, np.newaxis], multiplier)
 
 
 def _candidates() -> tuple[Array, Array, Array]:
