@@ -55,7 +55,7 @@ def test_screened_results_equal_the_plain_rules(seed, dtype, exponents, bias_bit
     ("rule", "narrowed"),
     [
         ("double", lambda width: width * 0.8),
-        ("fp32", lambda width: np.where(width < 1e-3, -1e-3, width)),
+        ("single", lambda width: np.where(width < 1e-3, -1e-3, width)),
     ],
 )
 def test_a_narrower_window_would_be_caught(monkeypatch, rule, narrowed):

@@ -1,5 +1,7 @@
 """Describes where an unexplained output is wrong, when no usual fault reproduces it."""
 
+from functools import partial
+
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
@@ -17,7 +19,7 @@ class Pattern:
 
     def __init__(self, scene: Scene, first_sample: int) -> None:
         outcome = scene.outcome
-        self._rule = min(outcome.rules, key=lambda r: outcome.mismatches(r, scene.observed).size)
+        self._rule = min(outcome.rules, key=partial(_remoteness, scene))
         self._shape = outcome.shape
         self._samples = first_sample
         self._elements = self._wrong = self._non_finite = 0
@@ -42,8 +44,10 @@ class Pattern:
             seen[positions] = True
         if len(index) == 4 and wrong.size:
             self._depth = max(self._depth, _depth(index, self._shape))
-        if observed.dtype.kind in "iuf":
-            self._add_offsets(scene, wrong)
+        if observed.dtype.kind == "f":
+            self._non_finite += int(np.count_nonzero(~np.isfinite(observed.reshape(-1)[wrong])))
+        if len(self._offsets) < 2:
+            self._offsets.update(_offsets(scene, self._rule, wrong)[:2].tolist())
         self._samples += len(observed)
         self._elements += observed.size
         self._wrong += wrong.size
@@ -55,38 +59,44 @@ class Pattern:
         wrong = f"{self._wrong:,} of {count(self._elements, 'element')}"
         return f"{self._rule} comes closest and misses {wrong}: {traits}"
 
-    def _add_offsets(self, scene: Scene, wrong: Array) -> None:
-        expected = scene.outcome.under(Arithmetic(self._rule)).reshape(-1)[wrong]
-        got = scene.observed.reshape(-1)[wrong].astype(np.float64)
-        self._non_finite += int(np.count_nonzero(~np.isfinite(got)))
-        # The clamp shortens an offset.
-        unclamped = ~np.isin(got, scene.outcome.limits) & ~np.isin(expected, scene.outcome.limits)
-        if len(self._offsets) < 2:
-            self._offsets.update(np.unique((got - expected)[unclamped])[:2].tolist())
-
     def _traits(self) -> list[str]:
         traits = [f"{self._non_finite:,} are NaN or infinite"] if self._non_finite else []
         if self._wrong <= _FEW:
             return [*traits, *(f"sample {k} at {list(index)}" for k, *index in self._first)]
-        channels = np.flatnonzero(self._seen[-1]) if self._shape else np.zeros(0)
-        total = length(self._shape, "channels")
-        if self._wrong >= _ENOUGH * channels.size and 0 < channels.size <= min(_FEW, total // 2):
-            which = ", ".join(map(str, channels.tolist()))
-            traits.append(f"only {'one channel' if channels.size == 1 else 'channels'}, {which}")
-        elif (
-            self._wrong >= _ENOUGH * channels.size
-            and 0 < channels.size == total - channels[0] < total
-        ):
-            traits.append(f"only the last {channels.size} channels")
-        if (
-            len(self._shape) == 4
-            and 4 * self._depth + 3 <= min(self._shape[1:3])
-            and self._depth < _FEW
-        ):
+        traits += self._channel_traits()
+        # With most of a small image counting as border, "only the border" would say nothing.
+        if len(self._shape) == 4 and self._depth < min(_FEW, (min(self._shape[1:3]) + 1) // 4):
             traits.append(f"only the border, {count(self._depth + 1, 'pixel')} deep")
         if len(self._offsets) == 1 and not self._non_finite:
             traits.append(f"a constant offset of {min(self._offsets):+g}")
         return traits
+
+    def _channel_traits(self) -> list[str]:
+        channels = np.flatnonzero(self._seen[-1]).tolist() if self._shape else []
+        total = length(self._shape, "channels")
+        if not 0 < len(channels) < total or self._wrong < _ENOUGH * len(channels):
+            return []
+        if len(channels) == 1:
+            return [f"only one channel, {channels[0]}"]
+        if channels[0] + len(channels) == total:
+            return [f"only the last {len(channels)} channels"]
+        return [f"only channels {channels}"] if len(channels) <= min(_FEW, total // 2) else []
+
+
+def _remoteness(scene: Scene, rule: str) -> tuple[bool, int]:
+    """An offset makes every rule miss everything, but is constant under the right rule alone."""
+    wrong = scene.outcome.mismatches(rule, scene.observed)
+    return _offsets(scene, rule, wrong).size > 1, wrong.size
+
+
+def _offsets(scene: Scene, rule: str, wrong: Array) -> Array:
+    """The distinct values of observed − expected, away from the clamp, which shortens them."""
+    if scene.observed.dtype.kind not in "iuf":
+        return np.zeros(0)
+    expected = scene.outcome.under(Arithmetic(rule)).reshape(-1)[wrong]
+    got = scene.observed.reshape(-1)[wrong].astype(np.float64)
+    unclamped = ~np.isin(got, scene.outcome.limits) & ~np.isin(expected, scene.outcome.limits)
+    return np.asarray(np.unique((got - expected)[unclamped]))
 
 
 def _depth(index: list[Array], shape: Shape) -> int:

@@ -194,7 +194,7 @@ def _cut(cut: Callable[[Array], Array]) -> Enact:
 
 def _shifted_once(acc: Array, multiplier: Multiplier) -> Array:
     m, shift = multiplier.fixed
-    return acc * m >> np.maximum(31 - shift, 0)
+    return np.asarray(acc * m >> np.maximum(31 - shift, 0))
 
 
 def _shifted_after_high_multiply(acc: Array, multiplier: Multiplier) -> Array:

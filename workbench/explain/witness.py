@@ -135,7 +135,8 @@ def _keep_worst(
         raise InputError("This operand holds no numbers, so there is nothing to work out.")
     candidates = np.zeros(observed.shape, bool)
     where = () if index is None else _checked(index, outcome.shape)
-    candidates[chosen.start : chosen.stop, *where] = True
+    for k in chosen:
+        candidates[(k, *where)] = True
     rank, (k, *position) = _worst(outcome, observed, candidates)
     # For a chosen element, the first run that can show it gives the inputs.
     if testimony.moment is None or (index is None and rank > testimony.moment.rank):
