@@ -1,17 +1,15 @@
 """A convolution or matrix product with integer weights, as the rules see it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from flatbuf.dtype import Array
-from flatbuf.model import Model
 from kernels_ref.errors import Unsupported
 from kernels_ref.linear.worst_case import AccumulatorRange, accumulator_range
 from kernels_ref.rounding import Multiplier
-from workbench.linting.sites import Node, Value, nodes
+from workbench.linting.sites import Node, Value
 
 LAYER_CODES = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
 
@@ -86,12 +84,8 @@ class Layer(Node):
         return accumulator.least * real + zero, accumulator.greatest * real + zero
 
 
-def as_layer(node: Node) -> Layer | None:
+def specialized(node: Node) -> Node:
+    """The operator as a Layer, if it is one."""
     if node.code in LAYER_CODES and node.has_input(1) and node.input(1).dtype.is_integer:
-        return node if isinstance(node, Layer) else Layer(node.model, node.subgraph, node.index)
-    return None
-
-
-def operators(model: Model) -> Iterator[Node]:
-    """Every operator, and as a Layer where it is one."""
-    return (as_layer(node) or node for node in nodes(model))
+        return Layer(node.model, node.subgraph, node.index, node.seen)
+    return node

@@ -13,14 +13,8 @@ from workbench.linting.report import Figure, Severity
 from workbench.linting.sites import Node, Site, Value
 
 FAMILIES = (
-    "scales",
-    "weights",
-    "operators",
-    "accumulators",
-    "multipliers",
-    "faults",
-    "graph",
-    "versions",
+    *("scales", "weights", "operators", "accumulators", "multipliers", "graph", "versions"),
+    *("layer_faults", "elementwise_faults", "structural_faults"),
 )
 """The modules under `rules/`, in the order in which reports and the manual list them."""
 

@@ -1,18 +1,19 @@
 """Applies the rules to a model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from flatbuf.dtype import Array
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from kernels_ref.errors import InvalidOperator, Unsupported
-from workbench.linting.layers import operators
+from workbench.linting.layers import specialized
 from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.levels import parse_level
 from workbench.linting.registry import Hit, Rule, rules
 from workbench.linting.report import Finding, LintReport, Severity, Unchecked
-from workbench.linting.sites import MISFITS, Node, Value, values
+from workbench.linting.sites import MISFITS, Node, Value, nodes, values
 from workbench.report import ModelInfo
 from workbench.targets import TargetLike, load_target
 
@@ -30,7 +31,7 @@ def lint(
     loaded = load_target(target)
     model = loaded.model
     chosen = [rule for rule in rules().values() if rule.name not in disabled]
-    results = list(_apply(chosen, [*values(model), *operators(model)]))
+    results = list(_apply(chosen, [*values(model), *map(specialized, nodes(model))]))
     findings = [result for result in results if isinstance(result, Finding)]
     android = eligibility.assess(model, level) if level else None
     if android and eligibility.RULE not in disabled:
@@ -45,14 +46,16 @@ def lint(
     )
 
 
-def known_faults(model: Model, op_index: int | None = None) -> list[str]:
-    """The rules that predict garbage or an abort from LiteRT, on some path and for some input.
+def known_faults(
+    model: Model, op_index: int | None = None, seen: Mapping[int, Array] | None = None
+) -> list[str]:
+    """The rules that predict garbage or an abort from LiteRT, on some path, in the first subgraph.
 
-    With `op_index`, only for that operator of the first subgraph.
+    `op_index` narrows the question to one operator. `seen` narrows it from every input to the
+    given values, by tensor index, for the elementwise operators that read them.
     """
-    sites = [
-        n for n in operators(model) if op_index is None or (n.subgraph, n.index) == (0, op_index)
-    ]
+    indices = range(len(model.graphs[0].ops)) if op_index is None else [op_index]
+    sites = [specialized(Node(model, 0, index, seen or {})) for index in indices]
     return [
         rule.name
         for rule in rules().values()

@@ -1,9 +1,11 @@
 """What a rule looks at: one tensor, or one operator."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
@@ -20,6 +22,8 @@ class Site:
     model: Model
     subgraph: int
     index: int
+    seen: Mapping[int, Array] = field(default_factory=dict)
+    """By tensor index, the only values to consider, where a caller has them."""
 
     @property
     def graph(self) -> Graph:
@@ -74,17 +78,27 @@ class Value(Site):
         return self.format.zero
 
     @property
+    def known(self) -> Array | None:
+        return self.seen.get(self.index, self.tensor.data)
+
+    @property
     def extremes(self) -> tuple[int, int]:
-        """Of value − zero point: a constant's own, or those of the type."""
+        """Of value − zero point."""
         low, high = self.dtype.limits
-        if self.is_constant and self.data.size:
-            low, high = int(self.data.min()), int(self.data.max())
+        if self.known is not None and self.known.size:
+            low, high = int(self.known.min()), int(self.known.max())
         return low - self.zero, high - self.zero
+
+    def possible(self) -> Array:
+        """Every value − zero point, of a type of at most 16 bits."""
+        low, high = self.dtype.limits
+        stored = np.arange(low, high + 1) if self.known is None else np.unique(self.known)
+        return stored.astype(np.int64) - self.zero
 
     @property
     def producer(self) -> "Node | None":
         index = self.graph.producers.get(self.index)
-        return None if index is None else Node(self.model, self.subgraph, index)
+        return None if index is None else Node(self.model, self.subgraph, index, self.seen)
 
     def where(self) -> dict[str, Any]:
         return {"subgraph": self.subgraph, "operand": self.key}
@@ -129,7 +143,7 @@ class Node(Site):
         return self.value(self.op.inputs[position])
 
     def value(self, index: int) -> Value:
-        return Value(self.model, self.subgraph, index)
+        return Value(self.model, self.subgraph, index, self.seen)
 
     def where(self) -> dict[str, Any]:
         operand = self.output.key if self.outputs else None

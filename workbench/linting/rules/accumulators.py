@@ -7,16 +7,16 @@ import numpy as np
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.rounding import round_half_away
-from workbench.linting.layers import Layer
+from workbench.linting.layers import LAYER_CODES, Layer
+from workbench.linting.recurrent import RECURRENT_CODES, recurrent_bound
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node
 from workbench.linting.wording import in_channels, power
 
-FLOAT32_BITS = 24
+_FLOAT32_BITS = 24
 # The rescaling of a 64-bit accumulator multiplies it by 16 bits more (common.cc).
 _USABLE_BITS = {32: 31, 64: 47}
-_UNPROVED = ("LSTM", "RNN", "SVDF", "CONV_3D", "CONV_3D_TRANSPOSE")
 
 
 def exceeds(layer: Layer, bits: int) -> Array:
@@ -36,41 +36,37 @@ def exceeds(layer: Layer, bits: int) -> Array:
 )
 def accumulator_overflow(node: Node) -> Iterator[Hit]:
     """Some input takes a layer's accumulator past 32 bits, or a 64-bit one past the 48 that its
-    rescaling has room for."""
-    if not isinstance(node, Layer):
-        _admit_other_sums(node)
-        return
-    bits = _USABLE_BITS[node.accumulator.bits]
-    if (over := exceeds(node, bits)).any():
-        bound = int(node.accumulator.magnitude.max())
-        message = f"has an accumulator that can reach {bound:,}, past {power(bits)}"
-        channels = np.flatnonzero(over)
-        yield Hit(message + in_channels(over), bound=bound, limit=1 << bits, channels=channels)
+    rescaling has room for. A warning for a recurrent cell, whose bound may be out of reach."""
+    if isinstance(node, Layer):
+        bits = _USABLE_BITS[node.accumulator.bits]
+        if (over := exceeds(node, bits)).any():
+            yield _past(node, bits, over)
+    elif node.code in RECURRENT_CODES:
+        if (bound := recurrent_bound(node) or 0) >= 1 << 31:
+            message = f"has an accumulator that may reach {bound:,}, past {power(31)}"
+            yield Hit(message, None, Severity.WARNING, bound=bound, limit=1 << 31)
+    elif node.code == "CUSTOM" and any(value.tensor.is_quantized for value in node.inputs):
+        raise Unsupported("a custom operator's arithmetic is not known")
 
 
 @rule(
     "accumulator-bound",
     Severity.NOTE,
-    Layer,
+    Node,
+    (*LAYER_CODES, *RECURRENT_CODES),
     remedy="",
     rank_by="bound",
 )
-def accumulator_bound(layer: Layer) -> Iterator[Hit]:
-    """The proof that a layer's accumulator cannot overflow, with its bound and both limits."""
-    bits, magnitude = _USABLE_BITS[layer.accumulator.bits], layer.accumulator.magnitude
-    if exceeds(layer, bits).any():
-        return
-    bound = int(magnitude.max())
-    message = f"has |accumulator| <= {bound:,} for every input: "
-    if exceeds(layer, 31).any():
-        message += f"within {power(bits)}, but past {power(31)}, so it needs its 64 bits"
-    else:
-        side = "and within" if bound <= 1 << FLOAT32_BITS else "but past"
-        message += f"within {power(31)}, {side} float32's exact {power(FLOAT32_BITS)}"
-    if layer.bias and layer.rescales and not layer.bias.is_constant:
-        message += ". The bias is not a constant, and is left out"
-    limits = {"limit": 1 << bits, "float32_limit": 1 << FLOAT32_BITS}
-    yield Hit(message, None, None, bound=bound, channel=magnitude.argmax(), **limits)
+def accumulator_bound(node: Node) -> Iterator[Hit]:
+    """The proof that an accumulator cannot overflow, with its bound and both limits."""
+    if not isinstance(node, Layer):
+        bound = recurrent_bound(node) if node.code in RECURRENT_CODES else None
+        if bound is not None and bound < 1 << 31:
+            yield _proof(bound, 31)
+    elif not exceeds(node, bits := _USABLE_BITS[node.accumulator.bits]).any():
+        is_partial = node.bias and node.rescales and not node.bias.is_constant
+        caveat = ". The bias is not a constant, and is left out" if is_partial else ""
+        yield _proof(int(node.accumulator.magnitude.max()), bits, caveat)
 
 
 @rule(
@@ -83,13 +79,8 @@ def accumulator_bound(layer: Layer) -> Iterator[Hit]:
 )
 def accumulator_float32(layer: Layer) -> Iterator[Hit]:
     """Some input takes a layer's accumulator past 2^24, where float32 stops being exact."""
-    magnitude = layer.accumulator.magnitude
-    if (over := magnitude > 1 << FLOAT32_BITS).any():
-        bound, limit = int(magnitude.max()), 1 << FLOAT32_BITS
-        message = f"has an accumulator that can reach {bound:,}, past {power(FLOAT32_BITS)}"
-        yield Hit(
-            message + in_channels(over), bound=bound, limit=limit, channels=np.flatnonzero(over)
-        )
+    if (over := layer.accumulator.magnitude > 1 << _FLOAT32_BITS).any():
+        yield _past(layer, _FLOAT32_BITS, over)
 
 
 @rule(
@@ -103,10 +94,7 @@ def accumulator_float32(layer: Layer) -> Iterator[Hit]:
 def dead_channel(layer: Layer) -> Iterator[Hit]:
     """No input moves an output channel by a step. A warning if that is so for every channel."""
     if layer.rescales:
-        limits = layer.output.format.limits(layer.activation)
-        least, greatest = (round_half_away(end.clip(*limits)) for end in layer.output_range)
-        is_flat = (least == greatest) | (layer.accumulator.least == layer.accumulator.greatest)
-        yield from _channels(is_flat & ~_saturated(layer), "is the same for every input")
+        yield from _channels(_constant(layer) & _inert(layer), "is the same for every input")
     else:
         accumulator = layer.accumulator
         yield from _channels(accumulator.least == accumulator.greatest, "has only zeros as weights")
@@ -123,13 +111,20 @@ def dead_channel(layer: Layer) -> Iterator[Hit]:
 def saturated_channel(layer: Layer) -> Iterator[Hit]:
     """An output channel is clamped for every input. A warning if that is so for every channel."""
     if layer.rescales:
-        yield from _channels(_saturated(layer), "is clamped for every input")
+        yield from _channels(_constant(layer) & ~_inert(layer), "is clamped for every input")
 
 
-def _saturated(layer: Layer) -> Array:
+def _constant(layer: Layer) -> Array:
+    """Per channel, whether the output has only one value."""
+    limits = layer.output.format.limits(layer.activation)
+    least, greatest = (round_half_away(end.clip(*limits)) for end in layer.output_range)
+    return np.asarray(least == greatest)
+
+
+def _inert(layer: Layer) -> Array:
+    """Per channel, whether the input's whole effect is under a step, even without the clamp."""
     least, greatest = layer.output_range
-    low, high = layer.output.format.limits(layer.activation)
-    return np.asarray((greatest < low) | (least > high))
+    return np.asarray(greatest - least < 1)
 
 
 def _channels(chosen: Array, what: str) -> Iterator[Hit]:
@@ -140,10 +135,18 @@ def _channels(chosen: Array, what: str) -> Iterator[Hit]:
         yield Hit(message, None, severity, count=channels.size, channels=channels)
 
 
-def _admit_other_sums(node: Node) -> None:
-    """Other operators sum products of integers too, and the report must not imply a proof."""
-    if any(value.tensor.is_quantized for value in node.inputs):
-        if node.code == "CUSTOM":
-            raise Unsupported("a custom operator's arithmetic is not known")
-        if node.code.endswith(_UNPROVED):
-            raise Unsupported(f"there is no proof for the sums inside {node.code}")
+def _past(layer: Layer, bits: int, over: Array) -> Hit:
+    bound = int(layer.accumulator.magnitude.max())
+    message = f"has an accumulator that can reach {bound:,}, past {power(bits)}{in_channels(over)}"
+    return Hit(message, bound=bound, limit=1 << bits, channels=np.flatnonzero(over))
+
+
+def _proof(bound: int, bits: int, caveat: str = "") -> Hit:
+    float32_limit = 1 << _FLOAT32_BITS
+    if bound > 1 << 31:
+        verdict = f"within {power(bits)}, but past {power(31)}, so it needs its 64 bits"
+    else:
+        side = "and within" if bound <= float32_limit else "but past"
+        verdict = f"within {power(31)}, {side} float32's exact {power(_FLOAT32_BITS)}"
+    message = f"has |accumulator| <= {bound:,} for every input: {verdict}{caveat}"
+    return Hit(message, bound=bound, limit=1 << bits, float32_limit=float32_limit)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.linting.layers import as_layer
+from workbench.linting.layers import Layer, specialized
 from workbench.linting.movement import CARRIED, carried_inputs
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
@@ -108,7 +108,7 @@ def _spans(value: Value) -> Iterator[_Span]:
     if not value.tensor.is_quantized or value.scale_count > 1:
         return
     low, high = value.format.limits(node.activation if node else "NONE")
-    if node and (layer := as_layer(node)) and layer.rescales:
+    if node and isinstance(layer := specialized(node), Layer) and layer.rescales:
         least, greatest = layer.output_range
         low, high = np.clip([least.min(), greatest.max()], low, high).tolist()
     yield _Span((low - value.zero) * value.scale, (high - value.zero) * value.scale)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flatbuf.dtype import DType
+from flatbuf.dtype import Array, DType
 from kernels_ref.registry import INT8S, QUANTIZED
 from kernels_ref.rounding import Multiplier
 from workbench.linting.layers import LAYER_CODES, Layer
@@ -13,17 +13,10 @@ from workbench.linting.report import Severity
 from workbench.linting.sites import Node
 from workbench.linting.wording import in_channels, power
 
-_ONE_INPUT = (
-    "ABS",
-    "LEAKY_RELU",
-    "MEAN",
-    "QUANTIZE",
-    "RELU",
-    "RELU6",
-    "RELU_0_TO_1",
-    "RELU_N1_TO_1",
-)
+_RECTIFIERS = ("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "LEAKY_RELU")
+_ONE_INPUT = (*_RECTIFIERS, "ABS", "MEAN", "QUANTIZE")
 _SUMS = ("ADD", "SUB", "SQUARED_DIFFERENCE")
+_COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _XNNPACK_LIMIT = 256
 _WIDEN = "The output's scale is far too fine. Calibrate on samples that make the output vary."
 
@@ -50,15 +43,15 @@ def multiplier_underflow(node: Node) -> Iterator[Hit]:
 
 
 @rule(
-    "multiplier-limit",
+    "xnnpack-multiplier",
     Severity.ERROR,
     Layer,
     remedy=_WIDEN,
     rank_by="multiplier",
 )
-def multiplier_limit(layer: Layer) -> Iterator[Hit]:
+def xnnpack_multiplier(layer: Layer) -> Iterator[Hit]:
     """An 8-bit layer's multiplier is 256 or more, which XNNPACK refuses."""
-    if layer.rescales and layer.output.dtype in INT8S and layer.code != "BATCH_MATMUL":
+    if layer.rescales and layer.output.dtype in INT8S and layer.weights.is_constant:
         real = layer.multiplier.real32
         if (over := real >= _XNNPACK_LIMIT).any():
             message = f"has a multiplier of up to {real.max():.6g}; XNNPACK refuses 256 or more"
@@ -68,61 +61,71 @@ def multiplier_limit(layer: Layer) -> Iterator[Hit]:
 @rule(
     "multiplier-wrap",
     Severity.ERROR,
-    Layer,
+    Node,
+    (*LAYER_CODES, *_ONE_INPUT, "MUL"),
     remedy=_WIDEN,
     is_fault=True,
     rank_by="bound",
 )
-def multiplier_wrap(layer: Layer) -> Iterator[Hit]:
-    """A layer's multiplier is 1 or more, and shifting the accumulator left for it can pass 32
-    bits."""
-    if not layer.rescales or layer.accumulator.bits != 32:
+def multiplier_wrap(node: Node) -> Iterator[Hit]:
+    """A multiplier is 1 or more, and scaling the accumulator up by it can pass 32 bits."""
+    if (multiplier := _multiplier(node)) is None:
         return
-    # MultiplyByQuantizedMultiplier in common.cc.
-    shift, sums = layer.multiplier.fixed[1], layer.accumulator
-    factor = 2.0**shift
-    wraps = (shift > 0) & ((sums.least * factor < -(2**31)) | (sums.greatest * factor >= 2**31))
-    if wraps.any():
-        bounds = np.where(wraps, sums.magnitude * factor, 0)
-        worst = bounds.argmax()
+    # MultiplyByQuantizedMultiplier in common.cc: 32 bits are shifted first, and 64 narrowed last.
+    is_wide = isinstance(node, Layer) and node.accumulator.bits == 64
+    real, shift = np.atleast_1d(multiplier.real, multiplier.fixed[1])
+    least, greatest = (end * (real if is_wide else 2.0**shift) for end in _accumulator(node))
+    if (wraps := (shift > 0) & ((least < -(2**31)) | (greatest >= 2**31))).any():
+        bounds = np.where(wraps, np.maximum(-least, greatest), 0)
         message = (
-            f"wraps{in_channels(wraps)}: for the multiplier {layer.multiplier.real[worst]:.6g}, an "
-            f"accumulator of up to {sums.magnitude[worst]:,} is shifted left by {shift[worst]}, "
-            f"past {power(31)}"
+            f"wraps{in_channels(wraps)}: the multiplier {real[bounds.argmax()]:.6g} takes its "
+            f"accumulator to {bounds.max():,.0f}, past {power(31)}"
         )
-        yield Hit(message, bound=bounds[worst], limit=1 << 31, channels=np.flatnonzero(wraps))
+        yield Hit(message, bound=bounds.max(), limit=1 << 31, channels=np.flatnonzero(wraps))
 
 
 @rule(
-    "multiplier-abort",
+    "multiplier-range",
     Severity.ERROR,
     Node,
-    (*_SUMS, "SOFTMAX", "LOG_SOFTMAX"),
-    remedy="Calibrate again: one of these scales stands for a range of almost no width. In a "
-    "recipe, also check that SOFTMAX has a beta.",
+    (*_SUMS, *_COMPARISONS, "SOFTMAX", "LOG_SOFTMAX"),
+    remedy="Calibrate again, since a range of almost no width gives such scales. Bring a "
+    "comparison's inputs to scales under 1. In a recipe, check that SOFTMAX has a beta.",
     is_fault=True,
 )
-def multiplier_abort(node: Node) -> Iterator[Hit]:
-    """A multiplier of ADD, SUB, SQUARED_DIFFERENCE, SOFTMAX or LOG_SOFTMAX is on the side of 1 on
-    which LiteRT aborts the process."""
-    # The checks of QuantizeMultiplierSmallerThanOneExp and QuantizeMultiplierGreaterThanOne.
-    if node.code in _SUMS:
-        multiplier = _multiplier(node)
-        real = float(multiplier.real) if multiplier else 0
-        if real == 1 or (real > 1 and node.code != "SUB"):
-            message = f"has an output multiplier of {real:.6g}, on which every LiteRT path aborts"
+def multiplier_range(node: Node) -> Iterator[Hit]:
+    """A multiplier is on the wrong side of 1, and LiteRT aborts or computes garbage: 1 or more in
+    ADD, SUB, SQUARED_DIFFERENCE and comparisons, 1 or less in SOFTMAX and LOG_SOFTMAX."""
+    x = node.input()
+    if node.code in _COMPARISONS:
+        for value in node.inputs:
+            if value.tensor.is_quantized and value.dtype in QUANTIZED and value.scale >= 1:
+                message = f"has the scale {value.scale:.6g}, but LiteRT compares only those under 1"
+                yield Hit(message, value, multiplier=value.scale, limit=1)
+    elif node.code in _SUMS:
+        if (multiplier := _multiplier(node)) and (real := float(multiplier.real)) >= 1:
+            message = f"has an output multiplier of {real:.6g}, but LiteRT takes only those under 1"
             yield Hit(message, multiplier=real, limit=1)
-    elif node.input().dtype in INT8S:
-        real = node.op.options.get("beta", 1) * node.input().scale * 2**26
-        if real <= 1:
-            message = f"has beta * input scale * 2^26 = {real:.6g}; the reference kernels abort"
-            yield Hit(f"{message} unless it is over 1", multiplier=real, limit=1)
+    elif x.dtype in INT8S and (real := node.op.options.get("beta", 1) * x.scale * 2**26) <= 1:
+        message = f"has beta * input scale * 2^26 = {real:.6g}; the reference kernels abort"
+        yield Hit(f"{message} unless it is over 1", multiplier=real, limit=1)
+
+
+def _accumulator(node: Node) -> tuple[Array | int, Array | int]:
+    """The extremes of what the multiplier is applied to."""
+    if isinstance(node, Layer):
+        return node.accumulator.least, node.accumulator.greatest
+    second = node.input(1).extremes if node.code == "MUL" else (1,)
+    products = [a * b for a in node.input().extremes for b in second]
+    return min(products), max(products)
 
 
 def _multiplier(node: Node) -> Multiplier | None:
     """The factor of the operator's last rescaling, if it has one."""
     if isinstance(node, Layer):
         return node.multiplier if node.rescales else None
+    if node.code in LAYER_CODES:
+        return None
     x, y = node.input(), node.output
     if x.dtype not in QUANTIZED or y.dtype not in QUANTIZED or not y.scale_count:
         return None

@@ -122,7 +122,7 @@ def same_scale(node: Node) -> Iterator[Hit]:
     Node,
     _FIXED,
     remedy="Use the required scale and zero point, and follow the operator with a QUANTIZE. "
-    "Kernels refuse any other, or write their result as if it were the required one.",
+    "Some kernels refuse any other, and some write as if it were the required one.",
 )
 def fixed_scale(node: Node) -> Iterator[Hit]:
     """The output of SOFTMAX, LOG_SOFTMAX, LOGISTIC, TANH or L2_NORMALIZATION does not have the

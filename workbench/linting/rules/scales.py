@@ -35,10 +35,9 @@ def zero_scale(value: Value) -> Iterator[Hit]:
     "quantize again.",
 )
 def invalid_scale(value: Value) -> Iterator[Hit]:
-    """A scale is negative, NaN, infinite, or a subnormal float32, which XNNPACK refuses."""
+    """A scale is negative, NaN or infinite."""
     scales = _scales(value)
-    normal = np.isfinite(scales) & (scales >= np.finfo(np.float32).tiny)
-    if (invalid := ~normal & (scales != 0)).any():
+    if (invalid := ~np.isfinite(scales) | (scales < 0)).any():
         first = scales[invalid][0]
         message = f"has the scale {first:.6g}{in_channels(invalid)}"
         yield Hit(message, scale=first, channels=np.flatnonzero(invalid))

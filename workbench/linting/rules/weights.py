@@ -96,7 +96,8 @@ def weight_range(layer: Layer) -> Iterator[Hit]:
     rank_by="ratio",
 )
 def bias_scale(layer: Layer) -> Iterator[Hit]:
-    """A bias's scale is over 0.01% from input scale * weight scale, or LiteRT would refuse it."""
+    """A bias's scale is over 0.01% from input scale * weight scale, or LiteRT would refuse it.
+    A warning if it has no scale and LiteRT accepts that."""
     bias = layer.bias
     if not bias or not layer.rescales or not bias.dtype.is_integer:
         return
@@ -123,7 +124,8 @@ def bias_scale(layer: Layer) -> Iterator[Hit]:
         message += f". That moves the output by up to {steps:.3g} steps"
         figures["max_steps"] = steps
     message += ". LiteRT's own kernels refuse the layer" if refused.any() else ""
-    yield Hit(message, bias, None, ratio=actual[worst] / expected[worst], **figures)
+    severity = Severity.ERROR if bias.scale_count or refused.any() else Severity.WARNING
+    yield Hit(message, bias, severity, ratio=actual[worst] / expected[worst], **figures)
 
 
 @rule(

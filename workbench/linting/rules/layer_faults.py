@@ -1,9 +1,8 @@
-"""Valid models that LiteRT 2.4.1 computes wrongly. examples/faults has a reproducer of each."""
+"""Layers that LiteRT 2.4.1 computes wrongly. examples/faults has reproducers."""
 
 from collections.abc import Iterator
 
 from flatbuf.dtype import DType
-from kernels_ref.registry import INT8S
 from workbench.linting.layers import Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
@@ -11,57 +10,6 @@ from workbench.linting.rules.accumulators import exceeds
 from workbench.linting.sites import Node
 from workbench.linting.wording import power
 from workbench.text import dimensions
-
-_INT16_LOW, _INT16_HIGH = DType.INT16.limits
-
-
-@rule(
-    "add-wrap",
-    Severity.ERROR,
-    Node,
-    ("ADD",),
-    remedy="Widen the output's range. Its scale is over a hundred times finer than an input's.",
-    is_fault=True,
-    rank_by="bound",
-)
-def add_wrap(node: Node) -> Iterator[Hit]:
-    """An 8-bit ADD can pass 16 bits before its clamp, where the builtin kernel wraps."""
-    a, b, y = node.input(0), node.input(1), node.output
-    # AddElementwiseInt8 takes 16 values at a time; its uint8 and broadcast siblings take 8.
-    width = 16 if y.dtype is DType.INT8 and a.tensor.shape == b.tensor.shape else 8
-    if y.dtype not in INT8S or y.tensor.size < width:
-        return
-    low, high = (
-        round((first * a.scale + second * b.scale) / y.scale) + y.zero
-        for first, second in zip(a.extremes, b.extremes, strict=True)
-    )
-    if low < _INT16_LOW or high > _INT16_HIGH:
-        bound = max(low, high, key=abs)
-        message = f"can reach {bound:,} before the clamp, which the builtin kernel wraps at 16 bits"
-        yield Hit(message, bound=abs(bound), limit=1 << 15)
-
-
-@rule(
-    "softmax-depth",
-    Severity.WARNING,
-    Node,
-    ("SOFTMAX",),
-    remedy="If nearly equal logits can occur, use the optimized kernels, or compute the SOFTMAX in "
-    "float.",
-    is_fault=True,
-    rank_by="depth",
-)
-def softmax_depth(node: Node) -> Iterator[Hit]:
-    """An 8-bit SOFTMAX has rows of 512 or more. The reference kernels and TFLite Micro abort when
-    a row's exponentials add up to that."""
-    x = node.input()
-    # reference/softmax.h divides by 2^(23 + floor(log2 sum)), and asserts that this fits 31 bits.
-    if node.output.dtype in INT8S and x.dtype in INT8S and (depth := x.tensor.shape[-1]) >= 512:
-        message = (
-            f"has rows of {depth:,}; the reference kernels and TFLite Micro abort if about 512 of "
-            "a row's values are equal to its largest"
-        )
-        yield Hit(message, depth=depth, limit=512)
 
 
 @rule(
@@ -137,7 +85,7 @@ def int4_misread(node: Node) -> Iterator[Hit]:
 )
 def missing_bias(layer: Layer) -> Iterator[Hit]:
     """A quantized layer has no bias, where one of LiteRT's kernels cannot do without."""
-    if layer.bias or not layer.rescales:
+    if layer.bias:
         return
     types = layer.x.dtype, layer.output.dtype
     if layer.code == "CONV_2D":

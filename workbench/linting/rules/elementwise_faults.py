@@ -1,0 +1,200 @@
+"""Elementwise operators that LiteRT 2.4.1 computes wrongly. examples/faults has reproducers."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from flatbuf.dtype import DType
+from kernels_ref.fixed_point import bit_length
+from kernels_ref.operand import Call, Operand
+from kernels_ref.ops.elementwise.tabulated import int16_formulas
+from kernels_ref.registry import INT8S, QUANTIZED
+from kernels_ref.rounding import BASELINE, Multiplier
+from workbench.linting.registry import Hit, rule
+from workbench.linting.report import Severity
+from workbench.linting.sites import Node
+from workbench.linting.wording import power
+
+_LOW, _HIGH = DType.INT16.limits
+_TABLE_SEGMENT = 128
+
+
+@rule(
+    "add-wrap",
+    Severity.ERROR,
+    Node,
+    ("ADD",),
+    remedy="Widen the output's range. Its scale is some hundred times finer than the inputs'.",
+    is_fault=True,
+    rank_by="bound",
+)
+def add_wrap(node: Node) -> Iterator[Hit]:
+    """An 8-bit ADD can pass 16 bits before its clamp, where the builtin kernel wraps."""
+    if _has_vector_loop(node):
+        a, b, y = node.input(0), node.input(1), node.output
+        ends = zip(a.extremes, b.extremes, strict=True)
+        yield from _past_16_bits([(p * a.scale + q * b.scale) / y.scale + y.zero for p, q in ends])
+
+
+@rule(
+    "mul-wrap",
+    Severity.WARNING,
+    Node,
+    ("MUL",),
+    remedy="Widen the output's range, or give it the zero point 0.",
+    is_fault=True,
+    rank_by="bound",
+)
+def mul_wrap(node: Node) -> Iterator[Hit]:
+    """An 8-bit MUL can pass 16 bits when its zero point is added, where the builtin kernel
+    wraps."""
+    if _has_vector_loop(node):
+        a, b, y = node.input(0), node.input(1), node.output
+        steps = [p * q * a.scale * b.scale / y.scale for p, q in product(a.extremes, b.extremes)]
+        # MulElementwise saturates the product, and only then adds without saturating.
+        yield from _past_16_bits([min(max(step, _LOW), _HIGH) + y.zero for step in steps])
+
+
+@rule(
+    "div-shift",
+    Severity.WARNING,
+    Node,
+    ("DIV",),
+    remedy="Multiply by a reciprocal instead, or divide in float.",
+    is_fault=True,
+)
+def div_shift(node: Node) -> Iterator[Hit]:
+    """A quantized DIV can need a shift that LiteRT cannot make, most often for a quotient near
+    0."""
+    a, b, y = node.input(0), node.input(1), node.output
+    if y.dtype not in QUANTIZED:
+        return
+    shift = int(Multiplier.of(a.scale / b.scale / y.scale).fixed[1])
+    # DivElementwise's total shift. Its sign-bit count makes a negative dividend one shorter.
+    dividends, divisors = np.abs(a.possible()), np.abs(b.possible())
+    shortest, longest = bit_length(np.array([max(dividends.min() - 1, 0), dividends.max()]))
+    least = shift - 30 + shortest - bit_length(divisors.max())
+    greatest = shift - 30 + longest - bit_length(np.maximum(divisors.min(), 1))
+    if least < -31 or greatest > 0:
+        needed, which = (least, "near 0") if least < -31 else (greatest, "far out of range")
+        message = (
+            f"can need a shift of {needed}, outside -31 to 0: LiteRT garbles quotients {which}"
+        )
+        yield Hit(message, shift=needed)
+
+
+@rule(
+    "hard-swish-shift",
+    Severity.WARNING,
+    Node,
+    ("HARD_SWISH",),
+    remedy="Narrow the output's range. HARD_SWISH never exceeds its input.",
+    is_fault=True,
+)
+def hard_swish_shift(node: Node) -> Iterator[Hit]:
+    """An 8-bit HARD_SWISH has an output scale over 512 times its input's, and is a step off."""
+    if node.output.dtype in INT8S and (ratio := node.output.scale / node.input().scale) > 512:
+        message = f"has {ratio:.4g} times the input's scale; over 512, LiteRT is a step off"
+        yield Hit(message, ratio=ratio, limit=512)
+
+
+@rule(
+    "int16-table",
+    Severity.WARNING,
+    Node,
+    ("EXP", "GELU", "LOG", "RSQRT"),
+    remedy="Narrow the input's range, or widen the output's.",
+    is_fault=True,
+)
+def int16_table(node: Node) -> Iterator[Hit]:
+    """The lookup table of an int16 function overflows: in the rise between two entries, or in
+    float32 while it is built."""
+    x, y = node.input(), node.output
+    if x.dtype is not DType.INT16 or y.dtype is not DType.INT16:
+        return
+    knots = np.append(np.arange(_LOW, _HIGH, _TABLE_SEGMENT), _HIGH)
+    call = Call(node.model, node.graph, node.code, node.op.options, (y.format,))
+    rises = np.abs(np.diff(int16_formulas()[BASELINE](call, Operand(x.tensor, knots))))
+    if rises.max() > _HIGH:
+        start = knots[rises.argmax()]
+        message = f"changes by {rises.max():,} steps over the 128 inputs from {start}"
+        yield Hit(f"{message}; LiteRT holds that in 16 bits", bound=rises.max(), limit=_HIGH)
+    largest = np.log(np.finfo(np.float32).max * min(1, y.scale))
+    if node.code == "EXP" and (reach := _HIGH * x.scale) > largest:
+        message = f"has inputs up to {reach:.4g}; past {largest:.4g}, LiteRT's table holds 0"
+        yield Hit(message, bound=reach, limit=largest)
+
+
+@rule(
+    "quantize-overflow",
+    Severity.WARNING,
+    Node,
+    ("QUANTIZE",),
+    remedy="Widen the output's range, or clamp the floats first.",
+    is_fault=True,
+)
+def quantize_overflow(node: Node) -> Iterator[Hit]:
+    """QUANTIZE has so fine a scale that a float of 1, or a constant's largest, is 2^31 steps, which
+    LiteRT casts to int32 before the clamp."""
+    x, y = node.input(), node.output
+    if x.dtype.is_float and y.scale_count:
+        reach = 1.0 if x.known is None else float(np.abs(x.known).max(initial=0))
+        if reach >= (limit := 2**31 * float(y.format.scales.min())):
+            message = f"passes {power(31)} steps from |x| = {limit:.4g}, where LiteRT overflows"
+            yield Hit(message, bound=reach, limit=limit)
+
+
+@rule(
+    "softmax-depth",
+    Severity.WARNING,
+    Node,
+    ("SOFTMAX",),
+    remedy="If nearly equal logits can occur, use the optimized kernels, or compute the SOFTMAX in "
+    "float.",
+    is_fault=True,
+    rank_by="depth",
+)
+def softmax_depth(node: Node) -> Iterator[Hit]:
+    """An 8-bit SOFTMAX has rows of 512 or more. The reference kernels and TFLite Micro abort when
+    a row's exponentials add up to that."""
+    x = node.input()
+    # reference/softmax.h divides by 2^(23 + floor(log2 sum)), and asserts that this fits 31 bits.
+    if node.output.dtype in INT8S and x.dtype in INT8S and (depth := x.tensor.shape[-1]) >= 512:
+        message = (
+            f"has rows of {depth:,}; the reference kernels and TFLite Micro abort if about 512 of "
+            "a row's values are equal to its largest"
+        )
+        yield Hit(message, depth=depth, limit=512)
+
+
+@rule(
+    "micro-scales",
+    Severity.NOTE,
+    Node,
+    ("RELU6", "DEQUANTIZE"),
+    remedy="For TFLite Micro, keep one scale across RELU6, and dequantize per tensor.",
+)
+def micro_scales(node: Node) -> Iterator[Hit]:
+    """TFLite Micro ignores scales that LiteRT honours: a change across RELU6, and all but the
+    first of a DEQUANTIZE."""
+    x, y = node.input(), node.output
+    if node.code == "DEQUANTIZE":
+        if x.scale_count > 1:
+            yield Hit(f"has {x.scale_count} scales, but TFLite Micro reads only the first", x)
+    elif x.tensor.is_quantized and (x.scale, x.zero) != (y.scale, y.zero):
+        yield Hit("has another scale or zero point than the input, but TFLite Micro only clamps")
+
+
+def _has_vector_loop(node: Node) -> bool:
+    """The int8 loops take 16 values at a time; those for uint8 or a broadcast scalar take 8."""
+    a, b, y = node.input(0), node.input(1), node.output
+    width = 16 if y.dtype is DType.INT8 and a.tensor.shape == b.tensor.shape else 8
+    return a.dtype in INT8S and y.dtype in INT8S and y.tensor.size >= width
+
+
+def _past_16_bits(extremes: list[float]) -> Iterator[Hit]:
+    if outside := [round(value) for value in extremes if not _LOW <= round(value) <= _HIGH]:
+        worst = max(outside, key=abs)
+        message = f"can reach {worst:,} before the clamp, which the builtin kernel wraps at 16 bits"
+        yield Hit(message, bound=abs(worst), limit=1 << 15)
