@@ -7,7 +7,13 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.dynamic_range import QUANTIZER_SUMMARIES, QUANTIZERS, Axes, Quantizer
+from kernels_ref.dynamic_range import (
+    QUANTIZER_SUMMARIES,
+    QUANTIZERS,
+    Axes,
+    QuantizedInput,
+    Quantizer,
+)
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.float_bounds import sum_bound
 from kernels_ref.linear.blocks import block_scales, block_size
@@ -23,6 +29,13 @@ DYNAMIC_RULES = {
     **{f"{name}_pixel": f"as `{name}`, with a range for each pixel" for name in _OF_XNNPACK},
     **{f"{name}_bf16": f"as `{name}`, with block scales in bfloat16" for name in _OF_XNNPACK},
 }
+
+
+@dataclass(frozen=True, eq=False)
+class _Dequantized:
+    columns: Array
+    reach: Array
+    """Σ|w| per channel, for the weights as a kernel may hold them."""
 
 
 def float_layer(layer: Layer) -> Bounded:
@@ -66,31 +79,24 @@ def _is_asymmetric(layer: Layer) -> bool:
 def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = False) -> Estimate:
     weights = layer.weights.prepared((layer.call, bfloat16), lambda: _dequantized(layer, bfloat16))
     x, bias = quantize(layer.x.values, axes), _bias(layer)
-    scale = note("input scale", x.scale).astype(np.float64)
+    note("input scale", x.scale)
     value = note("Σ x · w", layer.product.sums(x.real(), weights.columns)) + bias
-    # The products are summed exactly in integers, so only what follows is rounded: a conversion,
-    # three scalings and the bias. Some kernels sum stored values and take the zero points off in
-    # float, so the magnitude allows |stored| + |zero point| ≤ 256 for every input.
-    if block_size(layer.weights.tensor):  # Summed by block, even an all-zero row leaves noise.
-        scale = np.where(scale == 0, 1, scale)
-    magnitude = 256 * scale * weights.reach + np.abs(bias)
-    return Estimate(value, sum_bound(magnitude, _float_terms(layer) + 2, extra=4))
+    magnitude, terms = _float_part(layer, x, weights)
+    # The bias and a zero point's correction are two more terms. Each is converted and scaled.
+    return Estimate(value, sum_bound(magnitude + np.abs(bias), terms + 2, extra=4))
 
 
-def _float_terms(layer: Layer) -> int:
-    """How many integer sums are added up in float."""
-    depth = layer.weights.values.size // layer.channels
+def _float_part(layer: Layer, x: QuantizedInput, weights: _Dequantized) -> tuple[Array, int]:
+    """Σ|term| and the number of terms, for what kernels add up in float and not in integers."""
+    depth = weights.columns.shape[-2]
     if layer.call.code == "TRANSPOSE_CONV":  # HybridTransposeConv scales each single product.
-        return depth
-    size = block_size(layer.weights.tensor)
-    return depth // size if size else 1
-
-
-@dataclass(frozen=True, eq=False)
-class _Dequantized:
-    columns: Array
-    reach: Array
-    """Σ|w| per channel, for the weights as a kernel may hold them."""
+        return layer.product.sums(np.abs(x.real()), np.abs(weights.columns)), depth
+    # Some kernels sum the stored values and take the zero point off in float, so every input
+    # counts as |stored| + |zero point| ≤ 256 steps.
+    if size := block_size(layer.weights.tensor):
+        # XNNPACK gives an all-zero row the scale 1 and a zero point, which leaves noise.
+        return 256 * np.where(x.scale == 0, 1, x.scale) * weights.reach, depth // size
+    return 256 * x.scale * weights.reach, 1
 
 
 def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:

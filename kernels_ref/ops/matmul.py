@@ -11,6 +11,7 @@ from kernels_ref.linear.layer import Layer, require_rank
 from kernels_ref.linear.product import Product, centred, tall_product
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
+from kernels_ref.ops.movement.making import densify
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def _rows_stack(call: Call, op: Op) -> bool:
 def fully_connected(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
     if call.options.get("weights_format", "DEFAULT") != "DEFAULT":
         raise Unsupported("shuffled weights have no reference kernel")
+    if weights.tensor.sparsity:
+        weights = _densified(call, weights)
     require_rank(weights, "output channels", "depth")
     depth, keeps_dims = weights.shape[1], call.options.get("keep_num_dims", False)
     if x.shape[-1] != depth if keeps_dims else x.values.size % depth:
@@ -52,6 +55,12 @@ def fully_connected(call: Call, x: Operand, weights: Operand, bias: Operand | No
         )
     rows = x if keeps_dims else Operand(x.tensor, x.values.reshape(-1, depth))
     return Layer(call, MatrixProduct(channel_axis=-2), rows, weights, bias)
+
+
+def _densified(call: Call, sparse: Operand) -> Operand:
+    return sparse.prepared(
+        "dense", lambda: Operand(sparse.tensor, densify(call, sparse).baseline, sparse.is_constant)
+    )
 
 
 def _matrices_stack(call: Call, op: Op) -> bool:

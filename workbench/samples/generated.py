@@ -56,6 +56,8 @@ class GeneratedSamples(Samples):
 def _draw_for(graph: Graph, index: int, domains: Domains) -> Draw:
     tensor = graph.tensors[index]
     dtype, shape = tensor.dtype, tensor.shape
+    if _is_symmetric_weight(graph, index):
+        return lambda rng: rng.integers(-127, 128, shape, np.int8).view(dtype.numpy)
     if dtype.is_integer:
         domain = None if tensor.is_quantized else domains.of(index)
         return _within(domain, tensor) if domain else _uniform(tensor)
@@ -74,6 +76,19 @@ def _draw_for(graph: Graph, index: int, domains: Domains) -> Draw:
         f'Samples cannot be generated for "{graph.keys[index]}", an input of type {dtype}. '
         "Give your own with --input."
     )
+
+
+def _is_symmetric_weight(graph: Graph, index: int) -> bool:
+    """The specification keeps −128 out of weights, and some kernels overflow on it."""
+    dtype = graph.tensors[index].dtype
+    layer_inputs = {
+        graph.tensors[op.inputs[0]].dtype
+        for op in graph.ops
+        if op.code in ("CONV_2D", "FULLY_CONNECTED") and op.inputs[1:2] == (index,)
+    }
+    # Under a float input, LiteRT reads uint8 weights as int8.
+    is_legacy = dtype is DType.UINT8 and DType.FLOAT32 in layer_inputs
+    return is_legacy or (dtype is DType.INT8 and bool(layer_inputs))
 
 
 def _uniform(tensor: Tensor) -> Draw:

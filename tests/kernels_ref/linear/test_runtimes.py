@@ -86,6 +86,15 @@ def test_block_scales_are_float16_in_the_builtin_kernel_and_bfloat16_in_xnnpack(
     assert xnnpack and all(rule.endswith("_bf16") for rule in xnnpack)
 
 
+@pytest.mark.parametrize(
+    "name", ["FullyConnected_004", "FullyConnected_U8_000"], ids=["sparse", "uint8_as_int8"]
+)
+def test_unusual_weights_of_the_corpus_are_within_on_litert_reference_kernels(name):
+    (row,) = judging.judge(corpus(f"recipes/{name}/tflchef.tflite"))
+
+    assert row.verdict in ("exact", "within")
+
+
 @pytest.mark.parametrize("name", corpus_files("vectors/*conv/*.tflite"))
 def test_16x8_convolutions_match_tflite_micros_goldens(name):
     path = corpus(name)
