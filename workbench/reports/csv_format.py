@@ -12,7 +12,7 @@ from workbench.text import dimensions, printable
 _DIFFERENCE = ("elements", "mismatches", "max_steps", "non_finite")
 _FIELDS = (
     *("subgraph", "index", "name", "role", "dtype", "shape"),
-    *("op", "op_index", "delegated", "verdict", "passed", "rules", "reason"),
+    *("op", "op_index", "delegated", "verdict", "passed", "rules", "cause", "reason"),
     *(f"introduced.{name}" for name in _DIFFERENCE),
     *(f"accumulated.{name}" for name in _DIFFERENCE),
     *(f"error.{name}" for name in ("max_steps", "mean_steps", "rms_steps", "clipped")),

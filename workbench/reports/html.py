@@ -3,11 +3,12 @@
 import base64
 import hashlib
 from collections import Counter
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment, StrictUndefined, Template
+from markupsafe import Markup, escape
 
 from workbench import __version__, text
 from workbench.report import ProducedRow, Report, Run, Verdict
@@ -16,20 +17,13 @@ from workbench.reports.plot_data import columns, plot_data
 
 
 def render(report: Report) -> str:
-    environment = Environment(
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style = _asset("page.css")
     script = "\n".join(map(_asset, ("drawing.js", "plots.js", "page.js")))
     runs = report.completed_runs
     results = [(run, row) for run in runs for row in run.produced]
     given = [row for run in runs[:1] for row in run.operands if not isinstance(row, ProducedRow)]
-    return environment.from_string(_asset("page.html")).render(
+    keys = {row.index: row.key for run in runs for row in run.operands}
+    return _template().render(
         report=report,
         runs=runs,
         results=sorted(results, key=lambda pair: pair[1].op_index),
@@ -37,6 +31,7 @@ def render(report: Report) -> str:
         column_of={index: column for column, index in enumerate(columns(report))},
         blocks=rollup.by_block(report),
         block_of=rollup.block_of_operand(report),
+        keys=lambda indices: ", ".join(keys.get(index, f"#{index}") for index in indices),
         data=plot_data(report),
         verdict_counts=_verdict_counts,
         wording=wording,
@@ -47,6 +42,20 @@ def render(report: Report) -> str:
         # The browser itself then holds the page to loading nothing and running only our script.
         policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
     )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["lines"] = lambda message: escape(text.printable(message, keep="\n"))
+    return environment.from_string(_asset("page.html"))
 
 
 def _asset(name: str) -> str:
@@ -60,7 +69,7 @@ def _digest(content: str) -> str:
 def _printable(value: Any) -> Any:
     """Escaping leaves control characters and changes of direction; this spells them out."""
     is_plain = isinstance(value, str) and not isinstance(value, Markup)
-    return text.printable(value, keep="\n") if is_plain else value
+    return text.printable(value) if is_plain else value
 
 
 def _verdict_counts(run: Run) -> list[tuple[Verdict, int]]:

@@ -41,14 +41,29 @@ def table_with_rules(header: Sequence[str], rows: Sequence[Sequence[str]]) -> li
     titles = [heading.removeprefix(">") for heading in header]
     widths = [max(map(width, column)) for column in zip(titles, *rows, strict=True)]
     room = WIDTH - sum(size + 2 for size in widths) + widths[at]
-    folded = []
-    for row in rows:
-        lines = [""]
-        for rule in re.split(r"(?<=[/+ ])", row[at]):
-            if lines[-1] and width(lines[-1] + rule.rstrip()) > room:
-                lines.append("")
-            lines[-1] += rule
-        for number, line in enumerate(lines):
-            others = [""] * len(row) if number else row
-            folded.append([*others[:at], line.rstrip(), *others[at + 1 :]])
+    cells = [_folded(row[at], room) for row in rows]
+    if any(width(line) > room for lines in (["rules"], *cells) for line in lines):
+        return _rules_beneath(header, rows, at)
+    folded: list[list[str]] = []
+    for row, (first, *more) in zip(rows, cells, strict=True):
+        folded.append([*row[:at], first, *row[at + 1 :]])
+        folded += ([line if n == at else "" for n in range(len(row))] for line in more)
     return table(header, folded)
+
+
+def _folded(rules: str, room: int) -> list[str]:
+    lines = [""]
+    for rule in re.split(r"(?<=[/+ ])", rules):
+        if lines[-1] and width(lines[-1] + rule.rstrip()) > room:
+            lines.append("")
+        lines[-1] += rule
+    return [line.rstrip() for line in lines]
+
+
+def _rules_beneath(header: Sequence[str], rows: Sequence[Sequence[str]], at: int) -> list[str]:
+    titles, *cells = ([*row[:at], *row[at + 1 :]] for row in (header, *rows))
+    heading, *body = table(titles, cells)
+    lines = [heading]
+    for line, row in zip(body, rows, strict=True):
+        lines += [line, *(sentence(row[at], "      rules: ") if row[at] != "-" else ())]
+    return lines

@@ -1,17 +1,17 @@
 """Markdown for a CI summary. Users' text appears only as code, where nothing is markup."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from workbench.report import Report, Run, Unloaded
+from workbench.report import ModelInfo, Report, Run, Unloaded
 from workbench.reports import wording
-from workbench.reports.rollup import by_block
+from workbench.reports.rollup import by_block, worst_blocks
 from workbench.text import count, printable, shorten
 
 # GitHub drops a step's summary that is larger than 1 MiB.
 _TARGETS_DETAILED = 25
 _FINDINGS_SHOWN = 10
+_BLOCKS_SHOWN = 30
 _NAME_WIDTH = 80
 _MESSAGE_LENGTH = 2000
 
@@ -23,24 +23,25 @@ def render(results: Sequence[Report | Unloaded]) -> str:
 
 
 def _overview(results: Sequence[Report | Unloaded]) -> Iterator[str]:
-    statuses = Counter(map(_status, results))
-    overall = next((status for status in ("ERROR", "FAIL") if statuses[status]), "PASS")
-    yield f"## {overall}: {statuses['PASS']} of {count(len(results), 'target')} passed"
+    troubled = [result for result in results if _status(result) != "PASS"]
+    overall = min(map(_status, troubled), key=("ERROR", "FAIL").index, default="PASS")
+    targets = set(map(_target, results))
+    passed = len(targets - set(map(_target, troubled)))
+    yield f"## {overall}: {passed} of {count(len(targets), 'target')} passed"
     reports = [result for result in results if isinstance(result, Report)]
     runtimes = list(dict.fromkeys(run.runtime for report in reports for run in report.runs))
     # One target may come as several reports, each for some of the runtimes.
-    matrix: dict[tuple[str, str], dict[str, str]] = {}
+    matrix: dict[ModelInfo, dict[str, str]] = {}
     for result in sorted(results, key=lambda result: _status(result) == "PASS"):
         if isinstance(result, Unloaded):
-            matrix[result.name, ""] = dict.fromkeys(runtimes, "**not loaded**")
+            matrix[_target(result)] = dict.fromkeys(runtimes, "**not loaded**")
         else:
-            cells = matrix.setdefault((result.model.name, result.model.sha256), {})
+            cells = matrix.setdefault(_target(result), {})
             cells |= {run.runtime: _outcome(run) for run in result.runs}
     yield _table(
         ["target", *map(_code, runtimes)],
-        ([_code(name), *(row.get(r, "-") for r in runtimes)] for (name, _), row in matrix.items()),
+        ([_code(key.name), *(row.get(r, "-") for r in runtimes)] for key, row in matrix.items()),
     )
-    troubled = [result for result in results if _status(result) != "PASS"]
     for result in troubled[:_TARGETS_DETAILED]:
         yield from _result(result, "###")
     if len(troubled) > _TARGETS_DETAILED:
@@ -64,6 +65,8 @@ def _result(result: Report | Unloaded, heading: str) -> Iterator[str]:
     if result.warnings:
         yield "Warnings:"
         yield _fenced(result.warnings[:_FINDINGS_SHOWN])
+    if len(result.warnings) > _FINDINGS_SHOWN:
+        yield f"... and {len(result.warnings) - _FINDINGS_SHOWN} more."
 
 
 def _run_cells(run: Run) -> list[str]:
@@ -88,6 +91,7 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _blocks(report: Report) -> Iterator[str]:
+    blocks = by_block(report)
     rows = [
         [
             _code(result.block.name),
@@ -97,12 +101,18 @@ def _blocks(report: Report) -> Iterator[str]:
             wording.tally(result.introduced),
             wording.tally(result.accumulated),
         ]
-        for results in by_block(report)
+        for results in worst_blocks(blocks, _BLOCKS_SHOWN)
         for result in results
     ]
     if rows:
         yield _table(["block", "runtime", "verdict", "rules", ">introduced", ">accumulated"], rows)
         yield "Elements that differ (largest step): inside the block, and at its outputs."
+    if len(blocks) > _BLOCKS_SHOWN:
+        yield f"... and {count(len(blocks) - _BLOCKS_SHOWN, 'block')} with no worse verdict."
+
+
+def _target(result: Report | Unloaded) -> ModelInfo:
+    return ModelInfo(result.name, "") if isinstance(result, Unloaded) else result.model
 
 
 def _status(result: Report | Unloaded) -> str:

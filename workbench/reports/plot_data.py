@@ -60,6 +60,7 @@ def _result(report: Report, run: Run, row: ProducedRow, bars: int) -> Data:
     facts = {
         "rules": ", ".join(row.rules),
         "split": row.splits and wording.split(row.splits[0]),
+        "cause": row.cause,
         "reason": row.reason,
         "introduced": _share(row.introduced),
         "accumulated": _share(row.accumulated),

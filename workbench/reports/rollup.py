@@ -42,6 +42,12 @@ def by_block(report: Report) -> list[list[BlockResult]]:
     return list(results.values())
 
 
+def worst_blocks(blocks: Sequence[list[BlockResult]], limit: int) -> list[list[BlockResult]]:
+    """At most `limit` of them, still in their order."""
+    ranked = sorted(range(len(blocks)), key=lambda n: -max(r.verdict.rank for r in blocks[n]))
+    return [blocks[n] for n in sorted(ranked[:limit])]
+
+
 def block_of_operator(report: Report) -> dict[int, str]:
     return {op_index: block.name for block in report.blocks for op_index in block.operators}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from workbench.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports import wording
 from workbench.reports.layout import command_lines, sentence, table_with_rules
-from workbench.reports.rollup import by_block, total, worst_verdict
+from workbench.reports.rollup import BlockResult, by_block, total, worst_blocks, worst_verdict
 from workbench.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap
 
 _SMALL_MODEL = 4
@@ -93,19 +93,11 @@ def _findings(report: Report, verbose: bool) -> Iterator[str]:
 
 def _by_block(report: Report, verbose: bool) -> list[str]:
     blocks = by_block(report)
-    worst_first = sorted(blocks, key=lambda results: -max(r.verdict.rank for r in results))
-    shown = {results[0].block.name for results in worst_first[: None if verbose else _BLOCKS_SHOWN]}
+    shown = blocks if verbose else worst_blocks(blocks, _BLOCKS_SHOWN)
     rows = []
-    for results in blocks:
-        if (name := results[0].block.name) in shown:
-            cells = {
-                result.run.runtime: [
-                    *(result.verdict, wording.rules(result.rows)),
-                    *map(wording.tally, (result.introduced, result.accumulated)),
-                ]
-                for result in results
-            }
-            rows += _group(shorten(name, 24), cells)
+    for results in shown:
+        cells = {result.run.runtime: _block_cells(result) for result in results}
+        rows += _group(shorten(results[0].block.name, 24), cells)
     if not rows:
         return []
     header = ["block", "runtime", "verdict", "rules", ">introduced", ">accumulated"]
@@ -113,6 +105,11 @@ def _by_block(report: Report, verbose: bool) -> list[str]:
     if hidden := len(blocks) - len(shown):
         lines.append(f"  ... and {count(hidden, 'block')} with no worse verdict.")
     return lines
+
+
+def _block_cells(result: BlockResult) -> list[str]:
+    tallies = map(wording.tally, (result.introduced, result.accumulated))
+    return [result.verdict, wording.rules(result.rows), *tallies]
 
 
 def _by_operator(runs: Sequence[Run]) -> list[str]:

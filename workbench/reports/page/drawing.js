@@ -10,7 +10,8 @@ function element(tag, className, ...children) {
 
 /** Values to positions. Values outside the domain stay at its ends. */
 function linear(low, high, from, to) {
-  return (value) => from + Math.min(1, Math.max(0, (value - low) / (high - low || 1))) * (to - from);
+  const share = (value) => Math.min(1, Math.max(0, (value - low) / (high - low || 1)));
+  return (value) => from + share(value) * (to - from);
 }
 
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
@@ -85,7 +86,7 @@ function columns(count, from, to) {
 }
 
 /** Every nth of `count` columns, for a round n that keeps their labels apart. */
-function sparse(count, columnWidth, gap = 44) {
+function sparse(count, columnWidth, gap = 36) {
   const least = gap / Math.max(columnWidth, 0.001);
   const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
   const stride = [1, 2, 5, 10].find((n) => n * power >= least) * power;

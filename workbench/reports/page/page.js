@@ -105,7 +105,9 @@ function filterBy(query) {
 }
 
 function on(selector, type, handle) {
-  for (const target of all(selector)) target.addEventListener(type, (event) => handle(target, event));
+  for (const target of all(selector)) {
+    target.addEventListener(type, (event) => handle(target, event));
+  }
 }
 
 function draw() {
@@ -122,7 +124,9 @@ on("[data-column]", "click", (target) => {
 });
 on("[data-measure]", "click", (chosen) => {
   view.measure = chosen.dataset.measure;
-  for (const button of all("[data-measure]")) button.setAttribute("aria-pressed", button === chosen);
+  for (const button of all("[data-measure]")) {
+    button.setAttribute("aria-pressed", button === chosen);
+  }
   draw();
 });
 on(".lane .plot", "keydown", (_, event) => {

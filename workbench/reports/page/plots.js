@@ -40,31 +40,40 @@ function drawLane(host, run, operands, { axis, measure, names, numbers, choose }
   }
   drawing.stairs("outline", levels("accumulated"), x);
   drawBlockEdges(drawing, operands, x, peak, base, names);
-  const bar = Math.min(width * 0.62, 36);
-  const gap = width > 4 ? 1 : 0;
-  levels("introduced").forEach((level, i) => {
-    if (!run.results[i]) return;
-    const kind = `toned ${run.results[i].verdict}`;
-    if (level < base) drawing.box(kind, x(i + 0.5) - bar / 2, level, bar, base - level);
-    drawing.box(kind, x(i) + gap / 2, base + 3, width - gap, 5);
-  });
+  drawVerdicts(drawing, run.results, levels("introduced"), { x, width, base });
+  const named = operands.every(({ op }) => width > op.length * 7 + 24);
   for (const i of numbers ? sparse(operands.length, width) : []) {
     const { at: number, op } = operands[i];
-    drawing.label(width > op.length * 7 + 24 ? `${number} ${op}` : number, x(i + 0.5), base + 23);
+    drawing.label(named ? `${number} ${op}` : number, x(i + 0.5), base + 23);
   }
 
   drawing.explain((px) => {
-    const { at: number, op, name } = operands[at(px)];
+    const { at: number, op, name, block } = operands[at(px)];
     const { verdict = "no result", facts = {} } = run.results[at(px)] ?? {};
     const figures = ["introduced", "accumulated"].map((kind) => `${kind}: ${facts[kind] ?? "-"}`);
     const title = `${number} ${op} → ${name.length > 60 ? `${name.slice(0, 60)}…` : name}`;
-    return [title, `${verdict} ${facts.rules ?? ""}`, ...figures].join("\n");
+    const lines = [title, block && `in ${block}`, `${verdict} ${facts.rules ?? ""}`, ...figures];
+    return lines.filter(Boolean).join("\n");
   });
   drawing.svg.addEventListener("click", (event) => choose(at(drawing.place(event)[0])));
   if (operands.length === 1) return () => {};
   const cursor = drawing.box("cursor", 0, peak - 3, Math.max(width, 3), base - peak + 13);
   cursor.setAttribute("rx", 2);
   return (column) => cursor.setAttribute("x", x(column));
+}
+
+/** A bar up to each level, over a strip. Findings go last and stay visible among thousands. */
+function drawVerdicts(drawing, results, levels, { x, width, base }) {
+  const isFinding = (i) => ["unexplained", "unchecked"].includes(results[i].verdict);
+  const order = [...results.keys()].filter((i) => results[i]);
+  for (const i of order.sort((a, b) => isFinding(a) - isFinding(b))) {
+    const mark = (across, top, height) => {
+      const size = isFinding(i) ? Math.max(across, 3) : across;
+      drawing.box(`toned ${results[i].verdict}`, x(i + 0.5) - size / 2, top, size, height);
+    };
+    if (levels[i] < base) mark(Math.min(width * 0.62, 36), levels[i], base - levels[i]);
+    mark(width > 4 ? width - 1 : width, base + 3, 5);
+  }
 }
 
 function drawBlockEdges(drawing, operands, x, peak, base, names) {
