@@ -40,7 +40,9 @@ class Target:
 TargetLike = str | PathLike[str] | Target
 
 
-def load_target(target: TargetLike, *, seed: int = 0, fillers: Fillers = "auto") -> Target:
+def load_target(
+    target: TargetLike, *, seed: int = 0, fillers: Fillers = "auto", check_scale_counts: bool = True
+) -> Target:
     if isinstance(target, Target):
         return target
     spelling = fspath(target)
@@ -55,7 +57,7 @@ def load_target(target: TargetLike, *, seed: int = 0, fillers: Fillers = "auto")
 
     from flatbuf.recipe.compiler import compile_recipe
 
-    compiled = compile_recipe(path, seed=seed, fillers=fillers)
+    compiled = compile_recipe(path, seed=seed, fillers=fillers, check_scale_counts=check_scale_counts)
     content = write_model(compiled.model)
     notes, warnings = tuple(map(str, compiled.notes)), tuple(map(str, compiled.warnings))
     return Target(name, spelling, compiled.model, content, path, notes, warnings)

@@ -28,7 +28,7 @@ def lint(
     """
     disabled = _known([disable] if isinstance(disable, str) else disable)
     level = None if nnapi is None else parse_level(nnapi)
-    loaded = load_target(target)
+    loaded = load_target(target, check_scale_counts=False)
     model = loaded.model
     chosen = [rule for rule in rules().values() if rule.name not in disabled]
     results = list(_apply(chosen, [*values(model), *map(specialized, nodes(model))]))

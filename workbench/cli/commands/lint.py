@@ -39,7 +39,7 @@ def command(
     from workbench.reports.json_format import to_json
     from workbench.targets import load_target
 
-    loaded = load_target(target, seed=seed, fillers=fillers.value)
+    loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
     report = lint(loaded, nnapi=nnapi, disable=disable or ())
     console.show(render(report, verbose=verbose))
     console.warn(*loaded.warnings)

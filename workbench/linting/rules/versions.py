@@ -95,19 +95,22 @@ _TABLES = {
 
 @rule(
     "op-version",
-    Severity.WARNING,
+    Severity.NOTE,
     Node,
     _TABLES,
     remedy="Raise the operator's version (`version:` in a recipe). Today's LiteRT runs it anyway, "
     "but older runtimes and delegates go by the version to decline what they cannot compute.",
 )
 def op_version(node: Node) -> Iterator[Hit]:
-    """An operator's version is lower than the one that introduced its types."""
+    """An operator's version is lower than the one that introduced its types. A warning for
+    types under 8 bits and per-channel dynamic range, which older runtimes compute wrongly."""
     versions = _TABLES[node.code][1]
     needed, types = max((versions.get(types, 0), types) for types in _types(node))
     if node.op.version < needed:
         message = f"has an operator of version {node.op.version}, but {types} needs {needed}"
-        yield Hit(message, version=node.op.version, expected=needed)
+        is_recent = any(word in types for word in ("per-channel", "int4", "int2"))
+        severity = Severity.WARNING if is_recent else Severity.NOTE
+        yield Hit(message, None, severity, version=node.op.version, expected=needed)
 
 
 def _types(node: Node) -> list[str]:
