@@ -92,8 +92,8 @@ class _Operand:
         if quant and sum(name in quant for name in ("scale", "scale_from", "fit")) > 1:
             way_out = "Keep one of scale, scale_from and fit."
             return quant.at(), "the scales are given twice", way_out
-        if quant and self.fit and ("filler" not in node or "zero_point" in quant):
-            way_out = "Give it a filler and no zero_point, or write the scales out."
+        if quant and self.fit and ("filler" not in node or 0 in shape or "zero_point" in quant):
+            way_out = "Give it values and no zero_point, or write the scales out."
             return quant.at("fit"), "fit takes scales and zero points from the values", way_out
         return None
 

@@ -14,7 +14,7 @@ from flatbuf.recipe.problems import Problems, harmless
 
 _FENCE = re.compile(r"^[ \t]{0,8}(?:```|~~~)[^\n]*", re.MULTILINE)
 _PATH_LINE = re.compile(
-    r"\s*+(?!\w\w++\s*+:(?!//))((?=[^\n]*?(?:/|\.recipe\b))[^\s{<\"'#][^\n{<\"'#]*+)\n"
+    r"\s*+(?!\w\w++\s*+:(?!//))((?=[^\n]{0,400}?(?:/|\.recipe\b))[^\s{<\"'#][^\n{<\"'#]*+)\n"
 )
 _GUTTER = re.compile(r"^[^\S\n]*+[0-9]++(?:[^\S\n]*+[:|│→.])?", re.MULTILINE)
 _UNNUMBERED = re.compile(r"^[^\S\n]*+[^\s0-9]", re.MULTILINE)

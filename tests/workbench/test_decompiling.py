@@ -1,5 +1,10 @@
 """The `decompile` command, as a user runs it."""
 
+import os
+import pty
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
@@ -7,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 from flatbuf.recipe.compiler import compile_recipe
 from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
-from tests.support.needs import corpus
+from tests.support.needs import ROOT, corpus
 from tests.support.recipes import ADD, compiled_bytes
 from workbench.decompiling import save_recipe
 from workbench.errors import InputError
@@ -30,6 +35,16 @@ def test_a_piped_recipe_is_complete_in_itself(tmp_path):
     text = workbench("decompile", MAIN, cwd=tmp_path).stdout
     assert compiled_bytes(text) == load_target(MAIN).content
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_is_spared_the_large_constants():
+    screen, terminal = pty.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as stdout:
+        command = [sys.executable, "-m", "workbench", "decompile", MAIN]
+        with subprocess.Popen(command, cwd=ROOT, stdout=stdout, stderr=subprocess.PIPE) as child:
+            stdout.close()
+            assert any(b'tag: "npy"' in line for line in shown)
+            assert b"1 side file not written" in child.stderr.read()
 
 
 def test_the_model_is_never_overwritten(tmp_path):
