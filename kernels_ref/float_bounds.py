@@ -6,7 +6,7 @@ operation is exact but for a factor 1 + δ with |δ| ≤ UNIT, unless it underfl
 
 import numpy as np
 
-from flatbuf.dtype import Array
+from flatbuf.dtype import Array, DType
 
 UNIT = 2.0**-24
 """The unit roundoff of float32."""
@@ -35,3 +35,8 @@ def sum_bound(magnitude: Array, terms: int, extra: int = 0) -> Array:
     steps = terms + extra
     bound: Array = magnitude * relative_bound(steps) + 2 * steps * TINY
     return bound
+
+
+def bound_for(dtype: DType, bound: Array) -> Array:
+    """A float32 bound, for the same steps in `dtype`. float16 has 13 bits fewer."""
+    return bound * 2**13 + 2.0**-14 if dtype is DType.FLOAT16 else bound

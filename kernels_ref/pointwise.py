@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from flatbuf.dtype import Array, Shape
+from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.notebook import is_open, note
@@ -17,6 +17,8 @@ from kernels_ref.results import Result
 
 Formula = Callable[..., Array]
 """`formula(call, *operands)` gives the stored output, zero point included, before the clamp."""
+
+FLOATS = (DType.FLOAT32, DType.FLOAT16)
 
 _LARGEST_TABLE = 1 << 16
 _ENTRIES_PER_ELEMENT = 32

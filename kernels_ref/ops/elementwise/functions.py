@@ -1,4 +1,4 @@
-"""Functions of one real number, and their float32 kernels."""
+"""Functions of one real number, and their float kernels."""
 
 import math
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.float_bounds import UNIT, rounding_bound
+from kernels_ref.float_bounds import UNIT, bound_for, rounding_bound
 from kernels_ref.libm import erfc
 from kernels_ref.operand import Call, Operand
-from kernels_ref.registry import FLOAT, INTEGERS, kernel
+from kernels_ref.pointwise import FLOATS
+from kernels_ref.registry import INTEGERS, kernel
 from kernels_ref.results import Bounded
 
 Real = Callable[[Array], Array]
@@ -78,12 +79,12 @@ def function_of(call: Call) -> Function:
     return _APPROXIMATE_GELU if call.options.get("approximate") else FUNCTIONS[call.code]
 
 
-@kernel(*FUNCTIONS, types=FLOAT, stacks=True)
+@kernel(*FUNCTIONS, types=FLOATS, stacks=True)
 def float_function(call: Call, x: Operand) -> Bounded:
     function, real = function_of(call), x.real()
     value = function.real(real)
     bound = rounding_bound(value, function.relative) + UNIT * function.absolute(real)
-    return Bounded.of(call.output, value, bound)
+    return Bounded.of(call.output, value, bound_for(x.dtype, bound))
 
 
 @kernel("ABS", "NEG", "SIGN", types=(*INTEGERS, DType.FLOAT64), stacks=True)

@@ -27,17 +27,18 @@ _LOGIC = {"LOGICAL_AND": np.logical_and, "LOGICAL_OR": np.logical_or, "LOGICAL_N
 def compare(call: Call, a: Operand, b: Operand) -> Array:
     check_same_type(a, b)
     broadcast_shape(a, b)
-    first, second = _comparable(a), _comparable(b)
+    first, second = _comparable(call, a), _comparable(call, b)
     note("first input as compared", first)
     note("second input as compared", second)
     return np.asarray(_COMPARISONS[call.code](first, second))
 
 
-def _comparable(x: Operand) -> Array:
+def _comparable(call: Call, x: Operand) -> Array:
     """A quantized value is rounded to a multiple of 1 / 256, so near neighbours compare equal."""
-    if not x.is_quantized or x.dtype.bits > 16:
+    # ComparisonQuantized in comparisons.cc. int16 is ordered by its stored values.
+    widest = 16 if call.code in ("EQUAL", "NOT_EQUAL") else 8
+    if not x.is_quantized or x.dtype.bits > widest:
         return x.values
-    # ComparisonQuantized in comparisons.cc.
     return align_twice(x.centred(), Multiplier.of(x.scale), 8)
 
 

@@ -1,4 +1,4 @@
-"""Arithmetic on two or more tensors without a scale: float32, and plain integers."""
+"""Arithmetic on two or more tensors without a scale: floats, and plain integers."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -7,9 +7,9 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
-from kernels_ref.float_bounds import rounding_bound, sum_bound
+from kernels_ref.float_bounds import bound_for, rounding_bound, sum_bound
 from kernels_ref.operand import Call, Operand, activation_range
-from kernels_ref.pointwise import broadcast_shape, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import FLOATS, broadcast_shape, check_same_type, constants_spare_batch
 from kernels_ref.registry import FLOAT, INTEGERS, QUANTIZED, kernel
 from kernels_ref.results import Bounded
 
@@ -25,7 +25,7 @@ def _truncated_quotient(a: Array, b: Array) -> Array:
 
 
 # Each function, and the float32 roundings that its result may have met.
-_FLOATS: dict[str, tuple[Binary, int]] = {
+_FUNCTIONS: dict[str, tuple[Binary, int]] = {
     "ADD": (np.add, 1),
     "SUB": (np.subtract, 1),
     "MUL": (np.multiply, 1),
@@ -37,20 +37,21 @@ _FLOATS: dict[str, tuple[Binary, int]] = {
     "MAXIMUM": (np.maximum, 0),
     "MINIMUM": (np.minimum, 0),
 }
-_INTEGERS: dict[str, Binary] = {code: function for code, (function, _) in _FLOATS.items()} | {
+_INTEGERS: dict[str, Binary] = {code: function for code, (function, _) in _FUNCTIONS.items()} | {
     "DIV": _truncated_quotient,
     "FLOOR_DIV": np.floor_divide,
 }
 _DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
 
 
-@kernel(*_FLOATS, types=FLOAT, stacks=constants_spare_batch)
+@kernel(*_FUNCTIONS, types=FLOATS, stacks=constants_spare_batch)
 def plain_floats(call: Call, a: Operand, b: Operand) -> Bounded:
     check_same_type(a, b)
     broadcast_shape(a, b)
-    function, roundings = _FLOATS[call.code]
+    function, roundings = _FUNCTIONS[call.code]
     value = function(a.real(), b.real())
-    return Bounded.of(call.output, value, rounding_bound(value, roundings), call.activation)
+    bound = bound_for(a.dtype, rounding_bound(value, roundings))
+    return Bounded.of(call.output, value, bound, call.activation)
 
 
 # These four work on the stored integers, whatever their scales.

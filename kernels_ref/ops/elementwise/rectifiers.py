@@ -1,4 +1,4 @@
-"""The piecewise linear activations: the RELU family, LEAKY_RELU, PRELU and ABS."""
+"""The piecewise linear activations: the RELU family, LEAKY_RELU, PRELU, ABS and NEG."""
 
 from functools import partial
 
@@ -41,6 +41,18 @@ def absolute(call: Call, x: Operand) -> Returned:
     if not x.is_quantized:
         return np.asarray(np.abs(x.values))
     return Pointwise(call, (x,), both_precisions(partial(_rescaled, np.abs)), np.abs)
+
+
+@kernel(
+    "NEG",
+    types=(DType.INT8, DType.INT16),
+    rules={"double": "the stored value negated, whatever the scales and zero points"},
+    stacks=True,
+)
+def negative(call: Call, x: Operand) -> Returned:
+    if not x.is_quantized:
+        return np.negative(x.values)
+    return Pointwise(call, (x,), {"double": lambda _, x: -x.values.astype(np.int64)}, np.negative)
 
 
 def _rescaled(function: np.ufunc, precision: Precision, call: Call, x: Operand) -> Array:

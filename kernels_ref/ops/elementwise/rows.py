@@ -1,14 +1,17 @@
 """Normalizations along the last axis: float softmax, and L2_NORMALIZATION in every type."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from flatbuf.dtype import Array
+from flatbuf.dtype import Array, DType
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.fixed_point import inverse_sqrt, multiply_and_shift
-from kernels_ref.float_bounds import TINY, UNIT, relative_bound, rounding_bound
+from kernels_ref.float_bounds import TINY, UNIT, bound_for, relative_bound, rounding_bound
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
+from kernels_ref.pointwise import FLOATS
 from kernels_ref.registry import FLOAT, INT8S, kernel
 from kernels_ref.results import Bounded, Feeds, Variants
 
@@ -35,7 +38,7 @@ def real_log_softmax(x: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
 
-@kernel("SOFTMAX", "LOG_SOFTMAX", types=FLOAT, stacks=has_rows)
+@kernel("SOFTMAX", "LOG_SOFTMAX", types=FLOATS, stacks=has_rows)
 def float_softmax(call: Call, x: Operand) -> Bounded:
     feeds = row_of(x)
     logs = real_log_softmax(x.real() * call.options.get("beta", 1))
@@ -46,12 +49,11 @@ def float_softmax(call: Call, x: Operand) -> Bounded:
     of_sum = (shares * own).sum(-1, keepdims=True) + relative_bound(x.shape[-1])
     if call.code == "SOFTMAX":
         # Then a reciprocal and a product. Vector exponentials flush a little above TINY.
-        result = Bounded.of(call.output, shares, shares * (own + of_sum + 2 * UNIT) + 2 * TINY)
+        value, bound = shares, shares * (own + of_sum + 2 * UNIT) + 2 * TINY
     else:
         # Then a logarithm and two subtractions, none larger than the result.
-        result = Bounded.of(call.output, logs, of_sum + rounding_bound(logs, 4))
-    result.feeds = feeds
-    return result
+        value, bound = logs, of_sum + rounding_bound(logs, 4)
+    return replace(Bounded.of(call.output, value, bound_for(x.dtype, bound)), feeds=feeds)
 
 
 @kernel("L2_NORMALIZATION", types=FLOAT, stacks=has_rows)
@@ -59,9 +61,8 @@ def float_l2_normalization(call: Call, x: Operand) -> Bounded:
     feeds = row_of(x)
     value = _normalized(x.real(), _SMALLEST_NORM)
     # The root halves the error of a sum of n squares; it and the division add one rounding each.
-    result = Bounded.of(call.output, value, rounding_bound(value, x.shape[-1] / 2 + 2))
-    result.feeds = feeds
-    return result
+    bound = rounding_bound(value, x.shape[-1] / 2 + 2)
+    return replace(Bounded.of(call.output, value, bound), feeds=feeds)
 
 
 @kernel(
@@ -76,18 +77,13 @@ def l2_normalization(call: Call, x: Operand) -> Variants:
         centred = x.centred()
         squares = note("the row's sum of squares", np.square(centred).sum(-1, keepdims=True))
         m, shift = inverse_sqrt(squares)
-        return _times_128(centred, m, shift, first=x.dtype == "uint8") + call.output.zero
+        if x.dtype is DType.UINT8:  # It widens the input, where int8 adds to the shift.
+            return multiply_and_shift(centred << 7, m, shift) + call.output.zero
+        return multiply_and_shift(centred, m, shift + 7) + call.output.zero
 
     return Variants(
         call.output, {"double": fixed}, lambda: _normalized(x.real(), TINY), feeds=row_of(x)
     )
-
-
-def _times_128(x: Array, m: Array, shift: Array, first: bool) -> Array:
-    """x · 128 · m · 2^(shift − 31). The uint8 kernel widens x first; int8 adds to the shift."""
-    if first:
-        return multiply_and_shift(x << 7, m, shift)
-    return multiply_and_shift(x, m, shift + 7)
 
 
 def _normalized(x: Array, smallest: float) -> Array:

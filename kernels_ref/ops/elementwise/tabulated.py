@@ -55,7 +55,7 @@ _LIBMS = {
 _LIBM_RULES = {
     "libm": "the same, with the last bits of this machine's C library",
     "fma": "the same, with each product and sum rounded together (on Arm)",
-    "libm_fma": "both `libm` and `fma`",
+    "libm_fma": "the same, with this machine's C library and with fused products",
 }
 BYTE_RULES = {
     "double": "the function in correctly rounded float32, · (1 / scale); ties away from zero",
@@ -63,7 +63,7 @@ BYTE_RULES = {
 }
 XNNPACK_RULES = {
     "fp32": "the function in float32, · (1 / scale) + zero point; ties to even (XNNPACK)",
-    "fp32_fma": "the same, with the product and the sum rounded together (on Arm)",
+    **{f"fp32_{rule}": summary for rule, summary in _LIBM_RULES.items()},
 }
 INT16_RULES = {
     "double": "512 interpolated segments, from correctly rounded float32",
@@ -91,8 +91,12 @@ def _byte_entry(transform: Transform, libm: Libm, call: Call, x: Operand) -> Arr
 def _xnnpack_entry(libm: Libm, call: Call, x: Operand) -> Array:
     # unary_ukernel_quantized in XNNPACK's reference/unary-elementwise.cc.
     real = dequantized(x)
-    result = note("function in float32", function_of(call).real(real.astype(np.float64)))
-    stored = libm.multiply_add(result.astype(np.float32), 1 / call.output.scale, call.output.zero)
+    if call.code == "LOGISTIC":  # This one alone is worked out in float64.
+        result = function_of(call).real(real.astype(np.float64)).astype(np.float32)
+    else:
+        result = _TRANSFORMS[call.code](libm, call, real)
+    note("function in float32", result)
+    stored = libm.multiply_add(result, 1 / call.output.scale, call.output.zero)
     return to_integer(np.rint(note("× (1 / scale) + zero point", stored)))
 
 
@@ -116,8 +120,8 @@ def int16_formulas() -> dict[str, Formula]:
 
 
 XNNPACK_FORMULAS: dict[str, Formula] = {
-    "fp32": partial(_xnnpack_entry, EXACT),
-    "fp32_fma": partial(_xnnpack_entry, FUSED),
+    rule: partial(_xnnpack_entry, libm)
+    for rule, libm in zip(XNNPACK_RULES, _LIBMS.values(), strict=True)
 }
 
 

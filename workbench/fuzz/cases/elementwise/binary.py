@@ -155,7 +155,7 @@ def minimum_maximum(rng: Generator) -> Case:
 
 @generator("comparison", weight=2)
 def comparison(rng: Generator) -> Case:
-    a, b = _pair(rng, draw.pick(rng, BYTES + _WIDE))
+    a, b = _pair(rng, draw.pick(rng, _QUANTIZED + _WIDE))
     if draw.chance(rng, 0.5):  # A few values on one scale, so that equal ones meet.
         a, b = (Given(x.dtype, (x.values // 1 % 4).astype(x.dtype), a.quant) for x in (a, b))
     return one_operator(rng, draw.pick(rng, _COMPARISONS), (a, b), DType.BOOL)

@@ -74,6 +74,14 @@ def relu(rng: Generator) -> Case:
     return one_operator(rng, code, [x], x.dtype, quant)
 
 
+@generator("neg_abs")
+def neg_abs(rng: Generator) -> Case:
+    code = draw.pick(rng, ("NEG", "NEG", "ABS"))
+    x = _input(rng, draw.pick(rng, (*SIGNED, DType.INT32)))
+    x = x.holding(np.maximum(x.values, -x.dtype.limits[1]))  # LiteRT's NEG wraps the lowest value.
+    return one_operator(rng, code, [x], x.dtype, x.quant)
+
+
 @generator("leaky_relu", weight=2)
 def leaky_relu(rng: Generator) -> Case:
     x = _input(rng, draw.pick(rng, _QUANTIZED))
