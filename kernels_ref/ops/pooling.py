@@ -1,7 +1,7 @@
 """Pools. They work on stored values, since their input and output share one scale."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -88,7 +88,9 @@ def average_pool(call: Call, x: Operand) -> Variants:
 def max_pool(call: Call, x: Operand) -> Variants:
     pool = _Pool(call, x)
     lowest = -np.inf if x.dtype.is_float else x.dtype.limits[0]
-    largest = pool.window.slide(x.values, lowest).max((3, 4))
+    # Tap by tap is several times faster than NumPy's reduction over the strided view.
+    rows = reduce(np.maximum, np.moveaxis(pool.window.slide(x.values, lowest), 3, 0))
+    largest = reduce(np.maximum, np.moveaxis(rows, 3, 0))
     variants, y = {BASELINE: lambda: largest}, call.output
     if y.is_quantized and (ends := y.even_limits(call.activation)) != y.limits(call.activation):
         variants["even_clamp"] = lambda: np.clip(largest, *ends)

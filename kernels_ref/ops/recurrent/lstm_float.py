@@ -150,7 +150,7 @@ class _Followed(Bounded):
         self._runs, self._part = runs, part
         self._ways = quantizers(lstm.call, lstm.forget_gate.from_input)
         alone = {rule: partial(runs.estimate, part, how, False) for rule, how in self._ways.items()}
-        super().__init__(lstm.call.output, alone)
+        super().__init__(lstm.call.output, alone, feeds=lstm.feeds if part == OUTPUT else None)
 
     def mismatches(self, rule: str, observed: Array) -> Array:
         if self._part == OUTPUT:

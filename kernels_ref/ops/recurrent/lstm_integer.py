@@ -10,6 +10,7 @@ from flatbuf.dtype import Array, DType
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.fixed_point import WORD16, inverse_sqrt
 from kernels_ref.linear.integer import single16
+from kernels_ref.notebook import note, notebook
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.recurrent.lstm_float import OUTPUT, RealLstm
 from kernels_ref.ops.recurrent.lstm_operands import CELL_STATE, CODE, HIDDEN_STATE, Gate, Lstm
@@ -31,6 +32,11 @@ from kernels_ref.sigmoid_table import table_logistic, table_tanh
 _GATE_SCALE = np.float32(2**-12)
 _ONE = WORD16.largest
 _LANES = 16
+_INSIDE = (
+    *(f"{gate} gate in Q0.15" for gate in ("forget", "input", "cell", "output")),
+    "cell state",
+    "its tanh in Q0.15",
+)
 _saturate = WORD16.saturate
 
 
@@ -50,29 +56,45 @@ class _IntegerLstm:
     lstm: Lstm
     vector_up: tuple[str, ...] = ()
 
+    def result(self, part: int) -> Array:
+        """The output, or one of the final states."""
+        lstm, (*inside, hidden) = self.lstm, self._history
+        if part != OUTPUT:
+            state, history = (
+                (lstm.hidden, hidden) if part == HIDDEN_STATE else (lstm.cell, inside[-2])
+            )
+            return np.reshape(history[-1], state.shape)
+        if lstm.projection is None:  # With one, an output has no cell of its own.
+            for label, values in zip(_INSIDE, inside, strict=True):
+                note(label, lstm.time_first(values))
+        return lstm.time_first(hidden)
+
     @cached_property
-    def results(self) -> dict[int, Array]:
-        lstm = self.lstm
+    def _history(self) -> list[Array]:
+        """What `_step` gives, each with time as its first axis."""
+        lstm, steps = self.lstm, []
         hidden, cell = (
             state.values.reshape(lstm.batch, -1).astype(np.int64)
             for state in (lstm.hidden, lstm.cell)
         )
-        outputs = []
-        for x in lstm.time_first(lstm.x.centred()):
-            gate = partial(self._gate, x, hidden - lstm.hidden.zero)
-            keep = self.logistic(gate(lstm.forget_gate, cell))
-            admit = self.logistic(gate(lstm.input_gate, cell)) if lstm.input_gate else _ONE - keep
-            candidate = self.tanh(gate(lstm.cell_gate, cell), 3)
-            cell = _saturate(self.cell_terms(keep * cell, admit * candidate))
-            cell = _clipped(cell, lstm.call.options["cell_clip"], lstm.cell)
-            shown = self.logistic(gate(lstm.output_gate, cell))
-            hidden = self.hidden(shown * self.tanh(cell, self.cell_integer_bits))
-            outputs.append(hidden)
-        return {
-            OUTPUT: lstm.time_first(np.array(outputs)),
-            HIDDEN_STATE: hidden.reshape(lstm.hidden.shape),
-            CELL_STATE: cell.reshape(lstm.cell.shape),
-        }
+        with notebook():  # Set aside: a note of one time step would be shown for them all.
+            for x in lstm.time_first(lstm.x.centred()):
+                steps.append(self._step(x, hidden, cell))
+                *_, cell, _, hidden = steps[-1]
+        return [np.array(values) for values in zip(*steps, strict=True)]
+
+    def _step(self, x: Array, hidden: Array, cell: Array) -> tuple[Array, ...]:
+        """The values of `_INSIDE`, and the new hidden state."""
+        lstm = self.lstm
+        gate = partial(self._gate, x, hidden - lstm.hidden.zero)
+        keep = self.logistic(gate(lstm.forget_gate, cell))
+        admit = self.logistic(gate(lstm.input_gate, cell)) if lstm.input_gate else _ONE - keep
+        candidate = self.tanh(gate(lstm.cell_gate, cell), 3)
+        cell = _saturate(self.cell_terms(keep * cell, admit * candidate))
+        cell = _clipped(cell, lstm.call.options["cell_clip"], lstm.cell)
+        shown = self.logistic(gate(lstm.output_gate, cell))
+        squashed = self.tanh(cell, self.cell_integer_bits)
+        return keep, admit, candidate, shown, cell, squashed, self.hidden(shown * squashed)
 
     @cached_property
     def cell_integer_bits(self) -> int:
@@ -247,11 +269,9 @@ def integer_lstm(call: Call, *operands: Operand | None) -> Stateful:
     ways, real = _ways(lstm), cache(RealLstm(lstm).run)
 
     def result(part: int, held_as: Format) -> Variants:
-        def under(way: _IntegerLstm) -> Array:
-            return way.results[part]
-
-        variants = {rule: partial(under, way) for rule, way in ways.items()}
-        return Variants(held_as, variants, lambda: real()[part].value)
+        variants = {rule: partial(way.result, part) for rule, way in ways.items()}
+        feeds = lstm.feeds if part == OUTPUT else None
+        return Variants(held_as, variants, lambda: real()[part].value, feeds=feeds)
 
     states = {HIDDEN_STATE: lstm.hidden, CELL_STATE: lstm.cell}
     return Stateful(result(OUTPUT, call.output), {at: result(at, s) for at, s in states.items()})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from flatbuf.dtype import Array
+from flatbuf.dtype import Array, Shape
 from kernels_ref.axes import require_rank
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.operand import Call, Operand
@@ -64,6 +64,9 @@ class Lstm:
     @property
     def batch(self) -> int:
         return int(self.time_first(self.x.values).shape[1])
+
+    def feeds(self, index: Shape) -> dict[str, Array]:
+        return {"input at this time step": self.x.values[index[:2]]}
 
     def time_first(self, sequence: Array) -> Array:
         """From the operator's layout to [time, batch, features], or back."""

@@ -1,15 +1,16 @@
 """SVDF: each filter remembers its last responses to the input, and a unit weighs them over time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
-from flatbuf.dtype import Array, DType
+from flatbuf.dtype import Array, DType, Shape
 from kernels_ref.axes import require_rank
 from kernels_ref.dynamic_range import Quantizer
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.notebook import note
+from kernels_ref.notebook import note, notebook
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.recurrent.floating import (
     DYNAMIC_RULES,
@@ -21,10 +22,15 @@ from kernels_ref.ops.recurrent.floating import (
 from kernels_ref.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate, Stateful, Variants
-from kernels_ref.rounding import Multiplier, double
-from kernels_ref.scales import PRECISION_RULES, Precision, both_precisions, in_float64
+from kernels_ref.rounding import BASELINE, Multiplier, double
+from kernels_ref.scales import PRECISION_RULES, Precision, both_precisions, in_float32, in_float64
 
 _STATE = 4
+_INTEGER_RULES = {
+    **PRECISION_RULES,
+    "wrap32": "an overflow: the sum over time wraps round in its 32-bit accumulator",
+    "wrap32_m32": "that overflow, with the multipliers of `double_m32`",
+}
 
 
 @dataclass(frozen=True)
@@ -54,11 +60,15 @@ class _Memory:
         older = state.reshape(self.batch, self.filters, self.length)[..., 1:]
         return np.concatenate([older, newest[..., None]], -1).reshape(self.batch, -1)
 
+    def feeds(self, state: Callable[[], Array], time: Operand, index: Shape) -> dict[str, Array]:
+        weights = time.values.reshape(self.units, -1)[index[1]]
+        return {"memory": self.by_unit(state())[index], "time weights": weights}
+
     def by_unit(self, values: Array) -> Array:
         return values.reshape(self.batch, self.units, -1)
 
 
-@kernel("SVDF", types=(DType.INT8,), rules=PRECISION_RULES)
+@kernel("SVDF", types=(DType.INT8,), rules=_INTEGER_RULES)
 def integer_svdf(
     call: Call, x: Operand, feature: Operand, time: Operand, bias: Operand | None, state: Operand
 ) -> Stateful:
@@ -71,16 +81,19 @@ def integer_svdf(
         return double(sums, call.prepared(key, lambda: precision(Multiplier.between(*scales))))
 
     def remembered(precision: Precision) -> Array:
-        newest = rescaled(precision, responses, x.scale, feature.scale, state.scale) + state.zero
-        return memory.pushed(state.values, np.clip(newest, *state.dtype.limits))
+        with notebook():  # Set aside: these steps are a filter's, not an output's.
+            newest = rescaled(precision, responses, x.scale, feature.scale, state.scale)
+        return memory.pushed(state.values, np.clip(newest + state.zero, *state.dtype.limits))
 
     def accumulator(precision: Precision) -> Array:
         products = (remembered(precision) - state.zero) * time.values.reshape(-1)
         return np.asarray(memory.by_unit(products).sum(-1) + (bias.values if bias else 0))
 
-    def output(precision: Precision) -> Array:
+    def output(precision: Precision, *, wraps: bool = False) -> Array:
         # LiteRT insists on RELU here and then ignores it: converters put the zero point at −128.
         sums = note("accumulator", accumulator(precision))
+        if wraps:
+            sums = note("wrapped to 32 bits", sums.astype(np.int32).astype(np.int64))
         return rescaled(precision, sums, state.scale, time.scale, y.scale) + y.zero
 
     def real_output() -> Array:
@@ -89,10 +102,22 @@ def integer_svdf(
     def real_state() -> Array:
         return memory.pushed(state.real(), responses * (float(x.scale) * float(feature.scale)))
 
+    feeds = partial(memory.feeds, lambda: remembered(in_float64), time)
+    outputs, states = both_precisions(output), both_precisions(remembered)
+    if time.prepared(call, lambda: _can_overflow(memory, time, bias, state)):
+        for rule, precision in {"wrap32": in_float64, "wrap32_m32": in_float32}.items():
+            outputs[rule] = partial(output, precision, wraps=True)
+            states[rule] = partial(remembered, precision)
     return Stateful(
-        Variants(y, both_precisions(output), real_output),
-        {_STATE: Variants(state, both_precisions(remembered), real_state)},
+        Variants(y, outputs, real_output, feeds=feeds),
+        {_STATE: Variants(state, states, real_state)},
     )
+
+
+def _can_overflow(memory: _Memory, time: Operand, bias: Operand | None, state: Operand) -> bool:
+    reach = np.abs(time.values, dtype=np.int64).reshape(memory.units, -1).sum(-1)
+    offset = np.abs(bias.values, dtype=np.int64) if bias else 0
+    return bool(((reach << state.dtype.bits - 1) + offset >= 2**31).any())
 
 
 @kernel("SVDF", types=FLOAT, rules=DYNAMIC_RULES)
@@ -114,8 +139,9 @@ def float_svdf(
         units = activated(total(along_last_axis(terms), term(offset)), call.activation)
         return Estimate(units.value[..., 0], np.asarray(units.bound)[..., 0])
 
-    ways = quantizers(call, feature).items()
+    ways = quantizers(call, feature)
+    feeds = partial(memory.feeds, lambda: remembered(ways[BASELINE]).value, time)
     return Stateful(
-        Bounded(call.output, {rule: partial(output, how) for rule, how in ways}),
-        {_STATE: Bounded(state, {rule: partial(remembered, how) for rule, how in ways})},
+        Bounded(call.output, {rule: partial(output, ways[rule]) for rule in ways}, feeds=feeds),
+        {_STATE: Bounded(state, {rule: partial(remembered, ways[rule]) for rule in ways})},
     )

@@ -1,0 +1,90 @@
+"""Composites, judged at their outputs. LiteRT is the oracle."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from flatbuf.builder import GraphBuilder
+from flatbuf.model import ABSENT, Model, Quant
+from kernels_ref.errors import InvalidOperator
+from tests.support import judging
+from tests.support.needs import corpus
+from tests.support.structural import fits, nudged, outcome, single
+from workbench.scenario import LITERT_PATHS
+
+SHAPE = (8, 16)
+
+
+def wrapped(model, subgraph=1):
+    """A model whose only operator is a composite of `model`."""
+    inner, outer = model.graphs[0], GraphBuilder()
+    x, y = (inner.tensors[ends[0]] for ends in (inner.inputs, inner.outputs))
+    source = outer.input("in", x.dtype, x.shape, x.quant)
+    result = outer.tensor("out", y.dtype, y.shape, y.quant)
+    options = {"name": "test.block", "decomposition_subgraph_index": subgraph}
+    outer.op("STABLEHLO_COMPOSITE", [source], [result], **options)
+    return Model((outer.model([result]).graphs[0], replace(inner, name="decomposition")))
+
+
+def chain(*codes):
+    """The weights, which every FULLY_CONNECTED shares, are tensor 1."""
+    graph = GraphBuilder()
+    x = graph.input("x", "float32", SHAPE)
+    weights = graph.constant(
+        "w", np.random.default_rng(0).normal(0, 0.3, (16, 16)), None, "float32"
+    )
+    for number, code in enumerate(codes):
+        y = graph.tensor(f"y{number}", "float32", SHAPE)
+        graph.op(code, [x, weights, ABSENT] if code == "FULLY_CONNECTED" else [x], [y])
+        x = y
+    return wrapped(graph.model([x]))
+
+
+@pytest.mark.parametrize("runtime", LITERT_PATHS)
+@pytest.mark.parametrize("name", ["sdpa_composite", "simple_composite"])
+def test_converted_composites_match_litert(name, runtime):
+    rows = judging.judge(corpus(f"models/ai-edge-quantizer/{name}.tflite"), runtime, samples=2)
+
+    (row,) = (row for row in rows if row.op == "STABLEHLO_COMPOSITE")
+    assert row.verdict in ("exact", "within")
+
+
+@pytest.mark.parametrize("runtime", LITERT_PATHS)
+def test_the_carried_bound_holds_on_litert_and_still_catches_a_wrong_weight(runtime):
+    model = chain("FULLY_CONNECTED", "TANH", "FULLY_CONNECTED", "SOFTMAX")
+
+    assert fits(model, model, runtime)
+    assert not fits(model, nudged(model, 1, 0.001, graph=1), runtime)
+
+
+def test_a_step_function_after_float_arithmetic_is_unchecked_and_named():
+    (row,) = judging.judge(chain("FULLY_CONNECTED", "FLOOR"))
+
+    assert row.verdict == "unchecked" and "FLOOR" in row.reason
+
+
+def test_each_kind_of_operator_inside_keeps_its_own_rule_on_litert():
+    graph, quant = GraphBuilder(), Quant.of(0.03, -37)
+    x = graph.input("x", "int8", (4, 5, 7, 3), quant)
+    resized = graph.tensor("resized", "int8", (4, 13, 30, 3), quant)
+    y = graph.tensor("y", "int8", (4, 13, 30), Quant.of(0.1, 3))
+    graph.op("RESIZE_BILINEAR", [x, graph.constant("size", [13, 30])], [resized])
+    graph.op("SUM", [resized, graph.constant("axes", [3])], [y])
+    model = wrapped(graph.model([y]))
+
+    reference, builtin, xnnpack = (
+        judging.judge(model, name)[0].rules for name in ("litert-ref", "litert-builtin", "litert")
+    )
+
+    assert reference == ["double"]
+    assert "fp32_away" in builtin
+    assert "q11/fp32" in xnnpack and all("/" in rule for rule in xnnpack)
+
+
+@pytest.mark.parametrize("subgraph", [0, 2, -1])
+def test_a_missing_or_circular_decomposition_is_refused(subgraph):
+    model = wrapped(single("REVERSE_V2", "float32", SHAPE, [1]), subgraph)
+
+    with pytest.raises(InvalidOperator, match="is missing or calls itself"):
+        outcome(model, np.zeros((1, *SHAPE), np.float32))
