@@ -10,6 +10,7 @@ from tests.support import judging
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
 from tests.support.structural import fits, nudged
+from workbench.running import run_batches
 from workbench.scenario import LITERT_PATHS
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -138,11 +139,12 @@ def test_a_wrong_cell_state_after_28_steps_on_litert_is_caught():
     path = corpus("models/tflite-micro/trained_lstm.tflite")
     model = judging.workload(path).job.model
     graph, step = model.graphs[0], Executor(model).steps[0]
-    given = judging.tensors(path, samples=2, sequence=True)
-    first = {index: given[graph.keys[index]][:1] for index in step.needs}
+    two = judging.workload(path, samples=2, sequence=True)
+    first, second = (batch.arrays for batch in run_batches(two, judging.runtime("litert")))
+    outcomes = step.evaluate({index: first[graph.keys[index]] for index in step.needs}, 1)
     output, cell = step.op.outputs[0], step.op.inputs[19]
-    outcomes, left = step.evaluate(first, 1), given[graph.keys[cell]][1:]
+    left = second[graph.keys[cell]]
 
-    assert not outcomes[output].mismatches("double", given[graph.keys[output]][:1]).size
+    assert not outcomes[output].mismatches("double", first[graph.keys[output]]).size
     assert not outcomes[cell].mismatches("double", left).size
     assert outcomes[cell].mismatches("double", left + 0.001).size == left.size
