@@ -79,7 +79,11 @@ def prepare(
         job,
         own or asked,
         (loaded.spelling, *scenario.as_arguments()),
-        (*loaded.warnings, *([] if scenario.signature else _other_signatures(model, index))),
+        (
+            *loaded.warnings,
+            *_filled_inputs(job.graph),
+            *([] if scenario.signature else _other_signatures(model, index)),
+        ),
     )
 
 
@@ -124,6 +128,16 @@ def _signature(target: Target, key: str | None) -> Signature | None:
             return signature
     known = ", ".join(signature.key for signature in signatures) or "none"
     raise InputError(f'{target.spelling}: no signature is named "{key}". It has: {known}.')
+
+
+def _filled_inputs(graph: Graph) -> list[str]:
+    filled = (graph.tensors[index] for index in graph.inputs)
+    return [
+        f'The input "{tensor.name}" also has stored values. A delegate may use those, and '
+        "ignore the samples."
+        for tensor in filled
+        if tensor.data is not None and tensor.size
+    ]
 
 
 def _other_signatures(model: Model, index: int) -> list[str]:

@@ -37,7 +37,7 @@ class OperandJudge:
         self.fault: str | None = None
         """Set when something other than a value makes it `unexplained`."""
         self.search: RuleSearch | None = None
-        self._is_bounded = False
+        self.is_bounded = False
         self._samples = 0
         self._diagnosis: Diagnosis | None = None
         self._introduced: LocatedTally | None = None
@@ -51,7 +51,7 @@ class OperandJudge:
             self.fault = f"its shape is {list(shape)}, but should be {list(outcome.shape)}"
             return False
         if self.search is None:
-            self._is_bounded = outcome.is_bounded
+            self.is_bounded = outcome.is_bounded
             self.search = RuleSearch(outcome)
         elif shape != self.search.shape:
             self.unchecked = "its shape changes from sample to sample; run with --samples 1"
@@ -85,6 +85,11 @@ class OperandJudge:
     def is_identical(self) -> bool:
         return self._introduced is not None and not self._introduced.mismatches
 
+    @property
+    def is_same_throughout(self) -> bool:
+        """Whether it equals the other whole run, and not merely this operator on equal inputs."""
+        return bool(self._accumulated.elements) and not self._accumulated.mismatches
+
     def ruling(self) -> Ruling:
         fits = self.search.fits() if self.search else []
         if self.fault or (self.search and not fits and not self._is_tolerated()):
@@ -97,7 +102,7 @@ class OperandJudge:
             return Ruling(Verdict.WITHIN, reason="no rule fits, but it is inside the tolerance")
         if self.is_identical and Arithmetic(BASELINE) in fits:
             return Ruling(Verdict.EXACT, fits)
-        return Ruling(Verdict.WITHIN if self._is_bounded else Verdict.EXPLAINED, fits)
+        return Ruling(Verdict.WITHIN if self.is_bounded else Verdict.EXPLAINED, fits)
 
     def figures(self, ruling: Ruling) -> Mapping[str, Any]:
         """The fields of a `ProducedRow` that describe the values."""

@@ -35,7 +35,7 @@ class RowWriter:
 
     def _row(self, index: int, judge: RunJudge, delegated: frozenset[int] | None) -> OperandRow:
         graph = self._graph
-        fields = self._identity(index, _role(graph, index))
+        fields = self._identity(index, role_of(graph, index))
         if index in judge.ranges:
             fields |= {"range": judge.ranges[index].result(), "shape": judge.shapes[index]}
         if index not in graph.producers:
@@ -67,7 +67,7 @@ class RowWriter:
         }
 
 
-def _role(graph: Graph, index: int) -> Role:
+def role_of(graph: Graph, index: int) -> Role:
     if graph.tensors[index].is_variable:
         return "state"
     if index in graph.inputs:

@@ -41,8 +41,6 @@ class RunJudge:
         self._updates: defaultdict[int, OperandJudge] = defaultdict(
             lambda: OperandJudge(Tolerance())
         )
-        self._inferred: set[int] = set()
-        """The operands for which `against` had other inputs, so its rule stood in for it."""
 
     def begin(self, trace: Trace, inputs: Values) -> None:
         # A dump may lack the model's inputs. The samples are then mere placeholders.
@@ -69,7 +67,6 @@ class RunJudge:
             judge, observed = self.operands[index], self.trace.values.get(index)
             if observed is None or index in self.trace.missing:
                 judge.unchecked = self.trace.missing.get(index, "the runtime did not give it")
-                self._inferred.add(index)
                 continue
             outcome = outcomes.get(index)
             if outcome is None:
@@ -89,14 +86,16 @@ class RunJudge:
         own = judge.ruling()
         if self.against is None:
             return own
-        if judge.is_identical and index not in self._inferred:
+        # Against another run, `exact` means the very same values, whatever arithmetic gave them.
+        if judge.is_same_throughout and index not in self.trace.missing and not judge.fault:
             return Ruling(Verdict.EXACT, own.fits)
         other = self.against.ruling(index)
         if own.verdict.rank < Verdict.UNCHECKED.rank <= other.verdict.rank:
             reason = f"on {self.against.name}: {other.reason or 'no rule fits'}"
             return Ruling(other.verdict, reason=reason)
         if judge.is_identical and own.fits:
-            return Ruling(Verdict.EXACT, own.fits)
+            verdict = Verdict.WITHIN if judge.is_bounded else Verdict.EXPLAINED
+            return Ruling(verdict, own.fits, "it only inherits a difference")
         return own
 
     def _inputs(self, step: Step) -> Values:
@@ -114,7 +113,7 @@ class RunJudge:
         comparable = index in theirs and theirs[index].shape == self.trace.values[index].shape
         if comparable and same_values(step.needs, theirs, self.trace.values):
             return theirs[index]
-        self._inferred.add(index)
+        # The other run had other inputs, so its rule stands in for it.
         if outcome is None:
             return None
         search = self.against.operands[index].search

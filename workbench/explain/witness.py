@@ -80,7 +80,7 @@ def watch(
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
         executor = executor_for(job)
         tensor = find_operand(job.graph, operand)
-        step = _producer(executor, tensor)
+        step = producer_of(executor, tensor)
         testimony = Testimony(step, tensor, [Lane.open(stack, r, job, Gate()) for r in runtimes])
         start = 0
         for inputs, samples in workload.batches():
@@ -98,7 +98,7 @@ def watch(
     return testimony
 
 
-def _producer(executor: Executor, tensor: int) -> Step:
+def producer_of(executor: Executor, tensor: int) -> Step:
     for step in executor.steps:
         if tensor in step.op.outputs:
             return step

@@ -143,7 +143,7 @@ def test_recipes_here_hide_the_shipped_ones(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["Quant_DepthwiseConv2D_I8_00"], f'Did you mean "{MAIN}"'),
+        (["Quant_DepthwiseConv2d_18_000"], f'Did you mean "{MAIN}"'),
         (["absent.tflite"], "absent.tflite: no such file"),
         (["."], "has no test.recipe"),
         ([MAIN, "--runtime", "litter"], 'Did you mean "litert"'),

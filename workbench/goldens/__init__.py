@@ -1,0 +1,1 @@
+"""Recorded tensors with a receipt, and replaying them."""
