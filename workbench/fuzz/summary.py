@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench.extract.bundle import INPUT_FILE
 from workbench.fuzz.campaign import Campaign
-from workbench.fuzz.trial import RESULTS
+from workbench.fuzz.trial import RESULTS, Trial
 from workbench.report import Verdict
 from workbench.text import count, table, wrap
 
@@ -30,10 +30,22 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
     lines += table(
         ["generator", *(f">{result}" for result in RESULTS)], [*rows, row("all", totals)]
     )
-    listed = [t for t in campaign.notable if verbose or t.result == Verdict.UNEXPLAINED]
+    unexplained = [trial for trial in campaign.notable if trial.result == Verdict.UNEXPLAINED]
+    if known := [trial for trial in unexplained if trial.faults]:
+        lines += ["", *_known(known)]
+    listed = campaign.notable if verbose else [t for t in unexplained if not t.faults]
     lines += [""] if listed else []
     for trial in listed if verbose else listed[:_CASES_SHOWN]:
         lines += wrap(f"{trial.case}: {trial.result}: {trial.detail}", "", "    ")
     if found:
         lines += ["", *wrap(f"Each is saved in {folder}, with its samples in {INPUT_FILE}.")]
     return lines
+
+
+def _known(trials: list[Trial]) -> list[str]:
+    by_fault: dict[str, list[Trial]] = {}
+    for trial in trials:
+        by_fault.setdefault(", ".join(trial.faults), []).append(trial)
+    rows = [[fault, f"{len(cases):,}", str(cases[0].case)] for fault, cases in by_fault.items()]
+    heading = f"{len(trials):,} of those meet the condition of a fault that `workbench lint` knows:"
+    return [heading, *table(["lint rule", ">cases", "first case"], rows)]

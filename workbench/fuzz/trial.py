@@ -1,12 +1,13 @@
 """Runs one fuzz case on a runtime, and sorts the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kernels_ref.errors import InvalidOperator
 from workbench.compare.comparison import compare
 from workbench.errors import RuntimeFailure
 from workbench.fuzz.case import Case, draw_case
-from workbench.report import Verdict
+from workbench.linting.run import known_faults
+from workbench.report import ProducedRow, Verdict
 from workbench.reports import wording
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.failures import Crash, Refusal, Timeout
@@ -46,22 +47,34 @@ class Trial:
     detail: str = ""
     operand: str = ""
     """The first operand with the case's result, if that fails the gate."""
+    faults: list[str] = field(default_factory=list)
+    """The lint rules for known faults that an `unexplained` case triggers."""
 
 
 def try_case(case: CaseId, runtime: Runtime) -> Trial:
     """Raises `RuntimeFailure` only if the runtime itself is missing or out of reach."""
     failures: list[RuntimeFailure] = []
+    workload = case.workload()
     try:
-        (run,) = compare(case.workload(), [runtime], on_failure=failures.append).runs
+        (run,) = compare(workload, [runtime], on_failure=failures.append).runs
     except InvalidOperator as error:
         return Trial(case, Verdict.UNCHECKED, str(error))
     for failure in failures:
         if type(failure) not in _FAILURES:
             raise failure
         return Trial(case, _FAILURES[type(failure)], str(failure))
-    for row in run.produced:
-        if row.verdict is run.verdict and not row.passed:
-            return Trial(
-                case, run.verdict, f"{row.op} {row.dtype}: {wording.finding(row)}", row.key
-            )
-    return Trial(case, run.verdict)
+    rows = [row for row in run.produced if row.verdict is run.verdict and not row.passed]
+    if not rows:
+        return Trial(case, run.verdict)
+    faults = {row.key: _known_faults(workload, row) for row in rows}
+    # Of several operands, one that no known fault accounts for matters most.
+    row = min(rows, key=lambda row: bool(faults[row.key]))
+    detail = f"{row.op} {row.dtype}: {wording.finding(row)}"
+    return Trial(case, run.verdict, detail, row.key, faults[row.key])
+
+
+def _known_faults(workload: Workload, row: ProducedRow) -> list[str]:
+    if row.verdict is not Verdict.UNEXPLAINED:
+        return []
+    seen = workload.samples.read(0, workload.samples.count)
+    return known_faults(workload.job.model, row.op_index, seen)
