@@ -12,7 +12,7 @@ from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 
-MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, MemoryError)
+MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, MemoryError)
 """What NumPy and plain indexing raise over operands of the wrong number, rank or type."""
 UNDECIDED = (Unsupported, InvalidOperator, *MISFITS)
 

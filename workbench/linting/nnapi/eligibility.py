@@ -13,7 +13,6 @@ from workbench.linting.report import Eligibility, Finding, NnapiReport, Partitio
 from workbench.linting.sites import UNDECIDED, Node
 
 RULE = "nnapi"
-SUMMARY = "With `--nnapi`: an operator is not eligible for Android's NNAPI delegate."
 _REMEDY = "It falls back to the CPU. Convert without that trait, or target a later level."
 
 

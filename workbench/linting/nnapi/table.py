@@ -80,7 +80,7 @@ def _dequantize(node: Node) -> list[tuple[str, int]]:
     if x.dtype is DType.FLOAT16:
         return [("a float16 input", 30)]
     needs = [*takes({"uint8": 27, "int8": 29})(node)]
-    if x.dtype is DType.INT8 and x.zero:
+    if x.dtype is DType.INT8 and x.scale_count == 1 and x.zero:
         needs.append(("int8 with a zero point", 30))
     if node.op.version > 2:
         needs.append((f"version {node.op.version}", NEVER))
@@ -211,7 +211,13 @@ _ROWS = {
     ),
     # Conversions
     "CAST": _row(29, 1, takes(_CAST), gives(_CAST)),
-    "QUANTIZE": _row(29, 2, takes(_USUAL), gives(_BYTES | {"int8": 30})),
+    "QUANTIZE": _row(
+        29,
+        2,
+        takes(_USUAL),
+        gives(_BYTES | {"int8": 30}),
+        when("anything but one scale", lambda n: n.output.scale_count != 1),
+    ),
     "DEQUANTIZE": _row(27, None, _dequantize),
     "DENSIFY": _row(30, None, constant(0, "input")),
     # Pooling and reductions

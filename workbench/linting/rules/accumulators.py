@@ -31,7 +31,7 @@ def exceeds(layer: Layer, bits: int) -> Array:
     Node,
     remedy="Split the layer along its depth, or widen the weights' scale. With an int16 input, "
     "an int64 bias selects 64-bit sums.",
-    is_fault=True,
+    is_fault=lambda node: isinstance(node, Layer),
     rank_by="bound",
 )
 def accumulator_overflow(node: Node) -> Iterator[Hit]:

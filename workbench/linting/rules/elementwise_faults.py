@@ -11,10 +11,11 @@ from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.tabulated import int16_formulas
 from kernels_ref.registry import INT8S, QUANTIZED
 from kernels_ref.rounding import BASELINE, Multiplier
+from kernels_ref.scales import power_of_two
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node
-from workbench.linting.wording import power
+from workbench.linting.wording import grid, power
 
 _LOW, _HIGH = DType.INT16.limits
 _TABLE_SEGMENT = 128
@@ -57,6 +58,29 @@ def mul_wrap(node: Node) -> Iterator[Hit]:
 
 
 @rule(
+    "power-of-two-scales",
+    Severity.ERROR,
+    Node,
+    ("ADD", "SUB"),
+    remedy="Set pot_scale_int16 to false.",
+    is_fault=True,
+)
+def power_of_two_scales(node: Node) -> Iterator[Hit]:
+    """An int16 ADD or SUB with `pot_scale_int16` takes a kernel that only shifts, but needs
+    another scale than its larger input's, or a broadcasting ADD."""
+    a, b, y = node.input(0), node.input(1), node.output
+    if y.dtype is not DType.INT16 or not y.scale_count or not node.op.options["pot_scale_int16"]:
+        return
+    first, second, output = (power_of_two(value.format.scale) for value in (a, b, y))
+    if first is None or second is None or output is None:
+        return
+    if max(first, second) != output:
+        yield Hit(f"has the scale 2^{output}; LiteRT requires its inputs' 2^{max(first, second)}")
+    elif node.code == "ADD" and a.tensor.shape != b.tensor.shape:
+        yield Hit("broadcasts between power-of-two scales, on which LiteRT aborts")
+
+
+@rule(
     "div-shift",
     Severity.WARNING,
     Node,
@@ -82,6 +106,27 @@ def div_shift(node: Node) -> Iterator[Hit]:
             f"can need a shift of {needed}, outside -31 to 0: LiteRT garbles quotients {which}"
         )
         yield Hit(message, shift=needed)
+
+
+@rule(
+    "quantized-neg",
+    Severity.WARNING,
+    Node,
+    ("NEG",),
+    remedy="Multiply by a constant of -1 instead.",
+    is_fault=True,
+)
+def quantized_neg(node: Node) -> Iterator[Hit]:
+    """A quantized NEG only negates the stored value: the lowest wraps, and scales are ignored. An
+    error if they do not mirror each other."""
+    x, y = node.input(), node.output
+    if not x.tensor.is_quantized:
+        return
+    if (x.scale, -x.zero) != (y.scale, y.zero):
+        message = f"must have {grid(x.scale, -x.zero)}, since LiteRT does not rescale"
+        yield Hit(message, None, Severity.ERROR, scale=y.scale, expected=x.scale)
+    elif x.extremes[0] + x.zero == (lowest := x.dtype.limits[0]):
+        yield Hit(f"is {lowest} where the input is {lowest}, since LiteRT does not saturate")
 
 
 @rule(

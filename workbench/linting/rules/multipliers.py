@@ -88,21 +88,21 @@ def multiplier_wrap(node: Node) -> Iterator[Hit]:
     "multiplier-range",
     Severity.ERROR,
     Node,
-    (*_SUMS, *_COMPARISONS, "SOFTMAX", "LOG_SOFTMAX"),
+    (*_SUMS, *_COMPARISONS, "HARD_SWISH", "SOFTMAX", "LOG_SOFTMAX"),
     remedy="Calibrate again, since a range of almost no width gives such scales. Bring a "
     "comparison's inputs to scales under 1. In a recipe, check that SOFTMAX has a beta.",
     is_fault=True,
 )
 def multiplier_range(node: Node) -> Iterator[Hit]:
-    """A multiplier is on the wrong side of 1, and LiteRT aborts or computes garbage: 1 or more in
-    ADD, SUB, SQUARED_DIFFERENCE and comparisons, 1 or less in SOFTMAX and LOG_SOFTMAX."""
+    """A multiplier is on the wrong side of 1, and LiteRT fails or computes garbage: 1 or more in
+    ADD, SUB, SQUARED_DIFFERENCE, HARD_SWISH and comparisons, 1 or less in the softmaxes."""
     x = node.input()
     if node.code in _COMPARISONS:
         for value in node.inputs:
             if value.tensor.is_quantized and value.dtype in QUANTIZED and value.scale >= 1:
                 message = f"has the scale {value.scale:.6g}, but LiteRT compares only those under 1"
                 yield Hit(message, value, multiplier=value.scale, limit=1)
-    elif node.code in _SUMS:
+    elif not node.code.endswith("SOFTMAX"):
         if (multiplier := _multiplier(node)) and (real := float(multiplier.real)) >= 1:
             message = f"has an output multiplier of {real:.6g}, but LiteRT takes only those under 1"
             yield Hit(message, multiplier=real, limit=1)
@@ -134,5 +134,7 @@ def _multiplier(node: Node) -> Multiplier | None:
         if node.code == "SQUARED_DIFFERENCE":
             return Multiplier.of(common**2 / 2**14 / y.scale)
         return Multiplier.of(common / 2 ** (15 if x.dtype is DType.INT16 else 20) / y.scale)
+    if node.code == "HARD_SWISH":
+        return Multiplier.of(x.scale / 128 / y.scale)
     second = node.input(1).scale if node.code == "MUL" else 1.0
     return Multiplier.between(x.scale, second, y.scale)
