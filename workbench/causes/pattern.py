@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.arithmetic import Arithmetic, length
+from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic, length
 from workbench.causes.scene import Scene
+from workbench.compare.differences import distances
 from workbench.text import count
 
 _FEW = 3
@@ -22,7 +23,7 @@ class Pattern:
         self._rule = min(outcome.rules, key=partial(_remoteness, scene))
         self._shape = outcome.shape
         self._samples = first_sample
-        self._elements = self._wrong = self._non_finite = 0
+        self._wrong = self._non_finite = self._flipped = 0
         self._first: list[tuple[int, ...]] = []
         self._seen = [np.zeros(size, bool) for size in self._shape]
         """Along each axis, the positions with a wrong element."""
@@ -46,21 +47,25 @@ class Pattern:
             self._depth = max(self._depth, _depth(index, self._shape))
         if observed.dtype.kind == "f":
             self._non_finite += int(np.count_nonzero(~np.isfinite(observed.reshape(-1)[wrong])))
+        elif wrong.size and observed.dtype.kind in "iu":
+            low, high = scene.outcome.limits
+            gaps = distances(scene.outcome.baseline.reshape(-1)[wrong], observed.reshape(-1)[wrong])
+            self._flipped += int(np.count_nonzero(gaps == high - low))
         if len(self._offsets) < 2:
             self._offsets.update(_offsets(scene, self._rule, wrong)[:2].tolist())
         self._samples += len(observed)
-        self._elements += observed.size
         self._wrong += wrong.size
 
     def describe(self) -> str:
         if not self._wrong:
             return ""
         traits = "; ".join(self._traits()) or "they follow no pattern"
-        wrong = f"{self._wrong:,} of {count(self._elements, 'element')}"
-        return f"{self._rule} comes closest and misses {wrong}: {traits}"
+        return f"the closest rule, {self._rule}, misses {self._wrong:,}: {traits}"
 
     def _traits(self) -> list[str]:
         traits = [f"{self._non_finite:,} are NaN or infinite"] if self._non_finite else []
+        if 2 * self._flipped > self._wrong:
+            traits.append(f"{self._flipped:,} at the wrong end of the range, as after an overflow")
         if self._wrong <= _FEW:
             return [*traits, *(f"sample {k} at {list(index)}" for k, *index in self._first)]
         traits += self._channel_traits()
@@ -74,12 +79,14 @@ class Pattern:
     def _channel_traits(self) -> list[str]:
         channels = np.flatnonzero(self._seen[-1]).tolist() if self._shape else []
         total = length(self._shape, "channels")
-        if not 0 < len(channels) < total or self._wrong < _ENOUGH * len(channels):
+        if not 0 < len(channels) < total or self._wrong < max(_ENOUGH, 2 * len(channels)):
             return []
         if len(channels) == 1:
             return [f"only one channel, {channels[0]}"]
         if channels[0] + len(channels) == total:
             return [f"only the last {len(channels)} channels"]
+        if len(channels) == channels[-1] + 1 and len(channels) % min(VECTOR_WIDTHS) == 0:
+            return [f"only the first {len(channels)} channels, as in a vector loop"]
         return [f"only channels {channels}"] if len(channels) <= min(_FEW, total // 2) else []
 
 

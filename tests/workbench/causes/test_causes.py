@@ -107,6 +107,8 @@ def test_a_cause_must_reproduce_every_element():
         (np.s_[:, :, 0], lambda y: y // 2, "only the border", "channel"),
         (np.s_[...], lambda y: np.minimum(y + 3, 127), "a constant offset of +3", "only"),
         (np.s_[1, 0, 2, 3, 4], lambda y: y ^ 8, "sample 1 at [0, 2, 3, 4]", "only"),
+        (np.s_[..., :4], lambda y: y // 2, "only the first 4 channels", "overflow"),
+        (np.s_[...], lambda y: np.where(y == ZERO_Y, 127, y), "as after an overflow", "only"),
         (np.s_[..., ::2, ::2, :], lambda y: y // 2, "no pattern", "only"),
     ],
 )
