@@ -125,6 +125,11 @@ def negated(value, y):
     return operator("NEG", [(np.int8([value]), X)], y, shape=[1])
 
 
+def scaled_bytes(factors):
+    second = np.full(factors, 255, np.uint8), Q(1)
+    return operator("MUL", [Q(1), second], Q(1.5), dtype="uint8")
+
+
 def int16(code, x, y):
     return operator(code, [Q(x)], Q(y), dtype="int16", shape=[4096])
 
@@ -369,6 +374,15 @@ FAULTS = [
     ),
     pair("quantized-neg", "y", lambda v: negated(v, X), -128, -127, (REF, "wrong")),
     pair("quantized-neg", "y", lambda y: negated(5, y), Y, X),
+    pair("mul-wrap", "y", scaled_bytes, 1, 16, (BUILTIN, "wrong")),
+    pair(
+        "multiplier-wrap",
+        "y",
+        lambda m: operator("QUANTIZE", [Q(m)], Q(1), dtype="int16", y_type="int32"),
+        2**16,
+        2**15,
+        (REF, "wrong"),
+    ),
     pair("div-shift", "y", lambda m: divide(Q(1 / m)), 31, 32, (REF, "wrong")),
     pair(
         "hard-swish-shift",

@@ -1,7 +1,7 @@
 """Elementwise operators that LiteRT 2.4.1 computes wrongly. examples/faults has reproducers."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import product, zip_longest
 
 import numpy as np
 
@@ -43,18 +43,21 @@ def add_wrap(node: Node) -> Iterator[Hit]:
     Severity.WARNING,
     Node,
     ("MUL",),
-    remedy="Widen the output's range, or give it the zero point 0.",
+    remedy="Widen the output's range. The products reach far past it.",
     is_fault=True,
     rank_by="bound",
 )
 def mul_wrap(node: Node) -> Iterator[Hit]:
-    """An 8-bit MUL can pass 16 bits when its zero point is added, where the builtin kernel
-    wraps."""
+    """An 8-bit MUL can pass 16 bits where the builtin kernel wraps: when its zero point is added,
+    or at all in a uint8 broadcast."""
     if _has_vector_loop(node):
         a, b, y = node.input(0), node.input(1), node.output
         steps = [p * q * a.scale * b.scale / y.scale for p, q in product(a.extremes, b.extremes)]
-        # MulElementwise saturates the product, and only then adds without saturating.
-        yield from _past_16_bits([min(max(step, _LOW), _HIGH) + y.zero for step in steps])
+        # MulElementwise saturates the product and only then adds without saturating. The uint8
+        # MulSimpleBroadcast does neither.
+        if y.dtype is DType.INT8 or not _broadcasts_innermost(node):
+            steps = [min(max(step, _LOW), _HIGH) for step in steps]
+        yield from _past_16_bits([step + y.zero for step in steps])
 
 
 @rule(
@@ -236,6 +239,12 @@ def _has_vector_loop(node: Node) -> bool:
     a, b, y = node.input(0), node.input(1), node.output
     width = 16 if y.dtype is DType.INT8 and a.tensor.shape == b.tensor.shape else 8
     return a.dtype in INT8S and y.dtype in INT8S and y.tensor.size >= width
+
+
+def _broadcasts_innermost(node: Node) -> bool:
+    """Whether one value of an input meets a whole run of the other's."""
+    sizes = zip_longest(*(reversed(value.tensor.shape) for value in node.inputs), fillvalue=1)
+    return next((a != b for a, b in sizes if max(a, b) > 1), False)
 
 
 def _past_16_bits(extremes: list[float]) -> Iterator[Hit]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flatbuf.model import Graph
 from workbench.linting.layers import Layer, specialized
 from workbench.linting.movement import CARRIED, carried_inputs
 from workbench.linting.registry import Hit, rule
@@ -63,26 +64,32 @@ def concat_range(node: Node) -> Iterator[Hit]:
 )
 def float_island(node: Node) -> Iterator[Hit]:
     """Float operators run between a DEQUANTIZE and a QUANTIZE."""
-    floats, waiting = {}, [node.input()]
-    while waiting:
-        value = waiting.pop()
-        producer = value.producer
-        is_computed = value.dtype.is_float and value.index not in node.graph.folded
-        if producer and is_computed and producer.index not in floats:
-            floats[producer.index] = producer
-            waiting += producer.inputs
+    ops = node.graph.ops
     # What no DEQUANTIZE feeds is preprocessing, which is no island.
     island, fed = [], set[int]()
-    for index, member in sorted(floats.items()):
-        if member.code == "DEQUANTIZE":
-            fed.update(member.op.outputs)
-        elif not fed.isdisjoint(member.op.inputs):
-            fed.update(member.op.outputs)
+    for index in sorted(_float_ancestors(node.graph, node.input().index)):
+        if ops[index].code == "DEQUANTIZE":
+            fed.update(ops[index].outputs)
+        elif not fed.isdisjoint(ops[index].inputs):
+            fed.update(ops[index].outputs)
             island.append(index)
     if island:
-        codes = ", ".join(dict.fromkeys(floats[index].op.label for index in island))
+        codes = ", ".join(dict.fromkeys(ops[index].label for index in island))
         message = f"comes from {count(len(island), 'float operator')} in an integer graph: {codes}"
         yield Hit(message, count=len(island), op_indices=island)
+
+
+def _float_ancestors(graph: Graph, tensor: int) -> set[int]:
+    """The operators from which a path of computed floats leads to the tensor."""
+    found, waiting = set[int](), [tensor]
+    while waiting:
+        index = graph.producers.get(tensor := waiting.pop())
+        if index is None or index in found or tensor in graph.folded:
+            continue
+        if graph.tensors[tensor].dtype.is_float:
+            found.add(index)
+            waiting += graph.ops[index].inputs
+    return found
 
 
 def _narrowest_span(value: Value) -> _Span:

@@ -127,7 +127,7 @@ def _multiplier(node: Node) -> Multiplier | None:
     if node.code in LAYER_CODES:
         return None
     x, y = node.input(), node.output
-    if x.dtype not in QUANTIZED or y.dtype not in QUANTIZED or not y.scale_count:
+    if x.dtype not in QUANTIZED or not y.tensor.is_quantized:
         return None
     if node.code in _SUMS:
         common = 2 * max(x.scale, node.input(1).scale)
