@@ -59,9 +59,8 @@ class Pointwise(Result):
         pieces = pieces_of(self._positions.size, 1)
         positions = pieces.rows(self._positions)
         values = np.empty(positions.shape, table.dtype)
-        for (
-            piece
-        ) in pieces.slices:  # `take` widens its indices, and a piece of them stays in cache.
+        # `take` widens its indices, and a piece of them stays in cache.
+        for piece in pieces.slices:
             table.take(positions[piece], out=values[piece], mode="wrap")
         return values.reshape(self.shape)
 
@@ -76,9 +75,8 @@ class Pointwise(Result):
 
     def _stored(self, rule: str, *operands: Operand) -> Array:
         output = self.call.output
-        limits = (
-            output.even_limits(self.activation) if rule in self.clamped_to_even else self.limits
-        )
+        is_even = rule in self.clamped_to_even
+        limits = output.even_limits(self.activation) if is_even else self.limits
         unclamped = note("before the clamp", self.formulas[rule](self.call, *operands))
         return np.asarray(np.clip(unclamped, *limits)).astype(output.dtype.numpy)
 

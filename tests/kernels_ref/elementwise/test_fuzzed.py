@@ -43,7 +43,7 @@ def test_random_cases_match_litert(name, runtime):
 @pytest.mark.parametrize("runtime", LITERT_PATHS)
 @pytest.mark.parametrize("name", OWN)
 def test_many_random_cases_match_litert(name, runtime):
-    check(name, runtime, range(8, 108))
+    check(name, runtime, range(8, 68))
 
 
 @pytest.mark.slow

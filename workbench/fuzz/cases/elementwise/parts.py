@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,8 @@ def broadcasting(rng: Generator, count: int = 2) -> list[Shape]:
     shapes = [full] + [narrowed(rng, full) for _ in range(count - 1)]
     if draw.chance(rng, 0.2):
         shapes[0] = narrowed(rng, full)
+    if prod(np.broadcast_shapes(*shapes)) == 1:  # XNNPACK can lose the rank of a lone element.
+        return [full] * count
     return [shapes[i] for i in rng.permutation(count)]
 
 
