@@ -67,7 +67,7 @@ class Pointwise(Result):
     def ideal(self) -> Array:
         return self._steps(*self.operands)
 
-    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
+    def ideal_pieces(self, pieces: Pieces, *, roughly: bool = False) -> Iterator[Array]:
         if not self._is_worth_a_table():
             return super().ideal_pieces(pieces)
         table, positions = self._table("ideal", self._steps), pieces.rows(self._positions)

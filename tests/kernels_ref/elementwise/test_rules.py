@@ -92,7 +92,7 @@ ELSEWHERE = [
     ("litert-builtin@qemu:pi4", "table16", softmax()),
     ("litert-builtin@qemu:pi4", "fp32_fma", log_softmax()),
     ("litert-builtin@qemu:pi4", "fma", int16("EXP", 1.65e-3)),
-    ("litert-builtin@qemu:pi4", "double_up", case("HARD_SWISH", [(I8, 0.01, 0)], (0.0002, 127))),
+    ("litert-builtin@qemu:pi4", "double_up", case("HARD_SWISH", [(I8, 0.0625, 118)], (2**-8, 111))),
     ("tflite-runtime", "double_m32", int16("RELU", 1.32e-4)),
     ("tflite-runtime", "double_m32", int16("LEAKY_RELU", 1.32e-4, alpha=0.3)),
     ("micro", "rescaled", shifted_int16()),
