@@ -1,3 +1,57 @@
-"""A quantization workbench for TFLite/LiteRT."""
+"""A quantization workbench for TFLite/LiteRT. Whatever is not in `__all__` is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Gate",
+    "InputError",
+    "LintReport",
+    "Report",
+    "RuntimeFailure",
+    "Scenario",
+    "Verdict",
+    "__version__",
+    "compile",
+    "diff",
+    "lint",
+    "run",
+]
+
+# Each name loads on first use, so that `workbench --help` and pytest do not wait for NumPy.
+# No submodule may have one of these names: importing it would replace the function.
+_HOMES = {
+    "Gate": "compare.gate",
+    "InputError": "errors",
+    "LintReport": "linting.report",
+    "Report": "report",
+    "RuntimeFailure": "errors",
+    "Scenario": "scenario",
+    "Verdict": "report",
+    "compile": "compiling",
+    "diff": "diffing",
+    "lint": "linting.run",
+    "run": "running",
+}
+
+if TYPE_CHECKING:
+    from workbench.compare.gate import Gate
+    from workbench.compiling import compile
+    from workbench.diffing import diff
+    from workbench.errors import InputError, RuntimeFailure
+    from workbench.linting.report import LintReport
+    from workbench.linting.run import lint
+    from workbench.report import Report, Verdict
+    from workbench.running import run
+    from workbench.scenario import Scenario
+else:  # Hidden from type checkers, which would take any misspelt name for valid.
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+        return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 RECIPE_FILE = "test.recipe"
+MODEL_SUFFIXES = (".tflite", ".lite", ".circle")
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the recipes inside the package; a checkout has them beside it.
@@ -10,14 +11,18 @@ _IN_WHEEL = _PACKAGE / "shipped_recipes"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parent / "recipes"
 
 
-def named_recipes() -> dict[str, Path]:
-    """Recipe files by name. Those in ./recipes hide shipped ones of the same name."""
+def named_recipes(project: Path = Path()) -> dict[str, Path]:
+    """Recipe files by name. Those in the project's recipes folder hide shipped ones."""
     found = {
         file.parent.name: file
-        for folder in (SHIPPED, Path("recipes"))
+        for folder in (SHIPPED, project / "recipes")
         for file in folder.glob(f"*/{RECIPE_FILE}")
     }
     return dict(sorted(found.items()))
+
+
+def target_name(file: Path) -> str:
+    return file.resolve().parent.name if file.name == RECIPE_FILE else file.stem
 
 
 def summary(recipe: Path) -> str:

@@ -1,5 +1,6 @@
 """`workbench run`."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,11 +47,14 @@ def run(
     """The outputs by name, each with a leading sample axis, or every operand but the constants.
 
     Raises `InputError` for a bad file or argument, and `RuntimeFailure` if the runtime fails.
+    What the command would warn of, such as an operand that cannot be had, goes to `warnings`.
     """
     with open_runtime(runtime, timeout=timeout) as opened:
         workload = prepare(target, scenario or Scenario(), [opened], every_operand=every_operand)
-        batches = [batch.arrays for batch in run_batches(workload, opened)]
-    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+        batches = list(run_batches(workload, opened))
+    for text in dict.fromkeys([*workload.warnings, *(t for b in batches for t in b.warnings)]):
+        warnings.warn(text, stacklevel=2)
+    return {key: np.concatenate([b.arrays[key] for b in batches]) for key in batches[0].arrays}
 
 
 def run_to_file(
@@ -66,15 +70,15 @@ def run_to_file(
     """Like `run`, streaming to an .npz file in flat memory."""
     with open_runtime(runtime, timeout=timeout) as opened:
         workload = prepare(target, scenario, [opened], every_operand=every_operand)
-        done, warnings = 0, dict.fromkeys(workload.warnings)
+        done, doubts = 0, dict.fromkeys(workload.warnings)
         with NpzWriter(path) as archive:
             for batch in run_batches(workload, opened):
                 archive.append(batch.arrays)
-                warnings |= dict.fromkeys(batch.warnings)
+                doubts |= dict.fromkeys(batch.warnings)
                 done += batch.samples
                 progress(done, workload.samples.count)
     notes = [*workload.target.notes, *workload.samples.notes]
-    return Saved(len(batch.arrays), done, notes, list(warnings))
+    return Saved(len(batch.arrays), done, notes, list(doubts))
 
 
 def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from flatbuf.errors import InputError
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
 
 FilePath = str | PathLike[str]
 Fillers = Literal["auto", "tflchef"]
@@ -24,8 +26,8 @@ class Scenario:
     samples: int | None = None
     """How many. By default 8 generated ones, or all of `inputs`."""
     seed: int = 0
-    inputs: "FilePath | Sequence[FilePath] | Mapping[str, ArrayLike]" = ()
-    """Files, as `--input` takes them, or arrays by input name."""
+    inputs: "FilePath | Sequence[FilePath] | Mapping[str, ArrayLike] | NDArray[Any]" = ()
+    """Files, as `--input` takes them, arrays by input name, or the array for the only input."""
     image_scale: str | None = None
     """What pixels stand for: "LOW..HIGH", "imagenet" or "bytes"."""
     resize_images: bool = False
@@ -35,6 +37,20 @@ class Scenario:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """New shapes by input name. The name "" stands for a model's only input."""
     fillers: Fillers = "auto"
+
+    def __post_init__(self) -> None:
+        if self.samples is not None and self.samples < 1:
+            raise InputError(f"The number of samples must be at least 1, not {self.samples}.")
+        if self.seed < 0:
+            raise InputError(f"The seed must be at least 0, not {self.seed}.")
+        if any(size < 1 for shape in self.shapes.values() for size in shape):
+            raise InputError(f"The sizes in a shape must be at least 1: {dict(self.shapes)}.")
+        if hasattr(self.inputs, "__array__"):
+            object.__setattr__(self, "inputs", {"": self.inputs})
+        elif isinstance(self.inputs, Sequence) and not all(
+            isinstance(path, str | PathLike) for path in self.inputs
+        ):
+            raise InputError('Give several arrays by name, as in inputs={"x": x, "y": y}.')
 
     @property
     def files(self) -> list[str]:

@@ -11,10 +11,8 @@ from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
-from workbench.library import RECIPE_FILE, named_recipes
+from workbench.library import MODEL_SUFFIXES, RECIPE_FILE, named_recipes, target_name
 from workbench.scenario import Fillers
-
-_MODEL_SUFFIXES = (".tflite", ".lite", ".circle")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,8 @@ class Target:
         return hashlib.sha256(self.content).hexdigest()
 
 
-TargetLike = str | PathLike[str] | Target
+TargetLike = str | PathLike[str] | bytes | Target
+"""A TARGET, or the bytes of a .tflite file."""
 
 
 def load_target(
@@ -45,10 +44,13 @@ def load_target(
 ) -> Target:
     if isinstance(target, Target):
         return target
+    if isinstance(target, bytes | bytearray):
+        content = bytes(target)
+        return Target("model", "model.tflite", read_model(content, "the model's bytes"), content)
     spelling = fspath(target)
     try:
         path = locate(spelling)
-        name = path.resolve().parent.name if path.name == RECIPE_FILE else path.stem
+        name = target_name(path)
         if _holds_model(path):
             content = path.read_bytes()
             return Target(name, spelling, read_model(content, str(path)), content)
@@ -57,7 +59,9 @@ def load_target(
 
     from flatbuf.recipe.compiler import compile_recipe
 
-    compiled = compile_recipe(path, seed=seed, fillers=fillers, check_scale_counts=check_scale_counts)
+    compiled = compile_recipe(
+        path, seed=seed, fillers=fillers, check_scale_counts=check_scale_counts
+    )
     content = write_model(compiled.model)
     notes, warnings = tuple(map(str, compiled.notes)), tuple(map(str, compiled.warnings))
     return Target(name, spelling, compiled.model, content, path, notes, warnings)
@@ -83,7 +87,7 @@ def locate(spelling: str) -> Path:
 
 
 def _holds_model(path: Path) -> bool:
-    if path.suffix.lower() in _MODEL_SUFFIXES:
+    if path.suffix.lower() in MODEL_SUFFIXES:
         return True
     with path.open("rb") as file:
         return file.read(8)[4:] in (b"TFL3", b"CIR0")

@@ -20,6 +20,8 @@ MAX_ELEMENTS = 1 << 28
 # Large enough to spread the cost of a call over many samples, small enough to stay in cache.
 _BATCH_ELEMENTS = 2_000_000
 _BATCH_SAMPLES = 64
+_PAIRED_UP_TO = 12_000_000
+"""A model of up to this many elements still gains by reading its weights once for two samples."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,9 @@ class Workload:
         if self.job.resized or (self.job.sequence and any(t.is_variable for t in graph.tensors)):
             return self.samples.batches(1)
         elements = sum(graph.tensors[i].size for i in (*graph.inputs, *graph.producers))
-        return self.samples.batches(max(1, min(_BATCH_SAMPLES, _BATCH_ELEMENTS // (elements + 1))))
+        fewest = 2 if elements <= _PAIRED_UP_TO else 1
+        fitting = min(_BATCH_SAMPLES, _BATCH_ELEMENTS // (elements + 1))
+        return self.samples.batches(max(fewest, fitting))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -147,8 +151,6 @@ def _other_signatures(model: Model, index: int) -> list[str]:
 
 def _samples(job: Job, scenario: Scenario, aliases: Mapping[str, int]) -> Samples:
     graph = job.graph
-    if scenario.samples is not None and scenario.samples < 1:
-        raise InputError(f"The number of samples must be at least 1, not {scenario.samples}.")
     if not scenario.inputs:
         return GeneratedSamples(
             graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed, job.model.graphs
@@ -157,7 +159,11 @@ def _samples(job: Job, scenario: Scenario, aliases: Mapping[str, int]) -> Sample
     from workbench.samples.files import load_samples, samples_from_arrays
 
     if isinstance(scenario.inputs, Mapping):
-        return samples_from_arrays(graph, scenario.inputs, aliases=aliases, limit=scenario.samples)
+        arrays = {
+            name or graph.keys[find_input(graph, name, aliases)]: values
+            for name, values in scenario.inputs.items()
+        }
+        return samples_from_arrays(graph, arrays, aliases=aliases, limit=scenario.samples)
     return load_samples(
         graph,
         scenario.files,

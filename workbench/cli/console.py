@@ -55,6 +55,11 @@ def error(message: str) -> None:
     print(printable(message, keep="\n"), file=sys.stderr)
 
 
+def is_one_screen() -> bool:
+    """Whether a reader sees results and errors together, so that nothing need be said twice."""
+    return sys.stdout.isatty() and sys.stderr.isatty()
+
+
 @contextmanager
 def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function to call with (done, total). Short work shows nothing."""

@@ -54,6 +54,20 @@ TimeoutOption = Annotated[
         help="How long a runtime may take over one answer.",
     ),
 ]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        max=1024,
+        help="Processes. By default one for each core.",
+    ),
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
 FillersOption = Annotated[
     FillerMode,
     typer.Option(

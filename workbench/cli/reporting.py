@@ -1,7 +1,6 @@
 """The options that choose a report's forms, and the end of a command that produces one."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -84,8 +83,7 @@ def finish(report: "Report", forms: Forms) -> NoReturn:
     console.show(terminal.render(report, verbose=forms.verbose))
     console.warn(*report.warnings)
     # The report says why a runtime failed; a log of standard error alone must say it too.
-    on_one_screen = sys.stdout.isatty() and sys.stderr.isatty()
-    failures = [] if on_one_screen else [run.message or "" for run in report.failed_runs]
+    failures = [] if console.is_one_screen() else [run.message or "" for run in report.failed_runs]
     for message in (*failures, *problems):
         console.error(message)
     raise typer.Exit(max(report.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))

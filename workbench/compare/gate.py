@@ -35,6 +35,8 @@ class Gate:
     """As `--tolerance` takes them: "2", "0.5%", "CONV_2D=3", "OPERAND=1" or "android"."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.tolerances, str):  # Or "25" would be read as "2" and "5".
+            object.__setattr__(self, "tolerances", [self.tolerances])
         if self.require not in ("exact", "explained"):
             raise InputError(f'"require" is exact or explained, not "{self.require}".')
         for text in self.tolerances:

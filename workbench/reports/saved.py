@@ -20,7 +20,12 @@ OMISSIBLE: dict[type, tuple[str, ...]] = {
 
 def load_report(path: Path) -> Report:
     """Fields that this release does not know are passed over."""
-    document = read_document(path, "report", schema=SCHEMA_VERSION, limit=MAX_BYTES)
+    return decode_report(
+        read_document(path, "report", schema=SCHEMA_VERSION, limit=MAX_BYTES), path
+    )
+
+
+def decode_report(document: dict[str, Any], path: Path) -> Report:
     decoder = Decoder(
         strict=False,
         adapters={

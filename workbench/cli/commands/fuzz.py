@@ -4,9 +4,17 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.options import RuntimeOption, SeedOption, TimeoutOption, VerboseOption
+from workbench.cli.options import (
+    JobsOption,
+    RuntimeOption,
+    SchedulerOption,
+    SeedOption,
+    TimeoutOption,
+    VerboseOption,
+)
 from workbench.cli.reporting import JsonOption
-from workbench.errors import Exit
+from workbench.errors import Exit, RuntimeFailure
+from workbench.text import count
 
 
 def command(
@@ -25,6 +33,8 @@ def command(
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where unexplained cases go.")
     ] = Path("build/fuzz"),
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     json: JsonOption = None,
     verbose: VerboseOption = False,
     timeout: TimeoutOption = 60.0,
@@ -43,10 +53,16 @@ def command(
             cases=cases,
             seconds=seconds,
             only=only or (),
+            jobs=jobs,
+            scheduler=scheduler,
             timeout=timeout,
             progress=progress,
         )
     console.show(render(campaign, folder, verbose=verbose))
     if json:
         write_file(json, to_json(campaign))
+    if campaign.lost:
+        raise RuntimeFailure(
+            f"{count(len(campaign.lost), 'case')} got no verdict. {campaign.lost[0]}"
+        )
     raise typer.Exit(Exit.FINDING if campaign.totals["unexplained"] else Exit.PASSED)

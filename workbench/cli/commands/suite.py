@@ -1,0 +1,99 @@
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from workbench.cli import console
+from workbench.cli.options import (
+    GateOptions,
+    JobsOption,
+    RuntimesOption,
+    ScenarioOptions,
+    SchedulerOption,
+    TimeoutOption,
+    VerboseOption,
+)
+from workbench.cli.reporting import Forms, JsonOption, JunitOption, MarkdownOption, write_forms
+from workbench.errors import Exit
+from workbench.scenario import DEFAULT_TIMEOUT
+
+if TYPE_CHECKING:
+    from workbench.suites.result import SuiteReport
+
+_ERRORS_REPEATED = 4
+
+
+def command(
+    context: typer.Context,
+    patterns: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATTERN]...",
+            help="Recipes' names, files, folders or globs. By default the configured targets, "
+            "or else every recipe.",
+        ),
+    ] = None,
+    *,
+    runtimes: RuntimesOption = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default workbench.toml, or else pyproject.toml."),
+    ] = None,
+    scenario: ScenarioOptions,
+    gate: GateOptions,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip what passed before and has not changed.")
+    ] = False,
+    state: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where results are kept for --resume.")
+    ] = Path("build/suite"),
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
+    verbose: VerboseOption = False,
+    json: JsonOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+) -> None:
+    """Judge many targets on many runtimes, and show a matrix."""
+    from workbench.parallel.pools import open_pool
+    from workbench.suites.config import Settings, find_config, read_config
+    from workbench.suites.plan import plan_suite
+
+    forms = Forms(verbose=verbose, json=json, junit=junit, markdown=markdown)
+    given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
+    plan = plan_suite(patterns or (), read_config(config) if config else find_config(), given)
+    pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
+    with closing(pool), console.progress("jobs") as progress:
+        from workbench.suites.running import run_suite  # It loads while the pool starts.
+
+        suite = run_suite(plan, pool, state=state, resume=resume, progress=progress)
+    _finish(suite, forms)
+
+
+def _typed(context: typer.Context, options: dict[str, Any]) -> dict[str, Any]:
+    """Those on the command line: `--seed 0` beats the configuration, and the default does not."""
+    sources = {name: context.get_parameter_source(name) for name in options}
+    return {name: options[name] for name, s in sources.items() if s and s.name == "COMMANDLINE"}
+
+
+def _finish(suite: "SuiteReport", forms: Forms) -> NoReturn:
+    from workbench.reports import junit, markdown
+    from workbench.reports.json_format import to_json
+    from workbench.suites import matrix
+
+    problems = write_forms(
+        {
+            forms.json: lambda: to_json(suite),
+            forms.junit: lambda: junit.render(suite.results),
+            forms.markdown: lambda: markdown.render(suite.results),
+        }
+    )
+    console.warn(*matrix.warnings(suite, verbose=forms.verbose))
+    console.show(matrix.render(suite, verbose=forms.verbose))
+    # A log of standard error alone must say what went wrong too.
+    repeated = [] if console.is_one_screen() else list(matrix.errors(suite))[:_ERRORS_REPEATED]
+    for message in (*repeated, *problems):
+        console.error(message)
+    raise typer.Exit(max(suite.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))

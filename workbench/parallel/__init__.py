@@ -1,0 +1,1 @@
+"""Runs tasks in processes of their own, on this machine or on a Dask cluster."""

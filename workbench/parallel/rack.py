@@ -1,0 +1,66 @@
+"""The runtimes that one process keeps open from task to task, since starting one takes seconds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from workbench.compare.comparison import compare
+from workbench.compare.gate import Gate
+from workbench.errors import RuntimeFailure
+from workbench.report import Report
+from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.catalog import open_runtime
+from workbench.workload import Workload
+
+# Without a limit, a board that is switched off would cost a time-out for every target.
+_ATTEMPTS = 3
+
+
+class Rack:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._stack = ExitStack()
+        self._runtimes: dict[str, Runtime] = {}
+        self._abouts: dict[str, About] = {}
+        self._absences: Counter[str] = Counter()
+
+    def runtime(self, name: str) -> Runtime:
+        if name not in self._runtimes:
+            opened = open_runtime(name, timeout=self._timeout)
+            self._runtimes[name] = self._stack.enter_context(opened)
+        return self._runtimes[name]
+
+    def compare(self, workload: Workload, names: Sequence[str], gate: Gate) -> Report:
+        """A runtime that is missing or out of reach several times in a row is not asked again."""
+        failures: list[RuntimeFailure] = []
+        runtimes = [self.runtime(name) for name in names]
+        report = compare(workload, runtimes, gate, on_failure=failures.append)
+        causes = dict(zip((run.runtime for run in report.failed_runs), failures, strict=True))
+        for name in names:
+            is_absent = type(causes.get(name)) is RuntimeFailure
+            self._absences[name] = self._absences[name] + 1 if is_absent else 0
+            if self._absences[name] == _ATTEMPTS:
+                self._runtimes[name] = _Absent(name, str(causes[name]))
+        return report
+
+    def about(self, name: str, workload: Workload) -> About | None:
+        """A runtime tells its version by running: the first workload lends it one sample."""
+        if name not in self._abouts:
+            try:
+                with self.runtime(name).open(workload.job) as session:
+                    session.run(workload.samples.read(0, 1), 1)
+            except RuntimeFailure:
+                return None
+            self._abouts[name] = session.about
+        return self._abouts[name]
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class _Absent(Runtime):
+    def __init__(self, name: str, message: str) -> None:
+        self.name, self._message = name, message
+
+    def open(self, job: Job) -> Session:
+        raise RuntimeFailure(self._message)

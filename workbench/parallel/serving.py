@@ -1,0 +1,65 @@
+"""The far end of a job process."""
+
+import os
+import pickle
+import signal
+import threading
+import traceback
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NoReturn
+
+from workbench.errors import InputError, RuntimeFailure
+from workbench.parallel.rack import Rack
+from workbench.parallel.task import Lost, Outcome
+
+
+def serve(descriptor: int, timeout: float) -> None:
+    """Answer tasks until a signal comes, or the parent is gone."""
+    connection = Connection(descriptor)
+    tasks: SimpleQueue[bytes] = SimpleQueue()
+    signal.signal(signal.SIGTERM, _unwind)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _unwind)
+    threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
+    try:
+        with closing(Rack(timeout)) as rack:
+            while True:
+                connection.send_bytes(pickle.dumps(_outcome(tasks.get(), rack)))
+    except _Stopped as stopped:
+        os._exit(128 + stopped.args[0])  # The interpreter's own clean-up is slow, and needless.
+
+
+class _Stopped(BaseException):
+    pass
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    for later in (signal.SIGINT, signal.SIGTERM):  # They would cut the closing of runtimes short.
+        signal.signal(later, lambda number, frame: None)
+    raise _Stopped(number)
+
+
+def _listen(connection: Connection, tasks: SimpleQueue[bytes]) -> None:
+    """On a thread of its own, so that even a busy process notices that its parent was killed."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+    with suppress(EOFError, OSError):
+        while True:
+            tasks.put(connection.recv_bytes())
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _outcome(task: bytes, rack: Rack) -> Outcome[object]:
+    try:
+        result: object = pickle.loads(task).run(rack)
+    except (InputError, RuntimeFailure) as error:
+        return error
+    except MemoryError:
+        return InputError("There is not enough memory for this model and these samples.")
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Lost(f"The job met a bug in the workbench, at {place}: {error!r}")
+    return result

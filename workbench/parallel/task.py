@@ -1,0 +1,52 @@
+"""What a pool runs, and what comes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
+
+from workbench.errors import InputError, RuntimeFailure
+
+if TYPE_CHECKING:
+    from workbench.parallel.rack import Rack
+
+R = TypeVar("R", covariant=True)
+T = TypeVar("T")
+
+
+class Lost(RuntimeFailure):
+    """A task ended its own process, or met a bug of ours."""
+
+
+Outcome: TypeAlias = T | InputError | RuntimeFailure
+"""What a task returned, or what it raised."""
+
+
+class Task(Protocol[R]):
+    """It and its result are pickled."""
+
+    def run(self, rack: "Rack") -> R: ...
+
+    def packed(self) -> Self:
+        """The same task, needing no file of this machine. It may raise InputError."""
+
+
+Queues = Mapping[str | None, Iterator[tuple[int, Task[T]]]]
+"""Numbered tasks, by the physical device that they occupy."""
+
+
+class Pool(ABC):
+    timeout: float
+    """Seconds that a runtime may take over one answer."""
+    is_remote = False
+
+    @abstractmethod
+    def run(self, queues: Queues[T], *, batch: int = 1) -> Iterator[tuple[int, Outcome[T]]]:
+        """Outcomes as they come, with one task at a time on each device.
+
+        Where a round trip is dear, `batch` tasks share one. `RuntimeFailure` is raised only if
+        the pool itself fails.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every process that the pool started, busy or not."""
