@@ -1,0 +1,1 @@
+"""Scripts that run in the tools' own environments. They import nothing of ours."""
