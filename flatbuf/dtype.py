@@ -1,6 +1,7 @@
 """Tensor element types, and how NumPy holds each."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class DType(StrEnum):
     RESOURCE = "resource"
     VARIANT = "variant"
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The type of this tensor's arrays. Types under a byte are held one to a byte."""
         return np.dtype(_HELD_AS.get(self, self.value))
@@ -54,7 +55,7 @@ class DType(StrEnum):
     def is_float(self) -> bool:
         return self in (DType.FLOAT16, DType.FLOAT32, DType.FLOAT64)
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         """The lowest and highest value of an integer type or of BOOL."""
         if self is DType.BOOL:

@@ -11,8 +11,8 @@ from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Format
 from kernels_ref.pieces import Pieces
 from kernels_ref.results import Feeds, Result
-from kernels_ref.rounding import RULES, Multiplier, Rule
-from kernels_ref.tie_window import screen_for
+from kernels_ref.rounding import BASELINE, RULES, Multiplier, Rule, clamp
+from kernels_ref.tie_window import Screen, screen_for
 
 _SCREEN_FROM = 2048
 """Below this many elements, the plain form is as fast."""
@@ -51,25 +51,32 @@ class Accumulated(Result):
         return sums if self.bias is None else sums + self.bias
 
     def under(self, rule: str) -> Array:
-        rounding, limits = self.roundings[rule], self._limits_under(rule)
-        if limits != self.limits or not self._can_screen(rounding):
-            return self._stored(rounding, self.accumulator, self.multiplier, limits)
-        nearest, in_doubt, accumulator, multiplier = self._screened
-        values = nearest.copy()
-        values.reshape(-1)[in_doubt] = self._stored(rounding, accumulator, multiplier, limits)
+        if (departures := self.departures(rule)) is None:
+            limits = self._limits_under(rule)
+            return self._stored(self.roundings[rule], self.accumulator, self.multiplier, limits)
+        values = self._screened[0].copy()
+        values.put(*departures)
         return values
+
+    def departures(self, rule: str) -> tuple[Array, Array] | None:
+        if not (self._can_screen(rule) and self._can_screen(BASELINE)):
+            return None
+        _, in_doubt, accumulator, multiplier = self._screened
+        return in_doubt, self._stored(self.roundings[rule], accumulator, multiplier, self.limits)
 
     def ideal(self) -> Array:
         return np.asarray(self.accumulator * self.multiplier.real + self.output.zero)
 
-    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
+    def ideal_pieces(self, pieces: Pieces, *, roughly: bool = False) -> Iterator[Array]:
         if pieces.channels != self.sums.shape[-1] or self.sums.dtype.kind != "f":
             yield from super().ideal_pieces(pieces)
             return
-        bias, real = (pieces.spread(row, np.float64) for row in (self._bias, self.multiplier.real))
+        narrow = roughly and self.sums.dtype == np.float32 and self._screen.is_precise
+        dtype = np.float32 if narrow else np.float64
+        bias, real = (pieces.spread(row, dtype) for row in (self._bias, self.multiplier.real))
         rows = pieces.rows(self.sums)
         for piece in pieces.slices:
-            ideal = rows[piece].astype(np.float64)
+            ideal = rows[piece].astype(dtype)
             ideal += bias
             ideal *= real
             ideal += self.output.zero
@@ -85,23 +92,28 @@ class Accumulated(Result):
     ) -> Array:
         rescaled = rounding(note("accumulator", accumulator), multiplier)
         unclamped = note("+ zero point", rescaled + self.output.zero)
-        low, high = limits
-        return np.asarray(np.minimum(np.maximum(unclamped, low), high), self.output.dtype.numpy)
+        return clamp(unclamped, *limits).astype(self.output.dtype.numpy)
 
     @property
     def _bias(self) -> Array:
         return _NO_BIAS if self.bias is None else self.bias
 
-    def _can_screen(self, rounding: Rule) -> bool:
+    def _can_screen(self, rule: str) -> bool:
         worthwhile = self.sums.dtype == np.float32 and self.sums.size >= _SCREEN_FROM
-        return worthwhile and rounding in RULES.values() and not is_open()
+        is_standard = self.roundings[rule] in RULES.values()
+        return (
+            worthwhile and is_standard and self._limits_under(rule) == self.limits and not is_open()
+        )
+
+    @property
+    def _screen(self) -> Screen:
+        return screen_for(self.multiplier, self._bias, self.output.zero, self.limits)
 
     @cached_property
     def _screened(self) -> tuple[Array, Array, Array, Multiplier]:
         """The nearest values; the indices in doubt, with their accumulators and multipliers."""
-        screen = screen_for(self.multiplier, self._bias, self.output.zero, self.limits)
-        nearest, in_doubt = screen.apply(self.sums, self.output.dtype.numpy)
+        nearest, in_doubt = self._screen.apply(self.sums, self.output.dtype.numpy)
         channels = in_doubt % self.sums.shape[-1]
-        bias = np.broadcast_to(self._bias, self.sums.shape[-1:])[channels]
+        bias = self._bias.take(channels, mode="clip")  # A single bias serves every channel.
         accumulator = self.sums.reshape(-1)[in_doubt].astype(np.int64) + bias
         return nearest, in_doubt, accumulator, self.multiplier.at(channels)

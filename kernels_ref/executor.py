@@ -44,12 +44,15 @@ class Executor:
         self.steps: list[Step] = []
         self.variables = [i for i, tensor in enumerate(self.graph.tensors) if tensor.is_variable]
         self.carries_state = sequence and bool(self.variables)
-        self._state = {i: initial_state(self.graph.tensors[i]) for i in self.variables}
+        self.reset()
         self._check_shapes = check_shapes
         for index in range(len(self.graph.ops)):
             step = Step(model, self.graph, index, self.constants)
             if not self._fold(step):
                 self.steps.append(step)
+
+    def reset(self) -> None:
+        self._state = {i: initial_state(self.graph.tensors[i]) for i in self.variables}
 
     def run(self, inputs: Values, samples: int, choose: Chooser | None = None) -> Trace:
         if self.carries_state and samples > 1:

@@ -1,4 +1,4 @@
-"""Generates docs/operators.md from the registry: python -m kernels_ref.manual > docs/operators.md"""
+"""Prints docs/operators.md, generated from the registry."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

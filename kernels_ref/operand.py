@@ -1,7 +1,7 @@
 """What a kernel is handed: its operands, and the operator's options and outputs."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -24,8 +24,21 @@ _ACTIVATION_RANGES = {
 }
 
 
+class _Remembering:
+    def prepared(self, key: Hashable, prepare: Callable[[], _T]) -> _T:
+        """Work that depends on this object alone. Calls and constants last for a whole run."""
+        if key not in self._prepared:
+            self._prepared[key] = prepare()
+        found: _T = self._prepared[key]
+        return found
+
+    @cached_property
+    def _prepared(self) -> dict[Hashable, Any]:
+        return {}
+
+
 @dataclass(frozen=True, eq=False)
-class Format:
+class Format(_Remembering):
     """A tensor's type and quantization, without values."""
 
     tensor: Tensor
@@ -68,17 +81,23 @@ class Format:
 
     def limits(self, activation: str = "NONE") -> tuple[int, int]:
         """The clamp range of an integer output under a fused activation."""
-        low, high = self.dtype.limits
         if activation == "NONE":
-            return low, high
+            return self.dtype.limits
+        return self.prepared(("limits", activation), lambda: self._limits(activation))
+
+    def even_limits(self, activation: str) -> tuple[int, int]:
+        """`limits` as XNNPACK's xnn_qs8_quantize has them: zero point added, then ties to even."""
+        return self.prepared(("even limits", activation), lambda: self._even_limits(activation))
+
+    def _limits(self, activation: str) -> tuple[int, int]:
+        low, high = self.dtype.limits
         ends = np.array(activation_range(activation), np.float32)
         if self.is_quantized:
             ends = round_half_away(np.clip(ends / self.scale, -(2.0**40), 2.0**40))
         first, last = (end + self.zero for end in ends.tolist())
         return int(max(low, first)), int(min(high, last))
 
-    def even_limits(self, activation: str) -> tuple[int, int]:
-        """`limits` as XNNPACK's xnn_qs8_quantize has them: zero point added, then ties to even."""
+    def _even_limits(self, activation: str) -> tuple[int, int]:
         ends = np.array(activation_range(activation), np.float32) / self.scale + self.zero
         low, high = np.rint(np.clip(ends, *self.dtype.limits)).tolist()
         return int(low), int(high)
@@ -90,7 +109,6 @@ class Operand(Format):
 
     values: Array
     is_constant: bool = False
-    _prepared: dict[Hashable, Any] = field(default_factory=dict, repr=False, init=False)
 
     @property
     def shape(self) -> Shape:
@@ -110,13 +128,6 @@ class Operand(Format):
         real: Array = self.centred(np.float64) * self.per_channel(self.scales)
         return real
 
-    def prepared(self, key: Hashable, prepare: Callable[[], _T]) -> _T:
-        """Work that depends on these values alone. For a constant it is done once per run."""
-        if key not in self._prepared:
-            self._prepared[key] = prepare()
-        found: _T = self._prepared[key]
-        return found
-
     def per_channel(self, numbers: Array) -> Array:
         """Scales or zero points, shaped to broadcast against the values."""
         if numbers.size == 1 or self.tensor.quant is None:
@@ -132,7 +143,7 @@ class Operand(Format):
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class Call(_Remembering):
     """The operator that a kernel is computing. One object serves a whole run."""
 
     model: Model
@@ -141,7 +152,6 @@ class Call:
     options: Options
     outputs: tuple[Format, ...]
     intermediates: tuple[Format, ...] = ()
-    _prepared: dict[Hashable, Any] = field(default_factory=dict, repr=False, init=False)
 
     @property
     def output(self) -> Format:
@@ -150,13 +160,6 @@ class Call:
     @property
     def activation(self) -> str:
         return str(self.options.get("fused_activation_function", "NONE"))
-
-    def prepared(self, key: Hashable, prepare: Callable[[], _T]) -> _T:
-        """Work that depends only on types, scales and options, done once per run."""
-        if key not in self._prepared:
-            self._prepared[key] = prepare()
-        found: _T = self._prepared[key]
-        return found
 
 
 def activation_range(activation: str) -> tuple[float, float]:

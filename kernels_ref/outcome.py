@@ -1,7 +1,7 @@
 """One output of an operator over a batch of samples. Every array here has a leading sample axis."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import Arithmetic, length
-from kernels_ref.results import Bounded, Result
+from kernels_ref.results import Bounded, Result, differs
 from kernels_ref.rounding import BASELINE
 
 
@@ -18,6 +18,7 @@ class Outcome:
     results: Sequence[Result]
     """One per sample, or a single one for all the samples stacked along axis 0."""
     samples: int
+    _compared: list[Array] = field(default_factory=list, init=False, repr=False)
 
     @property
     def rules(self) -> Sequence[str]:
@@ -61,8 +62,21 @@ class Outcome:
         spliced[:, cut:] = self._under(arithmetic.leftover).reshape(rows)[:, cut:]
         return spliced.reshape(values.shape)
 
+    def differences(self, observed: Array) -> Array:
+        """The flat indices at which `observed` is not the baseline. Every rule asks for these."""
+        if not self._compared or self._compared[0] is not observed:
+            self._compared[:] = observed, np.flatnonzero(differs(self.baseline, observed))
+        return self._compared[1]
+
     def mismatches(self, rule: str, observed: Array) -> Array:
         """The flat indices into `observed` that this rule does not account for."""
+        if rule == BASELINE and not self.is_bounded:
+            return self.differences(observed)
+        if len(self.results) == 1 and (departures := self.results[0].departures(rule)):
+            indices, values = departures
+            wrong = self.differences(observed)
+            elsewhere = wrong[indices.searchsorted(wrong) == indices.searchsorted(wrong, "right")]
+            return np.concatenate([elsewhere, indices[values != observed.take(indices)]])
         size = prod(self.shape)
         parts = enumerate(self.parts(observed))
         return np.concatenate([result.mismatches(rule, x) + k * size for k, (result, x) in parts])

@@ -38,8 +38,11 @@ class Result(ABC):
         """The real value that the output approximates: in steps, zero point added, unclamped."""
         return self.baseline.astype(np.float64)
 
-    def ideal_pieces(self, pieces: Pieces) -> Iterator[Array]:
-        """`ideal`, a piece at a time. The caller may overwrite each."""
+    def ideal_pieces(self, pieces: Pieces, *, roughly: bool = False) -> Iterator[Array]:
+        """`ideal`, a piece at a time. The caller may overwrite each.
+
+        `roughly` allows float32, if that keeps an 8-bit output's ideal within 0.0001 step.
+        """
         rows = pieces.rows(self.ideal())
         return (rows[piece].copy() for piece in pieces.slices)
 
@@ -47,6 +50,10 @@ class Result(ABC):
     def limits(self) -> tuple[float, float]:
         """The range that `ideal` is clamped to."""
         return -np.inf, np.inf
+
+    def departures(self, rule: str) -> tuple[Array, Array] | None:
+        """If only a few elements can leave the baseline: their sorted flat indices and values."""
+        return None
 
     def mismatches(self, rule: str, observed: Array) -> Array:
         """The flat indices at which `observed` is not this rule's output."""

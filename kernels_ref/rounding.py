@@ -66,6 +66,11 @@ class _Selection(Multiplier):
 Rule = Callable[[Array, Multiplier], Array]
 
 
+def clamp(x: Array, low: float, high: float) -> Array:
+    """`np.clip`, without its costly checks of Python integers."""
+    return np.asarray(np.minimum(np.maximum(x, low), high))
+
+
 def round_half_away(x: Array) -> Array:
     """C's `round`. Adding 0.5 and truncating would be wrong just under a tie."""
     whole = np.trunc(x)
@@ -99,7 +104,7 @@ def _first_rounding(acc: Array, multiplier: Multiplier) -> tuple[Array, Array]:
     note("m", m)
     note("shift", shift)
     # Saturating here keeps the product in int64. A runtime that wraps instead has a fault.
-    widened = np.clip(acc << np.clip(shift, 0, 31), -(1 << 31), (1 << 31) - 1)
+    widened = clamp(acc << clamp(shift, 0, 31), -(1 << 31), (1 << 31) - 1)
     return note("× m / 2^31, ties upward", high_multiply(widened, m)), np.maximum(-shift, 0)
 
 

@@ -4,7 +4,7 @@ So one float32 pass settles almost every element, and a rule's plain integer for
 for the few inside a window around each tie. docs/arithmetic.md derives the window.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,9 +30,13 @@ def half_width(multiplier: Multiplier, bias: Array, reach: int) -> Array:
     forms = np.abs([np.ldexp(m, shift - 31), multiplier.real32, real.astype(np.float32)] - real)
     # The screen rounds its sum and its product to float32, and so does `fp32`.
     relative = forms.sum(axis=0) / real + 5 * _FLOAT32_ROUNDING
-    rounded_bias = np.abs(bias - bias.astype(np.float32).astype(np.int64)) * real
-    width = first_rounding + (reach + 1) * relative + 2 * rounded_bias
+    width = first_rounding + (reach + 1) * relative + 2 * _bias_error(multiplier, bias)
     return np.where(np.isfinite(width) & (np.abs(bias) <= _LARGEST_BIAS), width, 1.0)
+
+
+def _bias_error(multiplier: Multiplier, bias: Array) -> Array:
+    """What rounding the bias to float32 costs, in steps."""
+    return np.asarray(np.abs(bias - bias.astype(np.float32).astype(np.int64)) * multiplier.real)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +49,17 @@ class Screen:
     low: int
     high: int
     zero: int
+    is_precise: bool
+    """Whether float32 gives the ideal value itself to within 0.0001 step."""
+    _spread: dict[int, list[Array]] = field(default_factory=dict)
 
     def apply(self, sums: Array, dtype: np.dtype[np.integer]) -> tuple[Array, Array]:
         """The nearest stored values, and the flat indices at which a rule may give another."""
         pieces = pieces_of(sums.size, sums.shape[-1])
-        bias, factor, threshold = (
-            pieces.spread(row, np.float32) for row in (self.bias, self.factor, self.threshold)
-        )
+        if pieces.width not in self._spread:
+            constants = self.bias, self.factor, self.threshold
+            self._spread[pieces.width] = [pieces.spread(row, np.float32) for row in constants]
+        bias, factor, threshold = self._spread[pieces.width]
         rows = pieces.rows(sums)
         nearest, in_doubt = np.empty(rows.shape, dtype), np.empty(rows.shape, bool)
         low, high = np.float32(self.low), np.float32(self.high)
@@ -79,5 +87,6 @@ def screen_for(multiplier: Multiplier, bias: Array, zero: int, limits: tuple[int
     with np.errstate(all="ignore"):
         threshold = np.maximum(0.5 - half_width(multiplier, bias, max(-low, high)), -1)
     factor = np.where(threshold > 0, multiplier.real, 0)
-    _screens[multiplier] = Screen(bias, factor, threshold, low, high, zero)
+    is_precise = high - low < 256 and _bias_error(multiplier, bias).max() < 2e-5
+    _screens[multiplier] = Screen(bias, factor, threshold, low, high, zero, bool(is_precise))
     return _screens[multiplier]

@@ -10,6 +10,7 @@ from flatbuf.model import Quant, Tensor
 from kernels_ref import tie_window
 from kernels_ref.accumulated import Accumulated
 from kernels_ref.operand import Format
+from kernels_ref.outcome import Outcome
 from kernels_ref.pieces import pieces_of
 from kernels_ref.rounding import RULES, Multiplier
 
@@ -49,6 +50,27 @@ def test_screened_results_equal_the_plain_rules(seed, dtype, exponents, bias_bit
     result = layer_at_the_edges(seed, dtype, exponents, bias_bits)
     for rule in RULES:
         assert (result.under(rule) == plain(result, rule)).all(), rule
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mismatches_found_through_the_windows_are_those_of_the_plain_rules(seed):
+    result = layer_at_the_edges(seed)
+    observed = plain(result, "single").astype(np.int8)[np.newaxis]
+    observed.reshape(-1)[seed::97] ^= 1
+    outcome = Outcome([result], 1)
+    for rule in RULES:
+        expected = np.flatnonzero(plain(result, rule) != observed)
+        assert sorted(outcome.mismatches(rule, observed)) == expected.tolist(), rule
+
+
+@given(st.integers(0, 2**32), st.sampled_from([4, 16, 25, 31]))
+def test_the_rough_ideal_is_within_a_ten_thousandth_of_a_step(seed, bias_bits):
+    result = layer_at_the_edges(seed, bias_bits=bias_bits)
+    pieces = pieces_of(result.sums.size, CHANNELS)
+    rough = np.concatenate(list(result.ideal_pieces(pieces, roughly=True))).ravel()
+    ideal = result.ideal().ravel()
+    assert rough.dtype == np.float32 or bias_bits > 24
+    assert np.abs(rough - ideal)[np.abs(ideal) < 129].max(initial=0) < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The `workbench` program: finds the command, and turns errors into exit codes."""
 
-import os
 import signal
 import sys
 from importlib import import_module
@@ -12,6 +11,7 @@ import typer
 from workbench import __version__
 from workbench.cli import console
 from workbench.cli.groups import with_groups
+from workbench.cli.tuning import tune_process
 from workbench.errors import Exit, InputError, RuntimeFailure
 
 COMMANDS = (
@@ -39,8 +39,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    # The products here are small; BLAS threads would cost more than they give.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     # Unwinding, as Ctrl-C does, ends child processes and removes partial files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     console.tolerate_any_encoding()

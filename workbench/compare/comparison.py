@@ -37,6 +37,8 @@ def compare(
         first = [Lane.open(stack, against, job, Gate())] if against else []
         baseline = first[0].judge if first else None
         lanes = first + [Lane.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
+        # With NumPy's default, rows that broadcast are copied to a buffer first. `errstate` undoes it.
+        np.setbufsize(512)
         executor = executor_for(job)
         done = 0
         for inputs, samples in workload.batches():

@@ -21,10 +21,9 @@ class DifferenceTally:
         self.step = 1.0
 
     def add(self, expected: Array, observed: Array) -> None:
-        unequal = differs(expected, observed)
-        self._count(expected, int(np.count_nonzero(unequal)))
-        if self.mismatches:
-            self._measure(distances(expected, observed))
+        gaps = distances(expected, observed)
+        self._count(expected, int(np.count_nonzero(gaps)))
+        self._measure(gaps)
 
     def result(self) -> Difference:
         steps = self.largest / self.step
@@ -69,8 +68,9 @@ class LocatedTally(DifferenceTally):
         self._plane = shape[1:3] if self._is_image else (rows, length(shape, "channels"))
         self._grid = np.zeros([min(size, _MAP_CELLS) for size in self._plane], np.int64)
 
-    def add(self, expected: Array, observed: Array) -> None:
-        wrong = np.flatnonzero(differs(expected, observed))
+    def add(self, expected: Array, observed: Array, wrong: Array | None = None) -> None:
+        """`wrong` gives the flat indices at which they differ, if those are known."""
+        wrong = np.flatnonzero(differs(expected, observed)) if wrong is None else wrong
         self._count(expected, wrong.size)
         if wrong.size:
             gaps = distances(expected.reshape(-1)[wrong], observed.reshape(-1)[wrong])
@@ -101,7 +101,8 @@ class LocatedTally(DifferenceTally):
 def distances(expected: Array, observed: Array) -> Array:
     """|observed − expected|, without overflow. It is infinite where only one is NaN."""
     if expected.dtype.kind in "iu" and expected.dtype == observed.dtype:
-        gap: Array = np.maximum(expected, observed) - np.minimum(expected, observed)
+        gap: Array = np.maximum(expected, observed)
+        gap -= np.minimum(expected, observed)
         return gap.view(f"u{gap.itemsize}")
     unequal = differs(expected, observed)
     if expected.dtype.kind not in "iuf":

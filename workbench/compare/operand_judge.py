@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_CHANNELS = 16384
 """A longer last axis gets no per-channel figures."""
+_ROUGH_FROM = 65536
+"""From this many elements on, the error figures may be worked out in float32, at half the cost."""
 
 
 @dataclass
@@ -58,7 +60,9 @@ class OperandJudge:
             return False
         self.search.add(outcome, observed)
         if observed.size and observed.dtype.kind in "iufb":
-            self._error = self._error or ErrorTally(_channels(shape))
+            self._error = self._error or ErrorTally(
+                _channels(shape), roughly=observed[0].size >= _ROUGH_FROM
+            )
             for result, part in outcome.parts(observed):
                 self._error.add(result, part)
         return True
@@ -72,10 +76,13 @@ class OperandJudge:
             self._diagnosis.add(scene)
         self._samples += len(scene.observed)
 
-    def add_introduced(self, expected: Array, observed: Array) -> None:
+    def add_introduced(self, expected: Array, observed: Array, outcome: Outcome | None) -> None:
         self._introduced = self._introduced or LocatedTally(observed.shape[1:])
         if expected.shape == observed.shape and observed.shape[1:] == self._introduced.shape:
-            self._introduced.add(expected, observed)
+            known = (
+                outcome.differences(observed) if outcome and expected is outcome.baseline else None
+            )
+            self._introduced.add(expected, observed, known)
 
     def add_accumulated(self, expected: Array, observed: Array) -> None:
         if expected.shape == observed.shape:

@@ -1,5 +1,6 @@
 """Running totals of `output − ideal`, per channel of the last axis."""
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ _HISTOGRAM_ELEMENTS = 4096
 
 
 class ErrorTally:
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, *, roughly: bool = False) -> None:
+        self._roughly = roughly
         self._rows = 0
         self._sums = np.zeros((3, channels))
         self._kept, self._sum, self._squares = self._sums
@@ -35,21 +37,24 @@ class ErrorTally:
         sums, largest = np.zeros((3, pieces.width)), np.zeros(pieces.width)
         subset = []
         stride = observed.size // _HISTOGRAM_ELEMENTS | 1
-        for piece, error in zip(pieces.slices, result.ideal_pieces(pieces), strict=True):
+        ideals = result.ideal_pieces(pieces, roughly=self._roughly)
+        for piece, error in zip(pieces.slices, ideals, strict=True):
             kept = (error >= low) & (error <= high)
-            np.subtract(rows[piece], error, out=error)
+            np.subtract(rows[piece].astype(error.dtype), error, out=error)
             if self._subset_size < _HISTOGRAM_ELEMENTS:
                 subset.append(error.reshape(-1)[::stride][kept.reshape(-1)[::stride]])
-            weights, ones = kept.astype(np.float64), np.ones(len(error))
+            weights, ones = kept.astype(error.dtype), np.ones(len(error), error.dtype)
             error *= weights
             total = ones @ error
-            if not np.isfinite(total).all():
+            if not isfinite(total.sum()):
                 # What is not finite has no error to measure; the differences count it.
                 weights[~np.isfinite(error)] = 0
                 error[weights == 0] = 0
                 total = ones @ error
             error *= error
-            sums += ones @ weights, total, ones @ error
+            sums[0] += ones @ weights
+            sums[1] += total
+            sums[2] += ones @ error
             np.maximum(largest, error.max(axis=0), out=largest)
         self._sums += pieces.gather(sums).sum(axis=1)
         np.maximum(self._largest, np.sqrt(pieces.gather(largest).max(axis=0)), out=self._largest)

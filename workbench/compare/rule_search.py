@@ -50,7 +50,9 @@ class RuleSearch:
 
     def _exclude(self, rule: str, wrong: Array) -> None:
         _discard(self._whole, rule)
-        positions = {axis: wrong % length(self.shape, axis) for axis in _AXES}
+        positions = {
+            axis: wrong % length(self.shape, axis) for axis in {c.axis for c in self._cuts}
+        }
         for cut, loops, leftovers in zip(self._cuts, self._loops, self._leftovers, strict=True):
             at = cut.cut(self.shape)
             if positions[cut.axis].min() < at:

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-import numpy as np
-
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
@@ -17,6 +15,8 @@ from workbench.compare.operand_judge import OperandJudge, Ruling
 from workbench.compare.ranges import RangeTally
 from workbench.report import Verdict
 from workbench.runtimes.base import Job
+
+_GLANCE = 4096
 
 Evaluate = Callable[[Values], dict[int, Outcome]]
 
@@ -76,7 +76,7 @@ class RunJudge:
                 judge.diagnose(Scene(step, self._inputs(step), index, outcome, observed))
                 outcome = outcome if comparable else None
             if (expected := self._expected(step, index, outcome)) is not None:
-                judge.add_introduced(expected, observed)
+                judge.add_introduced(expected, observed, outcome)
             if index in whole and self._shares_inputs:
                 judge.add_accumulated(whole[index], observed)
         self._judge_updates(step, outcomes)
@@ -139,4 +139,8 @@ def same_values(indices: tuple[int, ...], left: Values, right: Values) -> bool:
 
 
 def _same(left: Array, right: Array) -> bool:
-    return left is right or np.array_equal(left, right, equal_nan=left.dtype.kind == "f")
+    if left is right or left.shape != right.shape:
+        return left is right
+    # Most operands that differ at all do so early on.
+    glance = differs(left.reshape(-1)[:_GLANCE], right.reshape(-1)[:_GLANCE])
+    return not (glance.any() or differs(left, right).any())
