@@ -47,7 +47,7 @@ class _Runs(Result):
 
 
 def with_runs(result: Result, a: Operand, b: Operand) -> Result:
-    stretches = _stretches(a.tensor.shape, b.tensor.shape)
+    stretches = stretches_of(a.tensor.shape, b.tensor.shape)
     if len(stretches) < 2:
         return result
     both_advance, sizes = stretches[0]
@@ -59,7 +59,7 @@ def with_runs(result: Result, a: Operand, b: Operand) -> Result:
     return result if is_ordinary else _Runs(result, loop, width, run)
 
 
-def _stretches(a: Shape, b: Shape) -> list[tuple[bool, list[int]]]:
+def stretches_of(a: Shape, b: Shape) -> list[tuple[bool, list[int]]]:
     """From the last dimension on, groups that broadcast alike, and whether both inputs advance."""
     pairs = [pair for pair in zip_longest(a[::-1], b[::-1], fillvalue=1) if pair != (1, 1)]
     groups = groupby(pairs, lambda pair: (pair[0] > 1, pair[1] > 1))
