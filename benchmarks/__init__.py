@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios between whole processes measured in one run."""
