@@ -11,7 +11,7 @@ from workbench.errors import InputError
 from workbench.report import Report
 from workbench.runtimes.catalog import open_runtime
 from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
-from workbench.targets import TargetLike
+from workbench.targets import TargetLike, load_target
 from workbench.workload import prepare
 
 
@@ -22,12 +22,14 @@ def diff(
     gate: Gate | None = None,
     *,
     against: str | None = None,
+    float_model: TargetLike | None = None,
     blocks: Grouping = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Report:
     """Judge every operand of `target` on each runtime, and name the arithmetic that it used.
 
+    With `float_model`, the report also says what quantization cost, and where.
     Raises `InputError` for a bad file or argument. A runtime's failure is part of the report.
     """
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
@@ -40,6 +42,12 @@ def diff(
         ]
         workload = prepare(target, scenario or Scenario(), opened)
         grouped = find_blocks(workload.job.graph, blocks, workload.target.recipe)
+        if float_model is not None:
+            from workbench.accuracy.assessment import with_accuracy
+            from workbench.accuracy.twins import make_twins
+
+            twins = make_twins(workload, load_target(float_model))
         baseline = opened.pop() if against else None
         report = compare(workload, opened, gate, against=baseline, progress=progress)
-        return replace(report, blocks=grouped)
+        report = replace(report, blocks=grouped)
+    return report if float_model is None else with_accuracy(report, twins, progress)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from workbench.accuracy.figures import Accuracy
 from workbench.blocks import Block
 from workbench.errors import Exit
 
@@ -199,6 +200,8 @@ class Report:
     against: Run | None = None
     """The run that stands in for the reference, itself judged against the reference kernels."""
     blocks: list[Block] = field(default_factory=list)
+    accuracy: Accuracy | None = None
+    """What quantization cost, with `--float`."""
 
     @property
     def completed_runs(self) -> list[Run]:

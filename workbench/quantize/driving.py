@@ -54,7 +54,10 @@ class Tool:
         result, refusal = folder / "result.tflite", folder / "refusal.txt"
         if refusal.exists():
             said = quoted(refusal.read_text(errors="replace"))
-            raise InputError(f"{subject}: {self.title} cannot load it:{said}")
+            raise InputError(
+                f"{subject}: {self.title} cannot load it:{said}\n"
+                "If it loads in your own Python, give a SavedModel from model.export(FOLDER)."
+            )
         if done.returncode or not result.exists():
             said = quoted(done.stderr)
             raise RuntimeFailure(

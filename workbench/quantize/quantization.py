@@ -73,10 +73,18 @@ def _quantized(source: Target, plan: Plan, scenario: Scenario, timeout: float) -
             calibration = write_samples(source, model.signatures, scenario, folder)
         elif scenario.inputs:
             calibration.notes.append(f"{plan.scheme.name} needs no samples; --input was not read.")
-        job = {"rules": plan.rules(), "calibration": calibration.files}
-        content = QUANTIZER.run(
-            folder, {**job, "sequence": scenario.sequence}, source.spelling, timeout
-        )
+        job = {
+            "rules": plan.rules(),
+            "calibration": calibration.files,
+            "sequence": scenario.sequence,
+            "means": {
+                graph.tensors[op.outputs[0]].name: graph.tensors[op.inputs[0]].name
+                for graph in model.graphs
+                for op in graph.ops
+                if op.code == "MEAN"
+            },
+        }
+        content = QUANTIZER.run(folder, job, source.spelling, timeout)
     model = read_model(content, f"{QUANTIZER.title}'s result")
     operators = list(treatments(source.model, model, plan))
     model = restored(model, source.model)
@@ -121,7 +129,10 @@ def _with_versions(model: Model, findings: Sequence[Finding]) -> Model:
 
 def _faults(findings: Sequence[Finding]) -> list[str]:
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
-    said = [f"The result fails lint's {e.rule}: {e.message}" for e in errors[:_FAULTS_SHOWN]]
+    said = [
+        f'The result fails the lint rule {e.rule}: "{e.operand}" {e.message}. {e.remedy}'
+        for e in errors[:_FAULTS_SHOWN]
+    ]
     if len(errors) > _FAULTS_SHOWN:
         said.append(f"`workbench lint` lists all {len(errors)} errors.")
     return said

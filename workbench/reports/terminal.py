@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from workbench.accuracy.terminal import sections as accuracy_sections
 from workbench.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports import wording
 from workbench.reports.layout import command_lines, sentence, table_with_rules
@@ -29,7 +30,9 @@ def render(report: Report, *, verbose: bool = False) -> str:
         list(_failures(report, verbose)),
         list(_findings(report, verbose)),
     ]
-    if runs:
+    if report.accuracy:
+        sections += accuracy_sections(report.accuracy, verbose=verbose)
+    if runs and (verbose or not report.accuracy):
         produced = runs[0].produced
         everything = verbose or len(produced) <= _SMALL_MODEL
         outputs = [row for row in produced if row.role == "output"][:_OUTPUTS_SHOWN]

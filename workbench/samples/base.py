@@ -17,6 +17,10 @@ class Samples(ABC):
     def read(self, start: int, stop: int) -> Values:
         """Samples `start` to `stop − 1` of every graph input, in the input's own type."""
 
+    def unrounded(self, start: int, stop: int) -> Values:
+        """The same samples as the user gave them, for the inputs whose floats were quantized."""
+        return {}
+
     def batches(self, size: int) -> Iterator[tuple[Values, int]]:
         """Each batch, with the number of samples in it."""
         for start in range(0, self.count, size):

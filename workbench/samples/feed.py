@@ -35,6 +35,13 @@ class Feed:
             [np.empty((0, *self._tensor.shape), self._tensor.dtype.numpy), *pieces]
         )
 
+    @property
+    def quantizes(self) -> bool:
+        return self._tensor.is_quantized and self._parts[0].dtype.kind == "f"
+
+    def unrounded(self, start: int, stop: int) -> Array:
+        return np.concatenate([values for _, values in self._pieces(start, stop)])
+
     def survey(self, count: int) -> list[str]:
         """Check the first `count` samples before anything runs, and say what is done to them."""
         tensor, parts = self._tensor, self._parts[: bisect_right(self._starts, count - 1)]
@@ -48,7 +55,7 @@ class Feed:
             pieces = self._pieces(start, min(start + step, count))
             clipped += sum(self._converted(part, values)[1] for part, values in pieces)
         subject = f'The samples for "{self.key}"'
-        if tensor.is_quantized and parts[0].dtype.kind == "f":
+        if self.quantizes:
             share = _percent(clipped, count * tensor.size)
             notes.append(f"{subject} are floats, and were quantized to {tensor.dtype}; {share}.")
             first = self._pieces(0, 1)[0][1]
@@ -187,6 +194,10 @@ class FedSamples(Samples):
 
     def read(self, start: int, stop: int) -> Values:
         return {index: feed.read(start, stop) for index, feed in self._feeds.items()}
+
+    def unrounded(self, start: int, stop: int) -> Values:
+        feeds = self._feeds.items()
+        return {index: feed.unrounded(start, stop) for index, feed in feeds if feed.quantizes}
 
 
 def _squeezed(shape: Shape) -> Shape:

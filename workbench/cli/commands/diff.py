@@ -22,6 +22,12 @@ def command(
         str | None,
         typer.Option(metavar="RUNTIME", help="Compare with this runtime, not with our kernels."),
     ] = None,
+    float_model: Annotated[
+        str | None,
+        typer.Option(
+            "--float", metavar="FLOAT_MODEL", help="Also show what quantizing this model cost."
+        ),
+    ] = None,
     blocks: BlocksOption = None,
     scenario: ScenarioOptions,
     gate: GateOptions,
@@ -38,6 +44,7 @@ def command(
             scenario,
             gate,
             against=against,
+            float_model=float_model,
             blocks=blocks,
             timeout=timeout,
             progress=progress,

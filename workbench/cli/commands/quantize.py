@@ -70,8 +70,8 @@ def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]
     from workbench.reports.layout import command_lines
 
     size, before = len(result.target.content), len(result.source.content)
-    head = f"{output}: a model of {count(size, 'byte')}, {percent(size / before)} of the float one"
-    lines = wrap(head + f"; calibrated on {count(result.samples, 'sample')}" * bool(result.samples))
+    head = f"{output}: {count(size, 'byte')} as .tflite, {percent(size / before)} of float"
+    lines = wrap(head + f", from {count(result.samples, 'sample')}" * bool(result.samples))
     for name, operators in by_scheme(result.operators).items():
         lines += wrap(operators, f"  {name:18}")
     if result.target is not result.source and not needs_converting(result.source.spelling):

@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+_NARROWEST_MEAN = 2.0**-13
+"""As a share of its input's range. An int16 times the inverse of this still fits 31 bits."""
+
 
 def main(folder: Path) -> None:
     job = json.loads((folder / "job.json").read_text())
@@ -54,7 +57,21 @@ def _calibrate(content: bytes, recipe: Any, job: dict[str, Any], folder: Path) -
         # State is reset after each call.
         for run in [list(samples)] if job["sequence"] else ([sample] for sample in samples):
             calibrator.calibrate({key: run}, recipe)
-    return calibrator.get_model_qsvs()
+    ranges = calibrator.get_model_qsvs()
+    for mean, source in job["means"].items():
+        if mean in ranges and source in ranges:
+            _widen(ranges[mean], ranges[source])
+    return ranges
+
+
+def _widen(mean: dict[str, Any], source: dict[str, Any]) -> None:
+    """The mean of centred values, which Keras's layer norm takes, is zero but for float noise.
+
+    A range fitted to that noise makes the integer kernel's multiplier wrap.
+    """
+    least = (source["max"] - source["min"]) * _NARROWEST_MEAN
+    if np.all(np.maximum(mean["max"], -mean["min"]) < least):
+        mean["min"], mean["max"] = -least, least
 
 
 def _samples(files: dict[str, Path]) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""`diff --float`: what quantization cost, and which operators are to blame."""

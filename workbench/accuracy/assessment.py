@@ -1,0 +1,176 @@
+"""Measures a quantized model against its float one, and writes the figures down."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import inf, prod
+from typing import Any
+
+import numpy as np
+
+from flatbuf.model import Graph
+from workbench.accuracy.advice import Adviser
+from workbench.accuracy.effects import Effects
+from workbench.accuracy.figures import (
+    Accuracy,
+    BlockAccuracy,
+    Culprit,
+    OutputAccuracy,
+    PairedOperand,
+    Parts,
+    Unpaired,
+)
+from workbench.accuracy.noise import decibels
+from workbench.accuracy.pairing import CONVERSIONS
+from workbench.accuracy.reals import step_of
+from workbench.accuracy.survey import PARTS, Survey
+from workbench.accuracy.twins import Twins
+from workbench.blocks import Block
+from workbench.report import Report
+from workbench.scenario import Progress
+from workbench.text import count
+
+DIAGNOSED = 5
+_NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
+_PASSING_ON = (*CONVERSIONS, "RESHAPE", "SQUEEZE")
+
+
+def with_accuracy(report: Report, twins: Twins, progress: Progress | None = None) -> Report:
+    survey = Survey(twins)
+    with twins.workload.blamed(), np.errstate(all="ignore"):
+        survey.run(progress)
+        effects = Effects(survey)
+        ranking = _ranking(survey, effects)
+    operands = list(_operands(survey))
+    accuracy = Accuracy(
+        float_model=twins.reference.name,
+        float_sha256=twins.reference.sha256,
+        effect_samples=effects.samples,
+        outputs=list(_outputs(survey)),
+        ranking=ranking,
+        operands=operands,
+        unpaired=list(_unpaired(survey)),
+        blocks=[_block(block, operands, ranking) for block in report.blocks],
+    )
+    warnings = [*report.warnings, *_warnings(survey, accuracy)]
+    return replace(report, accuracy=accuracy, warnings=list(dict.fromkeys(warnings)))
+
+
+def _subject(graph: Graph, index: int) -> dict[str, Any]:
+    op_index = graph.producers.get(index)
+    op = None if op_index is None else graph.ops[op_index].label
+    return {"index": index, "key": graph.keys[index], "op": op, "op_index": op_index}
+
+
+def _ranking(survey: Survey, effects: Effects) -> list[Culprit]:
+    effect = {index: size for index, size in effects.of_operands().items() if size}
+    ranked = sorted(effect, key=lambda index: -effect[index])
+    # NaN at the outputs outweighs everything else.
+    weights = {i: float(x == inf) if inf in effect.values() else x for i, x in effect.items()}
+    parts = effects.of_parts(ranked[:DIAGNOSED])
+    culprits = []
+    for index in ranked:
+        culprit = Culprit(
+            **_subject(survey.twins.quantized.graph, index),
+            effect_snr_db=decibels(effect[index]),
+            share=weights[index] / sum(weights.values()),
+        )
+        if sizes := parts.get(index):
+            diagnosis = Adviser(survey, index).diagnose(max(sizes, key=sizes.__getitem__))
+            culprit = replace(culprit, **vars(diagnosis))
+        culprits.append(culprit)
+    return culprits
+
+
+def _operands(survey: Survey) -> Iterator[PairedOperand]:
+    graph, theirs = survey.twins.quantized.graph, survey.twins.floating.graph
+    for index, partner in survey.twins.pairing.tensors.items():
+        if index in survey.unmeasured:
+            continue
+        row = PairedOperand(
+            **_subject(graph, index), float_index=partner, float_key=theirs.keys[partner]
+        )
+        if noise := survey.accumulated.get(index):
+            row = replace(row, accumulated=noise.figures(step_of(graph.tensors[index])))
+        if tally := survey.operands.get(index):
+            step = step_of(graph.tensors[index])
+            row = replace(
+                row,
+                local=tally.local.figures(step),
+                parts=Parts(**{name: tally.parts[name].figures(step) for name in PARTS}),
+                clipped=tally.clipped / max(1, tally.elements),
+                worst_channels=tally.local.worst_channels(),
+            )
+        yield row
+
+
+def _outputs(survey: Survey) -> Iterator[OutputAccuracy]:
+    graph = survey.twins.quantized.graph
+    for index in survey.ends:
+        if noise := survey.accumulated.get(index):
+            agreeing, decisions = survey.decisions[index].tolist()
+            top1 = agreeing / decisions if decisions and _is_classifier(graph, index) else None
+            figures = noise.figures(step_of(graph.tensors[index]))
+            yield OutputAccuracy(graph.keys[index], figures, top1)
+
+
+def _is_classifier(graph: Graph, index: int) -> bool:
+    """Scores from a softmax or for an ARG_MAX, or one row that is not an autoencoder's."""
+    shape, source = graph.tensors[index].shape, index
+    if not shape or shape[-1] < 2:
+        return False
+    while source in graph.producers and graph.ops[graph.producers[source]].code in _PASSING_ON:
+        source = graph.ops[graph.producers[source]].inputs[0]
+    if source in graph.producers and "SOFTMAX" in graph.ops[graph.producers[source]].code:
+        return True
+    if any(op.code == "ARG_MAX" and op.inputs[0] == index for op in graph.ops):
+        return True
+    return prod(shape[:-1]) == 1 and all(graph.tensors[i].shape != shape for i in graph.inputs)
+
+
+def _unpaired(survey: Survey) -> Iterator[Unpaired]:
+    twins = survey.twins
+    ours, theirs = twins.quantized.graph, twins.floating.graph
+    for step in twins.pairing.lone:
+        is_conversion = step.op.code in CONVERSIONS
+        reason = "what it converts has no partner" if is_conversion else _NO_PARTNER.format("float")
+        for index in step.op.outputs:
+            yield Unpaired(**_subject(ours, index), model="quantized", reason=reason)
+    for index, reason in survey.unmeasured.items():
+        yield Unpaired(**_subject(ours, index), model="quantized", reason=reason)
+    for step in sorted(twins.pairing.lone_float, key=lambda step: step.index):
+        for index in step.op.outputs:
+            subject = _subject(theirs, index) | {"op_index": twins.float_op_indices[step.index]}
+            yield Unpaired(**subject, model="float", reason=_NO_PARTNER.format("quantized"))
+
+
+def _block(
+    block: Block, operands: Sequence[PairedOperand], ranking: Sequence[Culprit]
+) -> BlockAccuracy:
+    inside = [culprit for culprit in ranking if culprit.op_index in block.operators]
+    handed_on = (row.accumulated for row in operands if row.index in block.outputs)
+    ratios = [noise.snr_db for noise in handed_on if noise and noise.snr_db is not None]
+    share = float(sum(culprit.share for culprit in inside))
+    return BlockAccuracy(
+        block.name, share, min(ratios, default=None), inside[0].key if inside else None
+    )
+
+
+def _warnings(survey: Survey, accuracy: Accuracy) -> Iterator[str]:
+    twins = survey.twins
+    yield from twins.reference.warnings
+    if twins.workload.samples.seed is not None:
+        yield (
+            "The accuracy figures are for random samples, which need not fit the calibrated "
+            "ranges. Give real ones with --input."
+        )
+    if any(constant.is_quantized for constant in twins.floating.constants.values()):
+        yield f"{accuracy.float_model} has quantized weights itself, so their rounding is hidden."
+    if others := sum(pair.has_other_weights for pair in twins.pairing.pairs):
+        yield (
+            f"The constants of {count(others, 'operator')} are further from those of "
+            f"{accuracy.float_model} than rounding explains. Is it the model that was quantized?"
+        )
+    if accuracy.unpaired:
+        yield f"{count(len(accuracy.unpaired), 'operand')} could not be paired and compared."
+    if lost := sum(row.local.non_finite > 0 for row in accuracy.operands if row.local):
+        yield f"The figures of {count(lost, 'operand')} leave out NaN and infinite elements."

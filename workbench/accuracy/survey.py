@@ -1,0 +1,112 @@
+"""Streams the samples through both models, and tallies every operand's errors."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import get_args
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.errors import Unsupported
+from kernels_ref.executor import Trace
+from workbench.accuracy.figures import Part
+from workbench.accuracy.local import LocalError, LocalRun, input_error
+from workbench.accuracy.noise import NoiseTally, by_channel
+from workbench.accuracy.reals import is_real, to_real
+from workbench.accuracy.twins import Twins
+from workbench.scenario import Progress
+
+PARTS: tuple[Part, ...] = get_args(Part)
+
+
+@dataclass
+class OperandTally:
+    local: NoiseTally = field(default_factory=NoiseTally)
+    parts: dict[Part, NoiseTally] = field(default_factory=lambda: defaultdict(NoiseTally))
+    elements: int = 0
+    clipped: int = 0
+    low: float = 0.0
+    high: float = 0.0
+    peaks: Array = field(default_factory=lambda: np.zeros(1))
+    """The float operand's largest magnitude in each channel."""
+
+    def add(self, error: LocalError) -> None:
+        self.local.add(error.clean, error.result - error.clean)
+        for name in PARTS:
+            self.parts[name].add(error.clean, error.part(name))
+        self.elements += error.clean.size
+        self.clipped += int(np.count_nonzero(np.abs(error.part("clipping")) > 0))
+        finite = np.where(np.isfinite(error.clean), error.clean, 0)
+        self.low = float(finite.min(initial=self.low))
+        self.high = float(finite.max(initial=self.high))
+        peaks = np.abs(by_channel(finite)).max(0, initial=0)
+        self.peaks = np.maximum(peaks, self.peaks) if peaks.shape == self.peaks.shape else peaks
+
+
+class Survey:
+    def __init__(self, twins: Twins) -> None:
+        self.twins = twins
+        self.operands: dict[int, OperandTally] = defaultdict(OperandTally)
+        self.accumulated: dict[int, NoiseTally] = defaultdict(NoiseTally)
+        self.unmeasured: dict[int, str] = {}
+        self.ends = dict(_ends(twins))
+        """The operands at which the models are compared: quantized to float."""
+        self.decisions: dict[int, Array] = defaultdict(lambda: np.zeros(2, np.int64))
+        """For each end, how many top-1 decisions agree, and how many there are."""
+        self._runs = [LocalRun(pair) for pair in twins.pairing.pairs]
+
+    def run(self, progress: Progress | None) -> None:
+        twins, done = self.twins, 0
+        for stored, samples in twins.workload.batches():
+            clean = twins.floating.run(twins.float_inputs(done, done + samples, stored), samples)
+            self._accumulate(twins.quantized.run(stored, samples), clean)
+            for error in self.local_errors(clean, samples):
+                self.operands[error.index].add(error)
+            done += samples
+            if progress:
+                progress(done, twins.workload.samples.count)
+
+    def local_errors(self, clean: Trace, samples: int) -> Iterator[LocalError]:
+        graph, partners = self.twins.quantized.graph, self.twins.pairing.tensors
+        for index in graph.inputs:
+            if graph.tensors[index].is_quantized:
+                yield input_error(index, graph.tensors[index], clean.values[partners[index]])
+        for run in self._runs:
+            try:
+                for index in (*run.pair.inputs.values(), *run.pair.outputs.values()):
+                    if index not in clean.values:
+                        raise Unsupported(clean.missing.get(index, "it has no values"))
+                yield from run.errors(clean, samples)
+            except Unsupported as reason:
+                self.unmeasured |= dict.fromkeys(run.pair.outputs, str(reason))
+
+    def _accumulate(self, noisy: Trace, clean: Trace) -> None:
+        tensors = self.twins.quantized.graph.tensors
+        for ours, theirs in (self.twins.pairing.tensors | self.ends).items():
+            if not (is_real(tensors[ours]) and ours in noisy.values and theirs in clean.values):
+                continue
+            real = clean.values[theirs].astype(np.float64)
+            result = to_real(tensors[ours], noisy.values[ours])
+            if result.shape != real.shape:
+                continue
+            self.accumulated[ours].add(real, result - real)
+            if ours in self.ends and real.size:
+                agree = by_channel(real).argmax(-1) == by_channel(result).argmax(-1)
+                self.decisions[ours] += (agree.sum(), agree.size)
+
+
+def _ends(twins: Twins) -> Iterator[tuple[int, int]]:
+    """The outputs. For one that holds indices, as ARG_MAX's does, the scores behind it."""
+    ours, theirs, partners = twins.quantized.graph, twins.floating.graph, twins.pairing.tensors
+    in_order = dict(zip(ours.outputs, theirs.outputs, strict=False))
+    pending = list(dict.fromkeys(ours.outputs))
+    for index in pending:  # grows as it is walked
+        tensor = ours.tensors[index]
+        if not is_real(tensor) and index in ours.producers:
+            inputs = ours.ops[ours.producers[index]].inputs
+            pending += [i for i in inputs if i in partners and i not in pending]
+        elif is_real(tensor) and index in partners:
+            yield index, partners[index]
+        elif index in in_order and theirs.tensors[in_order[index]].shape == tensor.shape:
+            yield index, in_order[index]

@@ -1,0 +1,137 @@
+"""The accuracy figures as plain text: the outputs, the worst operators, and what would help."""
+
+from collections.abc import Iterator, Sequence
+
+from workbench.accuracy.figures import Accuracy, Culprit, Noise, PairedOperand, Subject
+from workbench.reports.layout import sentence
+from workbench.reports.wording import figure
+from workbench.text import count, percent, shorten, table
+
+_RANKED_SHOWN = 5
+_ADVISED = 3
+_ROWS_SHOWN = 8
+_LEGEND = (
+    "dB are signal to noise. effect: at the outputs, if only this operator were quantized ({}). "
+    "local: this operator on clean inputs. accumulated: from the model's inputs. steps: rms."
+)
+
+
+def sections(accuracy: Accuracy, *, verbose: bool) -> list[list[str]]:
+    rows = {row.index: row for row in accuracy.operands}
+    ranked = accuracy.ranking[: None if verbose else _RANKED_SHOWN]
+    advised = [culprit for culprit in ranked if culprit.advice][: None if verbose else _ADVISED]
+    legend = sentence(_LEGEND.format(count(accuracy.effect_samples, "sample")))
+    return [
+        list(_head(accuracy)),
+        _ranking(ranked, rows) if ranked else ["No operator's error reaches a measured output."],
+        [line for culprit in advised for line in _advice(culprit, rows[culprit.index])],
+        _blocks(accuracy, verbose),
+        list(_unpaired(accuracy, verbose)),
+        _operands(accuracy.operands) if verbose else [],
+        legend + ["--verbose shows every operand, and each runtime's figures."] * (not verbose),
+    ]
+
+
+def _head(accuracy: Accuracy) -> Iterator[str]:
+    paired = count(sum(row.op is not None for row in accuracy.operands), "operand")
+    yield from sentence(
+        f"Against {shorten(accuracy.float_model, 48)} in float: {paired} paired, "
+        f"{len(accuracy.unpaired):,} unpaired"
+    )
+    for output in accuracy.outputs:
+        noise = output.accumulated
+        figures = [f"{_db(noise)} dB" if noise.rms else "no error"]
+        if noise.rms_steps and noise.max_steps:
+            figures.append(f"rms {noise.rms_steps:,.2f} steps, at most {noise.max_steps:,.1f}")
+        if output.top1_agreement is not None:
+            figures.append(f"top-1 agreement {percent(output.top1_agreement)}")
+        yield from sentence(f'"{shorten(output.key, 32)}": {", ".join(figures)}', "  ", "    ")
+
+
+def _ranking(ranked: Sequence[Culprit], rows: dict[int, PairedOperand]) -> list[str]:
+    header = ["operator", "operand", ">effect", ">share", ">local", ">accumulated", "cause"]
+    cells = [
+        [
+            _operator(culprit),
+            shorten(culprit.key, 28),
+            "NaN" if culprit.effect_snr_db is None else f"{culprit.effect_snr_db:z.1f}",
+            percent(culprit.share),
+            _db(rows[culprit.index].local),
+            _db(rows[culprit.index].accumulated),
+            (culprit.cause or "").replace("_", " "),
+        ]
+        for culprit in ranked
+    ]
+    return table(header, cells)
+
+
+def _advice(culprit: Culprit, row: PairedOperand) -> Iterator[str]:
+    yield from sentence(f"{_operator(culprit)}: {culprit.advice}", "", "  ")
+    names = ("input", "weights", "output", "clipping")
+    parts = zip(names, _shares(row), strict=True)
+    yield "  local error: " + ", ".join(f"{name} {share}" for name, share in parts)
+    if row.worst_channels:
+        worst = ", ".join(f"{c.channel} ({c.snr_db:z.1f} dB)" for c in row.worst_channels)
+        yield f"  worst channels: {worst}"
+
+
+def _blocks(accuracy: Accuracy, verbose: bool) -> list[str]:
+    largest = sorted(accuracy.blocks, key=lambda block: -block.share)
+    shown = {block.name for block in largest[: None if verbose else _ROWS_SHOWN]}
+    cells = [
+        [
+            block.name,
+            percent(block.share),
+            "-" if block.accumulated_snr_db is None else f"{block.accumulated_snr_db:z.1f}",
+            block.worst or "-",
+        ]
+        for block in accuracy.blocks
+        if block.name in shown
+    ]
+    lines = table(["block", ">share", ">accumulated", "worst operand"], cells) if cells else []
+    if hidden := len(accuracy.blocks) - len(cells):
+        lines.append(f"  ... and {count(hidden, 'block')} with no larger share.")
+    return lines
+
+
+def _unpaired(accuracy: Accuracy, verbose: bool) -> Iterator[str]:
+    shown = accuracy.unpaired[: None if verbose else _ROWS_SHOWN]
+    for row in shown:
+        where = f'{_operator(row)} -> "{shorten(row.key, 32)}"'
+        yield from sentence(f"unpaired in the {row.model} model: {where}: {row.reason}", "", "  ")
+    if hidden := len(accuracy.unpaired) - len(shown):
+        yield f"... and {hidden:,} more; --verbose lists them."
+
+
+def _operands(operands: Sequence[PairedOperand]) -> list[str]:
+    header = ["operator", ">local", ">steps", ">accumulated", ">steps"]
+    header += [">input", ">weights", ">output", ">clipping"]
+    cells = [
+        [
+            _operator(row),
+            *(cell for noise in (row.local, row.accumulated) for cell in (_db(noise), _rms(noise))),
+            *_shares(row),
+        ]
+        for row in operands
+    ]
+    return table(header, cells)
+
+
+def _shares(row: PairedOperand) -> list[str]:
+    """Of the four parts' summed power."""
+    powers = [part.rms**2 for part in vars(row.parts).values()] if row.parts else [0.0] * 4
+    return [f"{power / sum(powers):.0%}" if any(powers) else "-" for power in powers]
+
+
+def _operator(subject: Subject) -> str:
+    return f"{subject.op_index} {subject.op}" if subject.op else f"input {shorten(subject.key, 16)}"
+
+
+def _db(noise: Noise | None) -> str:
+    if noise is None or noise.snr_db is None:
+        return "-inf" if noise and noise.rms else "inf" if noise else "-"
+    return f"{noise.snr_db:z.1f}"
+
+
+def _rms(noise: Noise | None) -> str:
+    return "-" if noise is None or noise.rms_steps is None else figure(noise.rms_steps)
