@@ -21,6 +21,10 @@ def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
         from workbench.runtimes.dump import DumpRuntime
 
         return DumpRuntime(name, argument)
+    if kind == "profile":
+        from workbench.profiles.runtime import ProfileRuntime
+
+        return ProfileRuntime(name, argument)
     engine, at, place = name.partition("@")
     if engine.partition(":")[0] == "ref":
         if at:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from workbench import __version__
 from workbench.environments.boards import BOARDS
 from workbench.errors import RuntimeFailure
+from workbench.profiles.profile import shipped_names
 from workbench.runtimes.android.runtime import BINARY_VARIABLE
 from workbench.runtimes.client import Client
 from workbench.runtimes.engines import LITERT, PACKAGES, Package
@@ -33,6 +34,7 @@ def survey() -> list[Offer]:
         _ssh(),
         _adb(),
         Offer("dump:PATH", True, "tensors saved elsewhere"),
+        Offer("profile:FILE", True, f"a probed runtime, or one of {', '.join(shipped_names())}"),
     ]
 
 

@@ -1,0 +1,89 @@
+"""How well each shipped profile predicts models that its probe never saw.
+
+    python benchmarks/profile_accuracy.py [--cases N] [--seed S] [NAME]...
+
+It runs the shipped recipes and N fuzz cases on the profile and on the runtime that it was probed
+from, and compares every operand. It exits 1 if a prediction is wrong without a warning.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from itertools import cycle, islice
+
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.results import differs
+from workbench.errors import RuntimeFailure
+from workbench.fuzz.case import rotation
+from workbench.fuzz.trial import CaseId
+from workbench.library import SHIPPED as RECIPES
+from workbench.profiles.regenerate import SHIPPED
+from workbench.running import run_batches
+from workbench.runtimes.catalog import open_runtime
+from workbench.scenario import Scenario
+from workbench.text import table
+from workbench.workload import prepare
+
+RESULTS = ("right", "right, warned", "wrong, warned", "wrong, silent", "float", "not run")
+
+
+def recipe_workloads():
+    recipes = sorted(RECIPES.glob("*/test.recipe"))
+    return [prepare(recipe, Scenario(samples=2)) for recipe in recipes]
+
+
+def fuzz_workloads(cases, seed=0):
+    names = enumerate(islice(cycle(rotation()), cases))
+    return [CaseId(name, seed, number).workload() for number, name in names]
+
+
+def predict(workload, profile, runtime):
+    """One of `RESULTS`, and the warnings or the operands that differ."""
+    try:
+        pairs = list(
+            zip(*(list(run_batches(workload, x)) for x in (profile, runtime)), strict=True)
+        )
+    except (RuntimeFailure, InvalidOperator) as failure:
+        return "not run", str(failure)
+    warnings = pairs[-1][0].warnings
+    if any("float arithmetic" in warning for warning in warnings):
+        return "float", warnings
+    wrong = {
+        name
+        for predicted, real in pairs
+        for name, values in real.arrays.items()
+        if name in predicted.arrays and not _same(predicted.arrays[name], values)
+    }
+    if wrong:
+        return ("wrong, warned", warnings) if warnings else ("wrong, silent", sorted(wrong))
+    return ("right, warned" if warnings else "right"), warnings
+
+
+def _same(predicted, real):
+    return predicted.shape == real.shape and not differs(predicted, real).any()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(SHIPPED))
+    parser.add_argument("--cases", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    workloads = [*recipe_workloads(), *fuzz_workloads(arguments.cases, arguments.seed)]
+    rows, silent = [], 0
+    for name in arguments.names:
+        results = Counter()
+        with open_runtime(f"profile:{name}") as profile, open_runtime(SHIPPED[name]) as runtime:
+            for workload in workloads:
+                result, remark = predict(workload, profile, runtime)
+                results[result] += 1
+                if result.startswith("wrong") or result == "right, warned":
+                    print(f"{name} {workload.target.name}: {result}: {remark}", file=sys.stderr)
+        rows.append([name, *(str(results[result]) for result in RESULTS)])
+        silent += results["wrong, silent"]
+    print(*table(["profile", *(f">{result}" for result in RESULTS)], rows), sep="\n")
+    return int(silent > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
