@@ -139,7 +139,8 @@ def _unpaired(survey: Survey) -> Iterator[Unpaired]:
         yield Unpaired(**_subject(ours, index), model="quantized", reason=reason)
     for step in sorted(twins.pairing.lone_float, key=lambda step: step.index):
         for index in step.op.outputs:
-            subject = _subject(theirs, index) | {"op_index": twins.float_op_indices[step.index]}
+            subject = _subject(theirs, index)
+            subject["op_index"] = twins.float_op_indices[step.index]
             yield Unpaired(**subject, model="float", reason=_NO_PARTNER.format("quantized"))
 
 

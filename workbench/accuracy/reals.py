@@ -23,10 +23,10 @@ def step_of(tensor: Tensor) -> float | None:
 
 
 def to_real(tensor: Tensor, values: Array) -> Array:
-    """`values` may be fractions of a step."""
+    """In float64, but rounded as DEQUANTIZE does it. `values` may be fractions of a step."""
     real = values.astype(np.float64)
     if step := step_of(tensor):
-        real = (real - Format(tensor).zero) * step
+        real = ((real - Format(tensor).zero) * step).astype(np.float32).astype(np.float64)
     return real
 
 

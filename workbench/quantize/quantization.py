@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from os import fspath
 
 from flatbuf.model import Model
 from flatbuf.tflite.reader import read_model
@@ -50,12 +49,12 @@ def quantize(
     """
     scenario, chosen = scenario or Scenario(), scheme_named(scheme)
     only_convert = chosen is FLOAT and not overrides
-    if isinstance(target, Target) or not needs_converting(fspath(target)):
+    if isinstance(target, Target) or not needs_converting(str(target)):
         source = load_target(target, fillers=scenario.fillers)
     else:
         if not only_convert:  # The conversion is slow, and should not be in vain.
             environment_python(QUANTIZER.environment)
-        source = converted(fspath(target), scenario, timeout)
+        source = converted(str(target), scenario, timeout)
     _check_float(source)
     graphs = {signature.key: signature.graph for signature in source.model.signatures}
     plan = make_plan(source.model, graphs.get(scenario.signature or "", 0), chosen, overrides)

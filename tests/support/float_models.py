@@ -1,0 +1,73 @@
+"""Small float networks, and an int8 quantizer of the tests' own that faults can be planted in."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flatbuf.builder import GraphBuilder
+from flatbuf.dtype import DType
+from flatbuf.model import Quant
+from tests.support import judging
+
+F32 = DType.FLOAT32
+
+
+def perceptron(*, outlier=1.0, fused=True, seed=0):
+    """Four dense layers and a softmax. `outlier` scales channel 5 of "h1", and "h2" undoes it."""
+    rng, graph = np.random.default_rng(seed), GraphBuilder()
+    x = graph.input("x", F32, (1, 32))
+    for layer, width in enumerate((32, 32, 32, 8)):
+        weights = rng.normal(0, 0.25, (width, 32)).astype(np.float32)
+        bias = rng.normal(0, 0.1, width).astype(np.float32)
+        if layer == 1:
+            weights[5] *= outlier
+        if layer == 2:
+            weights[:, 5] /= outlier
+        inputs = [x, graph.constant(f"w{layer}", weights), graph.constant(f"b{layer}", bias)]
+        x = graph.tensor(f"h{layer}", F32, (1, width))
+        if layer == 3 or fused:
+            activation = "NONE" if layer == 3 else "RELU"
+            graph.op("FULLY_CONNECTED", inputs, [x], fused_activation_function=activation)
+        else:
+            sums = graph.tensor(f"sums{layer}", F32, (1, width))
+            graph.op("FULLY_CONNECTED", inputs, [sums])
+            graph.op("RELU", [sums], [x])
+    y = graph.tensor("y", F32, (1, 8))
+    graph.op("SOFTMAX", [x], [y], beta=1.0)
+    return graph.model([y])
+
+
+def samples(count=64):
+    return np.random.default_rng(1).standard_normal((count, 1, 32), np.float32)
+
+
+def in_int8(model, x, *, narrowed=None, per_channel=True):
+    """Calibrated by LiteRT. Every name but the input's is dropped, so that none can be matched.
+
+    `narrowed` maps an operand's name to the share of its range that is kept.
+    """
+    (graph,) = model.graphs
+    seen = judging.tensors(model, inputs={graph.inputs[0]: x})
+    tensors = list(graph.tensors)
+    for index, tensor in enumerate(tensors):
+        if tensor.data is None:
+            values = seen[tensor.name] * (narrowed or {}).get(tensor.name, 1)
+            low, high = min(values.min(), 0), max(values.max(), 0)
+            scale = (high - low) / 255
+            quant = Quant.of(scale, round(-128 - low / scale))
+            quant = Quant.of(1 / 256, -128) if tensor.name == "y" else quant
+            tensors[index] = replace(tensor, dtype=DType.INT8, quant=quant)
+    for op in graph.ops:
+        if op.code == "FULLY_CONNECTED":
+            x_at, w_at, b_at = op.inputs
+            peaks = np.abs(tensors[w_at].data).max(1 if per_channel else None, keepdims=True)
+            tensors[w_at] = _stored(tensors[w_at], peaks / 127, DType.INT8)
+            product = tensors[w_at].quant.scale * tensors[x_at].quant.scale
+            tensors[b_at] = _stored(tensors[b_at], product, DType.INT32)
+    tensors = [t if t.name == "x" else replace(t, name="") for t in tensors]
+    return replace(model, graphs=(replace(graph, tensors=tuple(tensors)),))
+
+
+def _stored(tensor, scales, dtype):
+    data = np.rint(tensor.data / scales).astype(dtype.numpy)
+    return replace(tensor, dtype=dtype, data=data, quant=Quant.of(scales))
