@@ -40,3 +40,12 @@ def test_every_corpus_model_that_litert_runs_is_explained(path):
         if len(report.failed_runs) == len(report.runs):
             pytest.skip(report.runs[0].message.splitlines()[-1])
         assert gaps(report) == []
+
+
+@pytest.mark.slow
+def test_every_quantized_corpus_recipe_that_litert_runs_is_explained():
+    targets = map(load_target, sorted(corpus("recipes").glob("*/test.recipe")))
+    quantized = (t for t in targets if any(x.is_quantized for x in t.model.graphs[0].tensors))
+    reports = [judging.report(target) for target in quantized]
+    assert sum(not report.failed_runs for report in reports) >= 50
+    assert [(report.model.name, gaps(report)) for report in reports if gaps(report)] == []
