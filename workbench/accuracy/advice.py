@@ -1,7 +1,9 @@
 """Why an operand hurts, and what would help."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
@@ -9,11 +11,12 @@ from flatbuf.dtype import Array
 from flatbuf.model import Tensor
 from workbench.accuracy.figures import Cause, Part
 from workbench.accuracy.pairing import Pair
-from workbench.accuracy.reals import is_packed, reach, real_constant
+from workbench.accuracy.reals import is_packed, reach, real_constant, step_of
 from workbench.accuracy.survey import Survey
 from workbench.text import percent
 
 _FIXED_RANGES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH", "L2_NORMALIZATION")
+_PER_CHANNEL = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _OUTLIER_GAP = 4
 """An outlier is this many times larger than every ordinary channel, which costs those two bits."""
 _OUTLIER_SHARE = 1 / 8
@@ -45,7 +48,8 @@ class Adviser:
             return self._input_outlier(self._pair, remedy) or Diagnosis(
                 part, f"It quantizes its input as it runs. {remedy}"
             )
-        wider = self._override("int16x8" if self._tensor.dtype.bits < 16 else "float")
+        scheme = "int16x8" if self._tensor.dtype.bits < 16 else "float"
+        wider = self._override(scheme, self._sharing())
         if self._pair and self._pair.step.op.code in _FIXED_RANGES:
             return Diagnosis(part, f"Its output's range is fixed. Give it more bits, with {wider}.")
         return self._clipping() if part == "clipping" else self._output(wider)
@@ -90,6 +94,8 @@ class Adviser:
             axis = -1 if step.op.code in ("DEPTHWISE_CONV_2D", "BATCH_MATMUL") else 0
             peaks = np.moveaxis(real, axis, 0).reshape(real.shape[axis], -1).max(1)
             remedy = "Give each channel a scale of its own, as `workbench quantize` does."
+            if step.op.code not in _PER_CHANNEL:
+                remedy = f"Use {self._override('float')}."
             return _outlier(peaks, "weights'", f"sets their one scale. {remedy}") or Diagnosis(
                 "weight_rounding", f"Its weights share one scale. {remedy}"
             )
@@ -104,13 +110,32 @@ class Adviser:
             return None
         return _outlier(tallies[0].peaks, "input", f"magnifies the rounding here. {remedy}")
 
-    def _override(self, scheme: str) -> str:
+    def _sharing(self) -> list[int]:
+        """The operand and its readers' outputs. A reader left narrow would round it again."""
+        graph = self._survey.twins.quantized.graph
+        found, carriers = [self._index], {self._index}
+        for op in graph.ops:
+            if carriers.intersection(op.inputs):
+                found += op.outputs
+                step = step_of(self._tensor)
+                carriers.update(i for i in op.outputs if step_of(graph.tensors[i]) == step)
+        return found
+
+    def _override(self, scheme: str, operands: Sequence[int] = ()) -> str:
         """In the float model's terms, since that is what `quantize` is given."""
         twins = self._survey.twins
-        graph, partner = twins.floating.graph, twins.pairing.tensors[self._index]
-        producer = graph.producers.get(partner)
-        what = graph.keys[partner] if producer is None else twins.float_op_indices[producer]
-        return f"`quantize --override {shlex.quote(f'{what}={scheme}')}`"
+        graph, paired = twins.floating.graph, twins.pairing.tensors
+        partners = {paired[index] for index in operands or [self._index] if index in paired}
+        inputs = [graph.keys[index] for index in partners - graph.producers.keys()]
+        made = partners & graph.producers.keys()
+        ops = sorted({twins.float_op_indices[graph.producers[index]] for index in made})
+        options = (f"--override {shlex.quote(f'{what}={scheme}')}" for what in inputs + _runs(ops))
+        return f"`quantize {' '.join(options)}`"
+
+
+def _runs(indices: Sequence[int]) -> list[str]:
+    runs = ([i for _, i in run] for _, run in groupby(enumerate(indices), lambda x: x[1] - x[0]))
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
 
 
 def _has_one_scale(tensor: Tensor) -> bool:

@@ -35,7 +35,7 @@ def sections(accuracy: Accuracy, *, verbose: bool) -> list[list[str]]:
 def _head(accuracy: Accuracy) -> Iterator[str]:
     paired = count(sum(row.op is not None for row in accuracy.operands), "operand")
     yield from sentence(
-        f"Against {shorten(accuracy.float_model, 48)} in float: {paired} paired, "
+        f'Against the float model "{shorten(accuracy.float_model, 40)}": {paired} paired, '
         f"{len(accuracy.unpaired):,} unpaired"
     )
     for output in accuracy.outputs:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from workbench.quantize.labels import label
-from workbench.quantize.schemes import FLOAT, INT4, INT8, Scheme, scheme_named
+from workbench.quantize.schemes import DYNAMIC, FLOAT, INT4, INT8, Scheme, scheme_named
 from workbench.workload import find_operand
 
 Place = tuple[int, int]
@@ -20,6 +20,8 @@ _INDICES = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 class Plan:
     scheme: Scheme
     overrides: dict[Place, Scheme]
+    never_dynamic: Sequence[Place]
+    """BATCH_MATMULs with a constant on the left. The quantizer packs it, and LiteRT refuses."""
 
     @property
     def needs_calibration(self) -> bool:
@@ -31,8 +33,10 @@ class Plan:
     def rules(self) -> list[dict[str, object]]:
         """For the quantizer, which passes over a rule that it cannot apply to an operator."""
         patterns = [(".*", self.scheme)]
-        for scheme in dict.fromkeys(self.overrides.values()):
-            labels = (label(*place) for place, its in self.overrides.items() if its is scheme)
+        barred = (place for place in self.never_dynamic if self.asks(place) is DYNAMIC)
+        chosen = self.overrides | dict.fromkeys(barred, FLOAT)
+        for scheme in dict.fromkeys(chosen.values()):
+            labels = (label(*place) for place, its in chosen.items() if its is scheme)
             patterns.append((f"(^|;)({'|'.join(labels)});", scheme))
         return [
             {
@@ -60,7 +64,13 @@ def make_plan(model: Model, graph_index: int, scheme: Scheme, overrides: Sequenc
             chosen |= dict.fromkeys(_places(model, graph_index, what), scheme_named(name))
         except InputError as error:
             raise InputError(f'--override "{text}": {error}') from None
-    return Plan(scheme, chosen)
+    never_dynamic = [
+        (at, op.outputs[0])
+        for at, graph in enumerate(model.graphs)
+        for op in graph.ops
+        if op.code == "BATCH_MATMUL" and graph.tensors[op.inputs[0]].data is not None
+    ]
+    return Plan(scheme, chosen, never_dynamic)
 
 
 def _last_resort_first(scheme: Scheme) -> list[Scheme]:

@@ -1,6 +1,7 @@
 """Faults are planted in a quantized network; the ranking must find each, with its cause."""
 
 import json
+import tracemalloc
 from dataclasses import replace
 
 import jsonschema
@@ -9,11 +10,12 @@ import pytest
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
-from flatbuf.model import Quant
+from flatbuf.model import Op, Quant, Tensor
 from flatbuf.tflite.writer import write_model
+from tests.support import judging
 from tests.support.cli import workbench
 from tests.support.float_models import F32, in_int8, perceptron, samples
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, corpus
 from workbench.diffing import diff
 from workbench.errors import InputError
 from workbench.scenario import Scenario
@@ -50,7 +52,7 @@ def test_an_outlier_channel_ranks_first_and_is_named():
     worst = accuracy.ranking[0]
     assert (worst.op_index, worst.cause, worst.outliers) == (1, "outlier_channel", [5])
     assert "output channel 5" in worst.advice
-    assert "--override 1=int16x8" in worst.advice
+    assert "--override 1-2=int16x8" in worst.advice
 
 
 def test_a_sound_model_has_no_outlier_and_no_clipping():
@@ -187,6 +189,59 @@ def test_stored_samples_have_no_input_rounding_and_the_users_floats_do():
     assert report(quantized, model).accuracy.operands[0].local.rms_steps == pytest.approx(
         12**-0.5, rel=0.05
     )
+
+
+def test_memory_does_not_grow_with_the_samples():
+    model = perceptron()
+    targets = Target.of(in_int8(model, X), "int8"), Target.of(model, "float")
+
+    def peak(count):
+        tracemalloc.start()
+        diff(targets[0], "ref", Scenario(samples=count), float_model=targets[1])
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(1)  # Imports and caches are not the samples' doing.
+    assert peak(1280) < 1.3 * peak(128)
+
+
+def test_top1_is_taken_from_the_scores_behind_an_arg_max_as_litert_decides_it():
+    def with_arg_max(model):
+        (graph,) = model.graphs
+        at = len(graph.tensors)
+        axis = Tensor("axis", DType.INT32, (), np.array(1, np.int32))
+        tensors = (*graph.tensors, axis, Tensor("class", DType.INT32, (1,)))
+        last = Op(
+            "ARG_MAX", (*graph.outputs, at), (at + 1,), {"output_type": "INT32"}, "ArgMaxOptions"
+        )
+        graph = replace(graph, tensors=tensors, ops=(*graph.ops, last), outputs=(at + 1,))
+        return replace(model, graphs=(graph,))
+
+    model = perceptron()
+    models = with_arg_max(in_int8(model, X, narrowed={"h2": 0.2})), with_arg_max(model)
+    (output,) = report(*models).accuracy.outputs
+
+    quant = models[0].graphs[0].tensors[0].quant
+    stored = np.clip(np.rint(X / quant.scale) + quant.zero_point, -128, 127).astype(np.int8)
+    ours, theirs = (
+        judging.tensors(each, inputs={0: x})["class"]
+        for each, x in zip(models, (stored, X), strict=True)
+    )
+    assert 0.2 < output.top1_agreement == np.mean(ours == theirs) < 0.95
+
+
+@pytest.mark.parametrize("sequence", [False, True])
+def test_a_recurrent_layer_is_paired_with_its_state(sequence):
+    quantized, floating = (
+        corpus(f"models/tflite-micro/trained_lstm{suffix}.tflite") for suffix in ("_int8", "")
+    )
+    scenario = Scenario(samples=2, sequence=sequence)
+    accuracy = diff(quantized, "ref", scenario, float_model=floating).accuracy
+
+    (lstm,) = (row for row in accuracy.operands if row.op == "UNIDIRECTIONAL_SEQUENCE_LSTM")
+    assert accuracy.unpaired == []
+    assert lstm.local.snr_db > 10
 
 
 def test_a_model_against_itself_has_no_error():

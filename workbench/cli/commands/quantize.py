@@ -74,8 +74,10 @@ def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]
     lines = wrap(head + f", from {count(result.samples, 'sample')}" * bool(result.samples))
     for name, operators in by_scheme(result.operators).items():
         lines += wrap(operators, f"  {name:18}")
-    if result.target is not result.source and not needs_converting(result.source.spelling):
-        words = [str(output), f"--float={result.source.spelling}", *scenario.as_arguments()]
+    source = result.source
+    is_float = not any(tensor.is_quantized for tensor in source.model.graphs[0].tensors)
+    if is_float and result.target is not source and not needs_converting(source.spelling):
+        words = [str(output), f"--float={source.spelling}", *scenario.as_arguments()]
         command = shlex.join(["workbench", "diff", *words])
         lines += ["To see what it cost:", *command_lines(command, "  ")]
     return lines

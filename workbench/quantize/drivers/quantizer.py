@@ -38,12 +38,14 @@ def _add_rule(
     """The last rule that matches an operator's outputs, and that supports the operator, wins."""
     if weights is None:
         recipe.add_quantization_config(regex, "*", algorithm_key="no_quantize")
-    elif activations:
-        recipe.add_static_config(regex, "*", activations, weights)
     elif in_float:
         recipe.add_weight_only_config(regex, "*", weights)
     else:
-        recipe.add_dynamic_config(regex, "*", weights)
+        add = recipe.add_static_config if activations else recipe.add_dynamic_config
+        bits = (activations, weights) if activations else (weights,)
+        add(regex, "*", *bits)
+        if weights == 8:  # LiteRT's BATCH_MATMUL does not read a scale for each channel.
+            add(regex, "BATCH_MATMUL", *bits, _tool("qtyping").QuantGranularity.TENSORWISE)
 
 
 def _calibrate(content: bytes, recipe: Any, job: dict[str, Any], folder: Path) -> Any:
