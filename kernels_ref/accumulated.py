@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from flatbuf.dtype import Array
+from kernels_ref.fast.pieces import Pieces
+from kernels_ref.fast.tie_window import Screen, screen_for
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Format
-from kernels_ref.pieces import Pieces
 from kernels_ref.results import Feeds, Result
 from kernels_ref.rounding import BASELINE, RULES, Multiplier, Rule, clamp
-from kernels_ref.tie_window import Screen, screen_for
 
 _SCREEN_FROM = 2048
 """Below this many elements, the plain form is as fast."""

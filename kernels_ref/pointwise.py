@@ -10,9 +10,9 @@ import numpy as np
 from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.fast.pieces import Pieces, pieces_of
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Call, Operand
-from kernels_ref.pieces import Pieces, pieces_of
 from kernels_ref.results import Result
 
 Formula = Callable[..., Array]

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
+from kernels_ref.fast.pieces import Pieces
 from kernels_ref.notebook import note
 from kernels_ref.operand import Format, activation_range
-from kernels_ref.pieces import Pieces
 from kernels_ref.rounding import BASELINE
 
 Feeds = Callable[[Shape], Mapping[str, Array]]
@@ -172,6 +172,6 @@ class Stateful:
 def differs(expected: Array, observed: Array) -> Array:
     """Where two arrays are not the same number. NaN is the same as NaN, and as nothing else."""
     unequal: Array = expected != observed
-    if expected.dtype.kind == "f":
+    if expected.dtype.kind in "fc":
         unequal = unequal & ~(np.isnan(expected) & np.isnan(observed))
     return unequal

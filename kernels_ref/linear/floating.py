@@ -7,18 +7,18 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.dynamic_range import (
+from kernels_ref.bounds.roundoff import sum_bound
+from kernels_ref.errors import InvalidOperator
+from kernels_ref.linear.blocks import block_scales, block_size
+from kernels_ref.linear.layer import Layer
+from kernels_ref.notebook import note
+from kernels_ref.numerics.dynamic_range import (
     QUANTIZER_SUMMARIES,
     QUANTIZERS,
     Axes,
     QuantizedInput,
     Quantizer,
 )
-from kernels_ref.errors import InvalidOperator
-from kernels_ref.float_bounds import sum_bound
-from kernels_ref.linear.blocks import block_scales, block_size
-from kernels_ref.linear.layer import Layer
-from kernels_ref.notebook import note
 from kernels_ref.results import Bounded, Estimate
 from kernels_ref.rounding import BASELINE
 

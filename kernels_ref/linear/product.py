@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.dynamic_range import Axes
+from kernels_ref.numerics.dynamic_range import Axes
 
 _SMALL_PRODUCT = 1_000_000
 """The most multiplications for which OpenBLAS skips packing its operands."""

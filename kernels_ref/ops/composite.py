@@ -11,13 +11,13 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.edit import called_graphs
 from flatbuf.model import Model
+from kernels_ref.bounds.sensitivity import carried_bounds
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.executor import Executor
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.registry import kernel
 from kernels_ref.results import Bounded, Estimate, Result
 from kernels_ref.rounding import BASELINE
-from kernels_ref.sensitivity import carried_bounds
 from kernels_ref.step import Step
 
 MAX_COMBINATIONS = 256

@@ -6,11 +6,11 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.windows import Window
 from kernels_ref.linear.layer import Layer, require_rank
 from kernels_ref.linear.product import Product, centred, tall_product
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
-from kernels_ref.windows import Window
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kernels_ref.float_bounds import UNIT, sum_bound
+from kernels_ref.bounds.propagation import exactly, monotone, product
+from kernels_ref.bounds.roundoff import UNIT, sum_bound
 from kernels_ref.operand import Call, Operand
-from kernels_ref.propagation import exactly, monotone, product
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.axes import require_rank
-from kernels_ref.float_bounds import rounding_bound, sum_bound
+from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
+from kernels_ref.layout.axes import require_rank
+from kernels_ref.layout.windows import Window
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Bounded, Estimate, Variants
 from kernels_ref.rounding import BASELINE
-from kernels_ref.windows import Window
 
 
 @dataclass(frozen=True, eq=False)

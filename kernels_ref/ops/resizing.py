@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType, Shape
-from kernels_ref.axes import integers, require_rank
+from kernels_ref.bounds.roundoff import UNIT, sum_bound
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.float_bounds import UNIT, sum_bound
-from kernels_ref.libm import EXACT, FUSED, Libm
+from kernels_ref.layout.axes import integers, require_rank
 from kernels_ref.notebook import note
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import itself
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel

@@ -3,8 +3,8 @@
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.axes import axis_in, integers, spares_batch
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import axis_in, integers, spares_batch
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.ops.reduction.groups import Groups

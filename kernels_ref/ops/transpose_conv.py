@@ -7,11 +7,11 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.windows import Span, Window
 from kernels_ref.linear.layer import Layer, require_rank
 from kernels_ref.linear.product import Product, centred
 from kernels_ref.linear.schemes import layer_kernel, one_input_varies
 from kernels_ref.operand import Call, Operand
-from kernels_ref.windows import Span, Window
 
 
 @dataclass(frozen=True)

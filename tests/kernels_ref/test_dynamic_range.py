@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kernels_ref.dynamic_range import QUANTIZERS
+from kernels_ref.numerics.dynamic_range import QUANTIZERS
 
 SYMMETRIC_TIES = [-127, 127, 0.5, -0.5, 2.5]
 ASYMMETRIC_TIES = [-100, 155, 0.5, -0.5, 2.5]  # Scale 1, zero point −28.

@@ -6,10 +6,10 @@ That they are bit-exact is shown by the operators that use them, against LiteRT.
 import numpy as np
 import pytest
 
-from kernels_ref.fixed_point import WORD16, WORD32, inverse_sqrt, logarithm, reciprocal
-from kernels_ref.libm import EXACT, FUSED, Libm
-from kernels_ref.sigmoid_table import table_logistic, table_tanh
-from kernels_ref.tables import int16_table, interpolate
+from kernels_ref.numerics.fixed_point import WORD16, WORD32, inverse_sqrt, logarithm, reciprocal
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
+from kernels_ref.numerics.sigmoid_table import table_logistic, table_tanh
+from kernels_ref.numerics.tables import int16_table, interpolate
 
 INT16 = np.arange(-32768, 32768)
 POSITIVE = np.unique(np.geomspace(1, 2**31 - 1, 20_000).astype(np.int64))

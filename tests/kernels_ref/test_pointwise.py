@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kernels_ref.executor import Executor
+from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.notebook import notebook
-from kernels_ref.pieces import pieces_of
 from tests.support.elementwise import case, every, outcome
 from workbench.fuzz.case import draw_case, generators
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from flatbuf.dtype import DType
 from flatbuf.model import Quant, Tensor
-from kernels_ref import tie_window
 from kernels_ref.accumulated import Accumulated
+from kernels_ref.fast import tie_window
+from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
-from kernels_ref.pieces import pieces_of
 from kernels_ref.rounding import RULES, Multiplier
 
 CHANNELS = 24

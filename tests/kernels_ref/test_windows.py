@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.windows import Span, Window
+from kernels_ref.layout.windows import Span, Window
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 from flatbuf.dtype import DType
 from flatbuf.model import Quant
 from kernels_ref.executor import Executor
-from kernels_ref.windows import Span
+from kernels_ref.layout.windows import Span
 from workbench.fuzz import layers
 from workbench.fuzz.layers import Port
 

@@ -11,12 +11,12 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.model import ABSENT, Tensor
 from kernels_ref.accumulated import Accumulated
+from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import Exact
 from kernels_ref.rounding import Multiplier, Rule, high_multiply
 from kernels_ref.step import Values
-from kernels_ref.windows import Window
 from workbench.causes.scene import Scene
 
 _BIAS_AT = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.pieces import pieces_of
+from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.results import Exact, Result
 from workbench.report import Channel, Error, Histogram
 

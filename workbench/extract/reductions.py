@@ -9,8 +9,8 @@ import numpy as np
 from flatbuf.dtype import Shape
 from flatbuf.model import ABSENT
 from kernels_ref.accumulated import Accumulated
+from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
-from kernels_ref.windows import Window
 from workbench.extract.specimen import Specimen
 
 Reduction = Callable[[], Specimen]

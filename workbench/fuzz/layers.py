@@ -10,7 +10,7 @@ import numpy as np
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import ABSENT, Blocks, Model, Quant
-from kernels_ref.windows import Span
+from kernels_ref.layout.windows import Span
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Model, Quant
+from kernels_ref.layout.windows import Span
 from kernels_ref.linear.integer import single16, single24
 from kernels_ref.rounding import RULES, Multiplier, double
 from kernels_ref.step import Values
-from kernels_ref.windows import Span
 from workbench.fuzz import layers
 from workbench.fuzz.layers import Geometry, Port, layer_model
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.notebook import note
+from kernels_ref.numerics.scales import power_of_two
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.broadcast_runs import RUNS_RULE, with_runs
 from kernels_ref.ops.elementwise.plain import plain_integers
@@ -20,7 +21,6 @@ from kernels_ref.rounding import (
     shift_ties_up,
     to_integer,
 )
-from kernels_ref.scales import power_of_two
 
 _SIGNS = {"ADD": 1, "SUB": -1}
 _RULES = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.float_bounds import UNIT, bound_for, rounding_bound
-from kernels_ref.libm import erfc
+from kernels_ref.bounds.roundoff import UNIT, bound_for, rounding_bound
+from kernels_ref.numerics.libm import erfc
 from kernels_ref.operand import Call, Operand
 from kernels_ref.pointwise import FLOATS
 from kernels_ref.registry import INTEGERS, kernel

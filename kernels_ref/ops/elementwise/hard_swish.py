@@ -7,8 +7,8 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
-from kernels_ref.fixed_point import WORD16
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import WORD16
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.functions import function_of
 from kernels_ref.pointwise import Pointwise

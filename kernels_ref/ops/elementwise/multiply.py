@@ -6,8 +6,21 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
-from kernels_ref.fixed_point import WORD16, WORD32, bit_length, multiply_and_shift, reciprocal
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import (
+    WORD16,
+    WORD32,
+    bit_length,
+    multiply_and_shift,
+    reciprocal,
+)
+from kernels_ref.numerics.scales import (
+    DOUBLE_M32,
+    PRECISION_RULES,
+    Precision,
+    both_precisions,
+    in_float32,
+)
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice, common_scale
 from kernels_ref.ops.elementwise.plain import plain_integers, squared_difference
@@ -21,13 +34,6 @@ from kernels_ref.rounding import (
     fp32,
     shift_ties_away,
     single,
-)
-from kernels_ref.scales import (
-    DOUBLE_M32,
-    PRECISION_RULES,
-    Precision,
-    both_precisions,
-    in_float32,
 )
 
 

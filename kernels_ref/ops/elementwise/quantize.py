@@ -4,10 +4,11 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op
+from kernels_ref.bounds.roundoff import rounding_bound
 from kernels_ref.errors import Unsupported
-from kernels_ref.float_bounds import rounding_bound
-from kernels_ref.libm import EXACT, FUSED, Libm
 from kernels_ref.notebook import note
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
+from kernels_ref.numerics.scales import SINGLE_Q8, single_q8
 from kernels_ref.operand import Call, Operand
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
@@ -21,7 +22,6 @@ from kernels_ref.rounding import (
     round_half_away,
     to_integer,
 )
-from kernels_ref.scales import SINGLE_Q8, single_q8
 
 _SUB_BYTE = (DType.INT2, DType.INT4, DType.UINT4)
 

@@ -5,14 +5,9 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.float_bounds import rounding_bound
+from kernels_ref.bounds.roundoff import rounding_bound
 from kernels_ref.notebook import note
-from kernels_ref.operand import Call, Operand
-from kernels_ref.pointwise import Formula, Pointwise, broadcast_shape, constants_spare_batch
-from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
-from kernels_ref.results import Bounded
-from kernels_ref.rounding import Multiplier, double
-from kernels_ref.scales import (
+from kernels_ref.numerics.scales import (
     PRECISION_RULES,
     SINGLE_Q8,
     Precision,
@@ -21,6 +16,11 @@ from kernels_ref.scales import (
     in_float64,
     single_q8,
 )
+from kernels_ref.operand import Call, Operand
+from kernels_ref.pointwise import Formula, Pointwise, broadcast_shape, constants_spare_batch
+from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
+from kernels_ref.results import Bounded
+from kernels_ref.rounding import Multiplier, double
 
 _RELUS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
-from kernels_ref.fixed_point import inverse_sqrt, multiply_and_shift
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import inverse_sqrt, multiply_and_shift
+from kernels_ref.numerics.scales import DOUBLE_M32, Precision, both_precisions, in_float64
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.functions import function_of
 from kernels_ref.ops.elementwise.tabulated import INT16_RULES, dequantized, int16_formulas
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import kernel
 from kernels_ref.rounding import Multiplier, to_integer
-from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float64
 
 _FIXED = "a fixed-point inverse square root, then rounded twice"
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op
+from kernels_ref.bounds.roundoff import TINY, UNIT, bound_for, relative_bound, rounding_bound
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.fixed_point import inverse_sqrt, multiply_and_shift
-from kernels_ref.float_bounds import TINY, UNIT, bound_for, relative_bound, rounding_bound
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import inverse_sqrt, multiply_and_shift
 from kernels_ref.operand import Call, Operand
 from kernels_ref.pointwise import FLOATS
 from kernels_ref.registry import FLOAT, INT8S, kernel

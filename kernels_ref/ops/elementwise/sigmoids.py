@@ -3,8 +3,10 @@
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.fixed_point import WORD16, WORD32, Word
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import WORD16, WORD32, Word
+from kernels_ref.numerics.scales import power_of_two
+from kernels_ref.numerics.sigmoid_table import table_logistic, table_tanh
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.functions import function_of
 from kernels_ref.ops.elementwise.tabulated import (
@@ -16,8 +18,6 @@ from kernels_ref.ops.elementwise.tabulated import (
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import INT8S, kernel
 from kernels_ref.rounding import Multiplier, double, shift_ties_away
-from kernels_ref.scales import power_of_two
-from kernels_ref.sigmoid_table import table_logistic, table_tanh
 
 
 @kernel(

@@ -6,9 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.fixed_point import WORD32, bit_length, logarithm, reciprocal
-from kernels_ref.libm import EXACT, FUSED, Libm
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import WORD32, bit_length, logarithm, reciprocal
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
+from kernels_ref.numerics.scales import DOUBLE_M32, Precision, both_precisions, in_float64
+from kernels_ref.numerics.tables import int16_table, interpolate
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.rows import has_rows, real_log_softmax, row_of
 from kernels_ref.pointwise import Formula
@@ -22,8 +24,6 @@ from kernels_ref.rounding import (
     shift_ties_up,
     to_integer,
 )
-from kernels_ref.scales import DOUBLE_M32, Precision, both_precisions, in_float64
-from kernels_ref.tables import int16_table, interpolate
 
 # The reference kernels hold a distance from the row's maximum in Q5, and a row's sum in Q12.
 _DISTANCE_BITS, _SUM_BITS = 5, 12

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.libm import EXACT, FUSED, Libm
 from kernels_ref.notebook import note
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
+from kernels_ref.numerics.tables import int16_table, interpolate
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.elementwise.functions import GELU_CUBIC, function_of
 from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import INT8S, kernel
 from kernels_ref.rounding import round_half_away, to_integer
-from kernels_ref.tables import int16_table, interpolate
 
 Transform = Callable[[Libm, Call, Array], Array]
 """A function in float32, operation for operation as the runtime has it."""

@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
-from kernels_ref.axes import integers, require_rank
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import integers, require_rank
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.ops.movement.padding import margins_in, padded, real_zero

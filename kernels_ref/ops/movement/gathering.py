@@ -5,8 +5,8 @@ from math import prod
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.axes import checked_axis, integers
 from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.layout.axes import checked_axis, integers
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.registry import kernel

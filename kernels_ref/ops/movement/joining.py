@@ -6,10 +6,10 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Op
-from kernels_ref.axes import axis_in, checked_axis, integers, stacks_if
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.libm import EXACT, FUSED, Libm
+from kernels_ref.layout.axes import axis_in, checked_axis, integers, stacks_if
 from kernels_ref.notebook import note
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.movement.moved import Moved, itself
 from kernels_ref.registry import kernel

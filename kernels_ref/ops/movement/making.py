@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.axes import integers
+from kernels_ref.bounds.roundoff import sum_bound
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.float_bounds import sum_bound
+from kernels_ref.layout.axes import integers
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.registry import kernel

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.dynamic_range import QUANTIZER_SUMMARIES, QUANTIZERS, Quantizer
-from kernels_ref.float_bounds import UNIT
+from kernels_ref.bounds.propagation import Terms, dot, dynamic_range_dot, monotone
+from kernels_ref.bounds.roundoff import UNIT
+from kernels_ref.numerics.dynamic_range import QUANTIZER_SUMMARIES, QUANTIZERS, Quantizer
 from kernels_ref.operand import Call, Operand, activation_range
 from kernels_ref.ops.elementwise.functions import FUNCTIONS
-from kernels_ref.propagation import Terms, dot, dynamic_range_dot, monotone
 from kernels_ref.results import Estimate
 from kernels_ref.rounding import BASELINE
 

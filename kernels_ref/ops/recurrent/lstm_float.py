@@ -12,7 +12,16 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.dynamic_range import Quantizer
+from kernels_ref.bounds.propagation import (
+    along_last_axis,
+    exactly,
+    monotone,
+    negative,
+    product,
+    term,
+    total,
+)
+from kernels_ref.numerics.dynamic_range import Quantizer
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.recurrent.floating import (
     DYNAMIC_RULES,
@@ -23,15 +32,6 @@ from kernels_ref.ops.recurrent.floating import (
     weighted,
 )
 from kernels_ref.ops.recurrent.lstm_operands import CELL_STATE, CODE, HIDDEN_STATE, Gate, Lstm
-from kernels_ref.propagation import (
-    along_last_axis,
-    exactly,
-    monotone,
-    negative,
-    product,
-    term,
-    total,
-)
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate, Stateful
 

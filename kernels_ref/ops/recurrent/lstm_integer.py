@@ -8,9 +8,11 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.fixed_point import WORD16, inverse_sqrt
 from kernels_ref.linear.integer import single16
 from kernels_ref.notebook import note, notebook
+from kernels_ref.numerics.fixed_point import WORD16, inverse_sqrt
+from kernels_ref.numerics.scales import in_float32, power_of_two
+from kernels_ref.numerics.sigmoid_table import table_logistic, table_tanh
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.recurrent.lstm_float import OUTPUT, RealLstm
 from kernels_ref.ops.recurrent.lstm_operands import CELL_STATE, CODE, HIDDEN_STATE, Gate, Lstm
@@ -26,8 +28,6 @@ from kernels_ref.rounding import (
     shift_ties_away,
     shift_ties_up,
 )
-from kernels_ref.scales import in_float32, power_of_two
-from kernels_ref.sigmoid_table import table_logistic, table_tanh
 
 _GATE_SCALE = np.float32(2**-12)
 _ONE = WORD16.largest

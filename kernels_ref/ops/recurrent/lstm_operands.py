@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.axes import require_rank
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import require_rank
 from kernels_ref.operand import Call, Operand
 
 CODE = "UNIDIRECTIONAL_SEQUENCE_LSTM"

@@ -7,10 +7,18 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType, Shape
-from kernels_ref.axes import require_rank
-from kernels_ref.dynamic_range import Quantizer
+from kernels_ref.bounds.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import require_rank
 from kernels_ref.notebook import note, notebook
+from kernels_ref.numerics.dynamic_range import Quantizer
+from kernels_ref.numerics.scales import (
+    PRECISION_RULES,
+    Precision,
+    both_precisions,
+    in_float32,
+    in_float64,
+)
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.recurrent.floating import (
     DYNAMIC_RULES,
@@ -19,11 +27,9 @@ from kernels_ref.ops.recurrent.floating import (
     real_weights,
     weighted,
 )
-from kernels_ref.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate, Stateful, Variants
 from kernels_ref.rounding import BASELINE, Multiplier, double
-from kernels_ref.scales import PRECISION_RULES, Precision, both_precisions, in_float32, in_float64
 
 _STATE = 4
 _INTEGER_RULES = {

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.axes import axes_in
+from kernels_ref.layout.axes import axes_in
 from kernels_ref.operand import Call, Operand
 
 

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.axes import spares_batch
 from kernels_ref.errors import Unsupported
-from kernels_ref.fixed_point import multiply_and_shift
-from kernels_ref.libm import EXACT, FUSED, Libm
+from kernels_ref.layout.axes import spares_batch
 from kernels_ref.notebook import note
+from kernels_ref.numerics.fixed_point import multiply_and_shift
+from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.ops.reduction.groups import Groups
 from kernels_ref.registry import QUANTIZED, kernel

@@ -7,7 +7,7 @@ import pytest
 
 from flatbuf.dtype import DType
 from flatbuf.model import Quant
-from kernels_ref.windows import Span
+from kernels_ref.layout.windows import Span
 from tests.support import judging
 from tests.support.linear import GEOMETRIES, ports, result
 from tests.support.needs import ROOT

@@ -8,8 +8,8 @@ import pytest
 from flatbuf.dtype import DType
 from flatbuf.model import Quant
 from kernels_ref.executor import Executor
+from kernels_ref.layout.windows import Span
 from kernels_ref.linear.worst_case import accumulator_range
-from kernels_ref.windows import Span
 from tests.support.linear import GEOMETRIES, ports, result
 from workbench.fuzz import layers
 from workbench.fuzz.case import draw_case

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from numpy.random import Generator
 
 from flatbuf.dtype import Shape
-from kernels_ref.windows import Span
+from kernels_ref.layout.windows import Span
 from workbench.fuzz import draw, layers
 from workbench.fuzz.draw import between, chance, pick
 from workbench.fuzz.layers import Geometry

@@ -6,12 +6,12 @@ from itertools import product, zip_longest
 import numpy as np
 
 from flatbuf.dtype import DType
-from kernels_ref.fixed_point import bit_length
+from kernels_ref.numerics.fixed_point import bit_length
+from kernels_ref.numerics.scales import power_of_two
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.tabulated import int16_formulas
 from kernels_ref.registry import INT8S, QUANTIZED
 from kernels_ref.rounding import BASELINE, Multiplier
-from kernels_ref.scales import power_of_two
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flatbuf.dtype import DType
-from kernels_ref.windows import Window
+from kernels_ref.layout.windows import Window
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node

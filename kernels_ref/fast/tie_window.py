@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.pieces import pieces_of
+from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.rounding import Multiplier
 
 _FLOAT32_ROUNDING = 2.0**-24

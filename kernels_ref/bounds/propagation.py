@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flatbuf.dtype import Array
-from kernels_ref.dynamic_range import Quantizer
-from kernels_ref.float_bounds import UNIT, rounding_bound, sum_bound
+from kernels_ref.bounds.roundoff import UNIT, rounding_bound, sum_bound
+from kernels_ref.numerics.dynamic_range import Quantizer
 from kernels_ref.results import Estimate
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.libm import EXACT, Libm
 from kernels_ref.notebook import note
+from kernels_ref.numerics.libm import EXACT, Libm
 from kernels_ref.rounding import round_half_away, shift_ties_up, to_integer
 
 _SEGMENTS = 512

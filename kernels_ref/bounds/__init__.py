@@ -1,0 +1,1 @@
+"""How far a correct float32 result can lie from the real one."""

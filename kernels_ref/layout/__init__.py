@@ -1,0 +1,1 @@
+"""Which elements meet: axes, sliding windows, and samples stacked along the batch axis."""
