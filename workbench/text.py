@@ -1,39 +1,16 @@
 """Text for a terminal: users' words made harmless, and laid out in 100 columns."""
 
 import textwrap
-import unicodedata
 from collections.abc import Sequence
+
+from flatbuf.wording import counted
+from flatbuf.wording import printable as printable
+from flatbuf.wording import shorten as shorten
+from flatbuf.wording import width as width
 
 WIDTH = 100
 
-
-def printable(text: str, keep: str = "") -> str:
-    """Spell out control and format characters, so that they cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(
-        c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in text
-    )
-
-
-def width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
-
-
-def shorten(text: str, limit: int) -> str:
-    """Printable, and cut in the middle: converters' names differ at both ends."""
-    text = printable(text)
-    if width(text) <= limit:
-        return text
-    keep = limit - 3
-    while width(short := f"{text[: keep // 2]}...{text[len(text) - (keep + 1) // 2 :]}") > limit:
-        keep -= 1
-    return short
+count = counted
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
@@ -71,8 +48,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], indent: str = " 
     return [(indent + "  ".join(map(padded, row, widths, right))).rstrip() for row in cells]
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def listed(names: Sequence[str]) -> str:
+    """The first few, in quotes."""
+    shown = ", ".join(f'"{name}"' for name in names[:6])
+    return shown if len(names) <= 6 else f"{shown} and {len(names) - 6:,} more"
 
 
 def percent(share: float) -> str:

@@ -13,10 +13,11 @@ from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
 from flatbuf.recipe.operands import check_sizes, compile_operands
 from flatbuf.recipe.operations import compile_operation
-from flatbuf.recipe.problems import Problems, counted, quoted
+from flatbuf.recipe.problems import Problems
 from flatbuf.recipe.source import cleaned, read_text
 from flatbuf.recipe.syntax import Block, parse
 from flatbuf.recipe.wiring import ordered_ops
+from flatbuf.wording import counted, quoted
 
 FILLER_MODES = ("auto", "tflchef")
 DESCRIPTION = "Compiled from a recipe"

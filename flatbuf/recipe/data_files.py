@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from flatbuf.dtype import Array
-from flatbuf.recipe.problems import counted, quoted
+from flatbuf.wording import counted, quoted
 
 Folder = Path | Mapping[str, bytes] | None
 """Where a recipe's data files are: on disk, in memory by name, or nowhere."""

@@ -14,12 +14,12 @@ from flatbuf.recipe.difference import differences
 from flatbuf.recipe.layout import Braces, Item, Values, lines, literal, numbers, setting
 from flatbuf.recipe.operators import ONE_SPELLING, operator_for
 from flatbuf.recipe.options import defaults, stored_table
-from flatbuf.recipe.problems import harmless
 from flatbuf.recipe.side_files import SideFiles
 from flatbuf.recipe.sparsity import INDEX_TYPES
 from flatbuf.tflite.options import option_fields
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
+from flatbuf.wording import printable
 
 # The inputs that hold the data, the weights and the bias.
 _BIASED = {
@@ -50,14 +50,14 @@ def decompile(
             raise InputError(f"a recipe cannot hold {'; '.join(model.uncarried[:5])}.")
         model = _as_stored(model)
         side = SideFiles(data_folder)
-        heading = "\n".join(f"# {harmless(line)}".rstrip() for line in comment.splitlines())
+        heading = "\n".join(f"# {printable(line)}".rstrip() for line in comment.splitlines())
         text = "\n\n".join(filter(None, [heading, *_sections(model, side)])) + "\n"
         again = compile_text(text, source="the recipe would have this error", folder=side.files)
         if lost := list(islice(differences(model, _as_stored(again.model)), 5)):
             cause = f"a recipe would change {', '.join(lost)}."
             raise InputError(" ".join([cause, *again.warnings[:1]]))
     except InputError as error:
-        raise InputError(f"{harmless(source)}: cannot decompile it: {error}") from None
+        raise InputError(f"{printable(source)}: cannot decompile it: {error}") from None
     return Decompiled(text, side.files)
 
 

@@ -8,9 +8,10 @@ from struct import pack, unpack
 from typing import Any, cast
 
 from flatbuf.errors import did_you_mean
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems
 from flatbuf.recipe.syntax import QUOTES, Block, Field, to_bytes, unquote
 from flatbuf.tflite.text import decode_text
+from flatbuf.wording import quoted
 
 Scalar = Callable[[str], Any]
 """Turns a value's text into the value, or raises BadValue."""

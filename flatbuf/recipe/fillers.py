@@ -13,8 +13,8 @@ from flatbuf.model import Tensor
 from flatbuf.recipe.data_files import BadFile
 from flatbuf.recipe.fields import Node, choices
 from flatbuf.recipe.job import Job
-from flatbuf.recipe.problems import counted, quoted
 from flatbuf.recipe.values import Arguments, Unusable, narrowed
+from flatbuf.wording import counted, quoted
 
 
 def element_count(filler: Node, size: int) -> int:

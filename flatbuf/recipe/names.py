@@ -5,7 +5,8 @@ from bisect import bisect
 from flatbuf.errors import did_you_mean
 from flatbuf.model import ABSENT
 from flatbuf.recipe.fields import Node
-from flatbuf.recipe.problems import Problems, harmless, quoted
+from flatbuf.recipe.problems import Problems
+from flatbuf.wording import printable, quoted
 
 _NEIGHBOURS = 20
 
@@ -31,7 +32,7 @@ class Names:
     def find(self, name: str, at: int) -> int:
         if name not in self.indices and self.complete:
             hint = did_you_mean(name, self._near(name))
-            way_out = harmless(hint) or "Define it with operand { … }."
+            way_out = printable(hint) or "Define it with operand { … }."
             self.problems.error(at, f"there is no operand {quoted(name)} in this graph", way_out)
         return self.indices.get(name, ABSENT)
 

@@ -14,9 +14,12 @@ from flatbuf.recipe.fields import Node
 from flatbuf.recipe.fillers import Filler, element_count
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems
 from flatbuf.recipe.sparsity import dims, made_sparse, written_sparsity
 from flatbuf.recipe.values import Unusable
+from flatbuf.wording import quoted, shorten
+
+_NOTED_NAME = 40
 
 
 def check_sizes(operands: Iterable[Node], problems: Problems) -> None:
@@ -168,11 +171,11 @@ class _Operand:
             return bool(self.fit or (filler.node["real"] and not self.tensor.dtype.is_float))
         if not filler.truncates_to_zero():
             return False
-        name, draws = quoted(self.tensor.name), " ".join(filler.args.texts)
+        name, draws = quoted(self.tensor.name, _NOTED_NAME), " ".join(filler.args.texts)
         if self.job.fillers == "auto" and self.tensor.is_quantized:
             self.job.notes.append(
-                f"{name}: read {quoted('gaussian ' + draws)[1:-1]} as real values and quantized"
-                " them; tflchef would store zeros"
+                f"{name}: read gaussian {shorten(draws, 40)} as real values and quantized them;"
+                " tflchef would store zeros"
             )
             return True
         message = f"{name} is all zeros, since each draw is truncated to a whole number"

@@ -11,8 +11,9 @@ from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
 from flatbuf.recipe.operators import BY_NAME, Operator, bounds, operator_for, spelled
 from flatbuf.recipe.options import builtin_options, custom_options, defaults, stored_table
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems
 from flatbuf.tflite.options import absent_options, builtin_codes, options_table
+from flatbuf.wording import quoted
 
 
 def compile_operation(node: Node, names: Names, job: Job) -> Op:

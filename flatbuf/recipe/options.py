@@ -11,10 +11,11 @@ from flatbuf.recipe import fields, grammar
 from flatbuf.recipe.custom import CUSTOM, Custom
 from flatbuf.recipe.fields import Many, Message, Node, Scalar
 from flatbuf.recipe.operators import BY_NAME, ONE_SPELLING, Operator
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems
 from flatbuf.recipe.syntax import Block
 from flatbuf.tflite.options import option_fields, options_table
 from flatbuf.tflite.schema import SCALARS, Field, members
+from flatbuf.wording import quoted
 
 _SCHEMA_SPELLING = {ours: theirs for theirs, ours in ONE_SPELLING.items()}
 _ONE_BLOCKS = {row.block for row in BY_NAME.values()} | {row.block for row in CUSTOM.values()}

@@ -5,28 +5,15 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from flatbuf.errors import InputError
+from flatbuf.wording import printable, width
 
 MOST_SHOWN = 20
 _EXCERPT = 88
 
 
-def harmless(text: str) -> str:
-    """`text` with nothing left that a terminal would act on."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def quoted(text: str) -> str:
-    """The user's own words, fit to stand in a message."""
-    return f'"{harmless(text[:120])}{"…" if len(text) > 120 else ""}"'
-
-
 def character(char: str) -> str:
     """Its number and name, since it may look just like another."""
     return f"U+{ord(char):04X} {unicodedata.name(char, 'without a name')}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass
@@ -52,7 +39,7 @@ class Problems:
         if len(self.warnings) < MOST_SHOWN:
             self.warnings.append(f"{self._place(at)}: {message}")
         elif len(self.warnings) == MOST_SHOWN:
-            self.warnings.append(f"{harmless(self.source)}: further warnings are not shown")
+            self.warnings.append(f"{printable(self.source)}: further warnings are not shown")
 
     def stop_if_any(self) -> None:
         if self.errors:
@@ -68,7 +55,7 @@ class Problems:
         return self.text.rfind("\n", 0, at) + 1
 
     def _place(self, at: int) -> str:
-        return f"{harmless(self.source)}:{self.line(at)}:{at - self._line_start(at) + 1}"
+        return f"{printable(self.source)}:{self.line(at)}:{at - self._line_start(at) + 1}"
 
     def _excerpt(self, at: int) -> str:
         """The line with a caret under it, or the part of a long line around the place."""
@@ -80,13 +67,8 @@ class Problems:
             rest = rest[:-1] + "…"
         number = f"{self.line(at):5}"
         shown = f"{number} | {before}{_visible(rest)}".rstrip()
-        return f"{shown}\n{' ' * len(number)} | {' ' * _width(before)}^"
+        return f"{shown}\n{' ' * len(number)} | {' ' * width(before)}^"
 
 
 def _visible(text: str) -> str:
-    return harmless(text.replace("\t", "  ").replace("\xa0", " "))
-
-
-def _width(text: str) -> int:
-    spacing = (char for char in text if not unicodedata.combining(char))
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
+    return printable(text.replace("\t", "  ").replace("\xa0", " "))

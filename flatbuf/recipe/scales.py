@@ -10,7 +10,7 @@ from flatbuf.model import Quant, Tensor
 from flatbuf.recipe.fields import Node
 from flatbuf.recipe.fillers import clamped
 from flatbuf.recipe.job import Job
-from flatbuf.recipe.problems import counted, quoted
+from flatbuf.wording import counted, quoted
 
 
 def written_quant(node: Node) -> Quant:

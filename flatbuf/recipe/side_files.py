@@ -12,7 +12,7 @@ from flatbuf.errors import InputError
 from flatbuf.model import Tensor
 from flatbuf.recipe.fillers import WRITABLE
 from flatbuf.recipe.layout import Braces, Values, literal, numbers, setting
-from flatbuf.recipe.problems import quoted
+from flatbuf.wording import quoted
 
 INLINE_VALUES = 64
 INLINE_BYTES = 64

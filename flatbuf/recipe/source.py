@@ -10,7 +10,8 @@ from pathlib import Path
 
 from flatbuf.errors import InputError
 from flatbuf.recipe import limits
-from flatbuf.recipe.problems import Problems, harmless
+from flatbuf.recipe.problems import Problems
+from flatbuf.wording import printable
 
 _FENCE = re.compile(r"^[ \t]{0,8}(?:```|~~~)[^\n]*", re.MULTILINE)
 _PATH_LINE = re.compile(
@@ -29,7 +30,7 @@ _OTHER_FILES = (
 
 
 def read_text(path: Path) -> str:
-    name = harmless(str(path))
+    name = printable(str(path))
     try:
         with path.open("rb") as stream:
             content = stream.read(limits.TEXT_BYTES + 1)
@@ -54,7 +55,7 @@ def read_text(path: Path) -> str:
 
 def cleaned(text: str, source: str) -> str:
     """`text` without a Markdown fence, a path on the first line or line numbers."""
-    _check_size(harmless(source), len(text))
+    _check_size(printable(source), len(text))
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     text = _unfenced(text, source)
     if heading := _PATH_LINE.match(text):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from flatbuf.recipe import limits
-from flatbuf.recipe.problems import Problems, character, quoted
+from flatbuf.recipe.problems import Problems, character
+from flatbuf.wording import quoted
 
 QUOTES = "\"'“”„‘’‚"
 

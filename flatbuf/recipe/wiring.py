@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from flatbuf.model import ABSENT, Graph, Op
 from flatbuf.recipe.fields import Node
-from flatbuf.recipe.problems import Problems, quoted
+from flatbuf.recipe.problems import Problems
+from flatbuf.wording import quoted
 
 
 def ordered_ops(graph: Graph, node: Node, problems: Problems) -> tuple[Op, ...]:

@@ -15,9 +15,9 @@ from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.tapping import identical
 from workbench.samples.base import Samples
 from workbench.samples.feed import Feed
-from workbench.samples.files import listed
 from workbench.samples.generated import GeneratedSamples
 from workbench.samples.stored import StoredArray
+from workbench.text import listed
 
 _ABSENT = "the dump does not hold it"
 
@@ -111,6 +111,7 @@ class _Dump:
 class _DumpSamples(Samples):
     def __init__(self, dump: _Dump, others: Samples | None) -> None:
         self._dump, self._others, self.count = dump, others, dump.count
+        self.are_placeholders = bool(dump.unknown_inputs)
         self.notes = others.notes if others and not dump.unknown_inputs else ()
 
     def read(self, start: int, stop: int) -> Values:

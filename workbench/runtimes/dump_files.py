@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flatbuf.model import Graph
 from workbench.errors import InputError
-from workbench.samples.files import is_hidden, natural_order, plain_name
+from workbench.samples.file_names import is_hidden, natural_order, plain_name
 from workbench.samples.npz import member_name
 from workbench.samples.stored import StoredArray, open_keyed, open_npy, open_raw, reading
 

@@ -12,6 +12,8 @@ class Samples(ABC):
     """None for the user's own data."""
     notes: Sequence[str] = ()
     """What the report must say about them, such as that floats were quantized."""
+    are_placeholders = False
+    """Whether they only stand in for inputs that are not known."""
 
     @abstractmethod
     def read(self, start: int, stop: int) -> Values:

@@ -1,7 +1,6 @@
 """The user's own samples: from `--input` arguments to the files that feed each input."""
 
 import glob
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
@@ -17,6 +16,7 @@ from workbench.errors import InputError
 from workbench.samples.base import Samples
 from workbench.samples.delimited import Spool, open_csv
 from workbench.samples.feed import FedSamples, Feed
+from workbench.samples.file_names import is_hidden, natural_order, plain_name
 from workbench.samples.images import IMAGE_SUFFIXES, open_image
 from workbench.samples.npz import member_name
 from workbench.samples.stored import (
@@ -29,6 +29,7 @@ from workbench.samples.stored import (
     open_raw,
     reading,
 )
+from workbench.text import listed
 
 _KINDS = {
     ".npy": "array",
@@ -232,23 +233,3 @@ def _kind_by_content(path: Path) -> str:
     if kind is None:
         raise InputError(f"{path}: its name does not tell its format. Samples are {_FORMATS}.")
     return kind
-
-
-def is_hidden(relative: Path) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in relative.parts)
-
-
-def plain_name(name: str) -> str:
-    """A name without the characters, such as / and :, that a file name cannot keep."""
-    return re.sub(r"\W", "_", name)
-
-
-def natural_order(path: Path) -> tuple[list[str | int], str]:
-    """2.npy comes before 10.npy."""
-    pieces = re.split(r"([0-9]+)", str(path))
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], str(path)
-
-
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f'"{name}"' for name in names[:6])
-    return shown if len(names) <= 6 else f"{shown} and {len(names) - 6:,} more"

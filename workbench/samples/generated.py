@@ -36,9 +36,13 @@ class GeneratedSamples(Samples):
                 f"generated samples is {MAX_ELEMENTS:,}."
             )
         self.count, self.seed = count, seed
-        self._graph = graph
+        self._graph, self._graphs = graph, graphs
         domains = Domains(graph, graphs)
         self._draws = {index: _draw_for(graph, index, domains) for index in graph.inputs}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Pickled for a cluster, they are their seed."""
+        return type(self), (self._graph, self.count, self.seed, self._graphs)
 
     def read(self, start: int, stop: int) -> Values:
         values = {}
