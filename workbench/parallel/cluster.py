@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -16,7 +17,7 @@ from typing import Any
 from workbench import __version__
 from workbench.errors import InputError, RuntimeFailure
 from workbench.parallel import cluster_worker
-from workbench.parallel.task import Lost, Outcome, Pool, Queues, T, Task
+from workbench.parallel.task import Lost, Outcome, Pool, Queues, T, Task, outcome_of
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})")
 _CONNECT_SECONDS = 10.0
@@ -40,7 +41,8 @@ class ClusterPool(Pool):
                 "--scheduler needs Dask, which is the workbench's extra [dask]. "
                 'Install it with: pip install "dask[distributed]"'
             ) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # It logs tracebacks.
+        for name in ("distributed", "distributed.client"):  # They log tracebacks of what we report.
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         self._address, self.timeout = address, timeout
         self._done: SimpleQueue[Any] = SimpleQueue()
         self._threads, self._counted = 0, time.monotonic()
@@ -62,8 +64,12 @@ class ClusterPool(Pool):
                 room = 1 if device else _BATCHES_PER_THREAD * max(self._threads, 1)
                 room -= sum(occupied == device for occupied, _ in flying.values())
                 while room > 0 and (taken := list(islice(queue, batch))):
-                    packed, refused = _pack(taken)
-                    yield from refused.items()
+                    packed = {}
+                    for number, task in taken:
+                        if isinstance(parcel := outcome_of(partial(_packed, task)), bytes):
+                            packed[number] = parcel
+                        else:
+                            yield number, parcel
                     if packed:
                         flying[self._submit(list(packed.values()))] = device, list(packed)
                         room -= 1
@@ -134,11 +140,5 @@ class ClusterPool(Pool):
         return RuntimeFailure(f"The connection to the Dask scheduler at {self._address} was lost.")
 
 
-def _pack(tasks: list[tuple[int, Task[T]]]) -> tuple[dict[int, bytes], dict[int, InputError]]:
-    packed, refused = {}, {}
-    for number, task in tasks:
-        try:
-            packed[number] = pickle.dumps(task.packed())
-        except InputError as error:
-            refused[number] = error
-    return packed, refused
+def _packed(task: Task[T]) -> bytes:
+    return pickle.dumps(task.packed())

@@ -4,16 +4,14 @@ import os
 import pickle
 import signal
 import threading
-import traceback
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from queue import SimpleQueue
 from typing import NoReturn
 
-from workbench.errors import InputError, RuntimeFailure
 from workbench.parallel.rack import Rack
-from workbench.parallel.task import Lost, Outcome
+from workbench.parallel.task import outcome_of
 
 
 def serve(descriptor: int, timeout: float) -> None:
@@ -27,7 +25,7 @@ def serve(descriptor: int, timeout: float) -> None:
     try:
         with closing(Rack(timeout)) as rack:
             while True:
-                connection.send_bytes(pickle.dumps(_outcome(tasks.get(), rack)))
+                connection.send_bytes(pickle.dumps(outcome_of(partial(_run, tasks.get(), rack))))
     except _Stopped as stopped:
         os._exit(128 + stopped.args[0])  # The interpreter's own clean-up is slow, and needless.
 
@@ -51,15 +49,5 @@ def _listen(connection: Connection, tasks: SimpleQueue[bytes]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _outcome(task: bytes, rack: Rack) -> Outcome[object]:
-    try:
-        result: object = pickle.loads(task).run(rack)
-    except (InputError, RuntimeFailure) as error:
-        return error
-    except MemoryError:
-        return InputError("There is not enough memory for this model and these samples.")
-    except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return Lost(f"The job met a bug in the workbench, at {place}: {error!r}")
-    return result
+def _run(task: bytes, rack: Rack) -> object:
+    return pickle.loads(task).run(rack)

@@ -1,7 +1,9 @@
 """What a pool runs, and what comes back."""
 
+import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
 
 from workbench.errors import InputError, RuntimeFailure
@@ -19,6 +21,19 @@ class Lost(RuntimeFailure):
 
 Outcome: TypeAlias = T | InputError | RuntimeFailure
 """What a task returned, or what it raised."""
+
+
+def outcome_of(work: Callable[[], T]) -> Outcome[T]:
+    try:
+        return work()
+    except (InputError, RuntimeFailure) as error:
+        return error
+    except MemoryError:
+        return InputError("There is not enough memory for this model and these samples.")
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Lost(f"The job met a bug in the workbench, at {place}: {error!r}")
 
 
 class Task(Protocol[R]):

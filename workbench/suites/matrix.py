@@ -12,9 +12,9 @@ from workbench.text import WIDTH, count, shorten, table, width, wrap
 
 T = TypeVar("T")
 
-_ROWS_SHOWN = 12
+_ROWS_SHOWN = 10
 """Of those that passed, and of those that did not."""
-_TROUBLES_SHOWN = 4
+_TROUBLES_SHOWN = 3
 _MESSAGE_LINES = 5
 _COLUMNS = 4
 _NAME_WIDTH = 44
@@ -72,8 +72,9 @@ def _findings(reports: Sequence[Report], verbose: bool) -> Iterator[list[str]]:
     shown, more = _some(failed, _TROUBLES_SHOWN, verbose)
     for report in shown:
         run, row = next(pair for pair in wording.noteworthy(report) if not pair[1].passed)
+        name = shorten(report.model.name, _NAME_WIDTH)
         where = f'{wording.operator(row)} -> "{shorten(row.key, _NAME_WIDTH)}"'
-        lines = sentence(f"{report.model.name} on {run.runtime}: {where}", "FAIL  ")
+        lines = sentence(f"{name} on {run.runtime}: {where}", "FAIL  ")
         lines += sentence(f"{row.verdict}: {wording.finding(row)}", " " * 6)
         for command in wording.next_commands(report, run, row)[:1]:
             lines += command_lines(command, " " * 6)

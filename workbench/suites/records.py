@@ -22,13 +22,14 @@ class Records:
         return None
 
     def keep(self, name: str, runtimes: Sequence[str], record: str) -> None:
+        # On ext4, replacing a file waits for the disk, and the job processes would wait too.
+        self.forget(name, runtimes)
         try:
             write_file(self._path(name, runtimes), record)
         except InputError as error:
             self.warnings = self.warnings or [f"Results are not kept for --resume: {error}"]
 
     def forget(self, name: str, runtimes: Sequence[str]) -> None:
-        """An earlier pass must not outlive a failure."""
         with suppress(OSError):
             self._path(name, runtimes).unlink()
 

@@ -97,7 +97,7 @@ def _filed(outcome: Outcome[Checked], check: Check, records: Records) -> Outcome
         records.keep(check.entry.name, check.runtimes, outcome.record)
         return replace(outcome, record=None)
     if isinstance(outcome, Lost) or (isinstance(outcome, Checked) and not outcome.is_reused):
-        records.forget(check.entry.name, check.runtimes)
+        records.forget(check.entry.name, check.runtimes)  # A pass must not outlive a failure.
     return outcome
 
 
