@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flatbuf.edit import with_input_shapes
 from flatbuf.model import Graph, Model, Op
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Executor
@@ -53,13 +52,12 @@ def make_twins(workload: Workload, reference: Target) -> Twins:
     _check_float(reference, model.graphs[at])
     _check_scales(workload)
     inputs = dict(_paired_inputs(workload, reference, at))
-    if job.resized:
-        shapes = {theirs: job.graph.tensors[ours].shape for ours, theirs in inputs.items()}
-        model = with_input_shapes(model, at, shapes)
     _check_inputs(workload, reference, model.graphs[at], inputs)
     graph, indices = _unfused(model.graphs[at], {op.code for op in job.graph.ops})
     model = replace(model, graphs=(*model.graphs[:at], graph, *model.graphs[at + 1 :]))
-    quantized, floating = _executor(job.model, job.graph_index, job), _executor(model, at, job)
+    # Both keep their declared shapes, to be paired by. The kernels go by the samples' shapes.
+    quantized = _executor(workload.target.model, job.graph_index, job)
+    floating = _executor(model, at, job)
     with workload.blamed(), np.errstate(all="ignore"):
         pairing = pair_up(quantized, floating, inputs)
     if not any(pair.partners for pair in pairing.pairs):
@@ -124,8 +122,9 @@ def _namings(model: Model, at: int) -> list[dict[str, int]]:
 def _check_inputs(
     workload: Workload, reference: Target, graph: Graph, inputs: dict[int, int]
 ) -> None:
+    declared = workload.target.model.graphs[workload.job.graph_index]
     for ours, theirs in inputs.items():
-        a, b = workload.job.graph.tensors[ours], graph.tensors[theirs]
+        a, b = declared.tensors[ours], graph.tensors[theirs]
         if a.shape != b.shape or is_real(a) != is_real(b):
             raise InputError(
                 f'{reference.spelling}: its input "{b.name}" is {b.dtype} {dimensions(b.shape)}, '

@@ -87,6 +87,17 @@ def test_overrides_by_type_index_and_operand_and_the_later_one_wins(quantizer):
 
 
 @slow
+def test_a_float_input_and_another_batch_size(quantizer):
+    scenario = Scenario(inputs={"x": samples().reshape(-1, 4, 32)}, shapes={"x": (4, 32)})
+    result = quantize(FLOAT, "int8", scenario, overrides=["x=float"])
+    accuracy = diff(result.target, "ref", scenario, float_model=FLOAT).accuracy
+
+    assert (accuracy.operands[1].op, accuracy.operands[1].float_key) == ("QUANTIZE", "x")
+    assert accuracy.unpaired == []
+    assert accuracy.outputs[0].accumulated.snr_db > 25
+
+
+@slow
 def test_following_the_advice_about_an_outlier_helps(quantizer):
     source = Target.of(perceptron(outlier=30), "outlier")
 
