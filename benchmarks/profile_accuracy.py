@@ -40,17 +40,15 @@ def fuzz_workloads(cases, seed=0):
 def predict(workload, profile, runtime):
     """One of `RESULTS`, and the warnings or the operands that differ."""
     try:
-        pairs = list(
-            zip(*(list(run_batches(workload, x)) for x in (profile, runtime)), strict=True)
-        )
+        ours, theirs = (list(run_batches(workload, x)) for x in (profile, runtime))
     except (RuntimeFailure, InvalidOperator) as failure:
         return "not run", str(failure)
-    warnings = pairs[-1][0].warnings
+    warnings = ours[-1].warnings
     if any("float arithmetic" in warning for warning in warnings):
         return "float", warnings
     wrong = {
         name
-        for predicted, real in pairs
+        for predicted, real in zip(ours, theirs, strict=True)
         for name, values in real.arrays.items()
         if name in predicted.arrays and not _same(predicted.arrays[name], values)
     }

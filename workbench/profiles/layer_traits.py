@@ -1,12 +1,13 @@
 """The conditions on which a convolution or matrix product reaches another kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
 
 from flatbuf.dtype import DType, Shape
+from kernels_ref.layout.windows import Window
 from kernels_ref.linear.integer import accumulator_bits
 from kernels_ref.linear.layer import Layer
-from kernels_ref.windows import Window
+from kernels_ref.operand import Format
 
 EXTREME = "extreme scales"
 """No probe has this trait: runtimes refuse such operators, or overflow on them."""
@@ -34,11 +35,22 @@ def layer_traits(layer: Layer, output: Shape) -> Iterator[str]:
         yield "grouped"  # conv.cc falls back to the reference kernel.
     elif _is_gemv(layer, output):
         yield "one row"
-    if code == "DEPTHWISE_CONV_2D" and _is_fast_3x3(layer):
+    multipliers = float(x.scale) * layer.weight_scales.astype(float) / float(y.scale)
+    shifts_left = x.dtype is DType.UINT8 and multipliers.max() >= 1
+    if code == "DEPTHWISE_CONV_2D" and _is_fast_3x3(layer) and not shifts_left:
         yield "3x3"
     if layer.bias is None and code != "BATCH_MATMUL":
         yield "no bias"
-    # XNNPACK declines the next three. An int16 zero point sends LiteRT to its reference kernel.
+    yield from _reasons_to_decline(layer)
+    if multipliers.min() < _MULTIPLIERS[0] or multipliers.max() >= _MULTIPLIERS[1]:
+        yield EXTREME
+
+
+def _reasons_to_decline(layer: Layer) -> Iterator[str]:
+    """XNNPACK's, from xnnpack_delegate.cc. An int16 zero point changes LiteRT's kernel too."""
+    code, x, weights, y = layer.call.code, layer.x, layer.weights, layer.call.output
+    if code == "TRANSPOSE_CONV" and layer.call.options["padding"] == "SAME":
+        yield from gaps(Window.of(layer.call.options, *weights.shape[1:3]))
     if not weights.is_constant or (layer.bias is not None and not layer.bias.is_constant):
         yield "computed weights"
     if code == "FULLY_CONNECTED" and weights.shape[1] * weights.dtype.bits % 8:
@@ -48,9 +60,20 @@ def layer_traits(layer: Layer, output: Shape) -> Iterator[str]:
         yield "zero point"
     if weights.tensor.sparsity is not None:
         yield "sparse"
-    multipliers = float(x.scale) * layer.weight_scales.astype(float) / float(y.scale)
-    if multipliers.min() < _MULTIPLIERS[0] or multipliers.max() >= _MULTIPLIERS[1]:
-        yield EXTREME
+    yield from scale_axis([x, y, layer.bias, weights if weights.dtype is DType.UINT8 else None])
+
+
+def gaps(window: Window) -> list[str]:
+    """XNNPACK declines a stride that is longer than the window."""
+    return (
+        ["gaps"] if any(span.stride > span.taps for span in (window.rows, window.columns)) else []
+    )
+
+
+def scale_axis(ends: Iterable[Format | None]) -> list[str]:
+    """XNNPACK declines a `quantized_dimension` other than 0, even where it means nothing."""
+    quants = (end.tensor.quant for end in ends if end is not None)
+    return ["scale axis"] if any(quant and quant.dimension for quant in quants) else []
 
 
 def _is_gemv(layer: Layer, output: Shape) -> bool:

@@ -21,6 +21,8 @@ from workbench.scenario import Progress
 from workbench.text import shorten
 
 _FAILURE_LENGTH = 160
+_MOST_TIMEOUTS = 3
+"""After so many, the runtime is given up on: waiting out every probe would take hours."""
 
 
 def probe(runtime: Runtime, only: Sequence[str] = (), progress: Progress | None = None) -> Profile:
@@ -52,6 +54,7 @@ class _Prober:
         self._evidence: dict[Situation, Evidence] = {}
         self._about: About | None = None
         self._last_failure = ""
+        self._timeouts = 0
 
     def work_through(self, series: Series) -> None:
         """Send the first probe, and then only those that can rule something out."""
@@ -84,6 +87,9 @@ class _Prober:
         try:
             evidence.add(outcome, self._observe(attempt))
         except (Refusal, Crash, Timeout) as failure:
+            self._timeouts += isinstance(failure, Timeout)
+            if self._timeouts == _MOST_TIMEOUTS:
+                raise
             self._last_failure = str(failure)
             said = " ".join(str(failure).removeprefix(self._runtime.name).split())
             evidence.failure = shorten(said, _FAILURE_LENGTH)

@@ -24,8 +24,12 @@ class Situation(NamedTuple):
     traits: tuple[str, ...]
     """The shape class. It is empty for the operator's general case."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.types}; {', '.join(self.traits)}" if self.traits else self.types
+
     def __str__(self) -> str:
-        return f"{self.operator} ({'; '.join([self.types, *self.traits])})"
+        return f"{self.operator} ({self.label})"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 from workbench.linting.run import known_faults
 from workbench.profiles.profile import Entry, Profile, Situation, load_profile
-from workbench.profiles.situation import situation_of
+from workbench.profiles.situation import depends_on_runtime, situation_of
 from workbench.runtimes.base import About, Job, Session
 from workbench.runtimes.reference import ReferenceRuntime
 
@@ -69,7 +69,7 @@ class _Imitator(Executor):
         arithmetic, doubts = Arithmetic(), list(self._faults(step, values))
         if outcome.is_bounded:
             doubts.append("float arithmetic is not predicted bit for bit")
-        elif _rounds(step, outcome):
+        elif depends_on_runtime(step, outcome):
             situation = situation_of(step, values, outcome)
             entry = self._entries.get(situation) or self._nearest(situation)
             arithmetic = entry.closest if entry else arithmetic
@@ -100,13 +100,6 @@ class _Imitator(Executor):
         """`known_faults` reads the first subgraph."""
         model = self._job.model
         return replace(model, graphs=(self.graph, *model.graphs[1:]))
-
-
-def _rounds(step: Step, outcome: Outcome) -> bool:
-    """Otherwise it moves, compares or counts, and there is only one right result."""
-    ends = (step.graph.tensors[index] for index in (*step.needs, *step.op.outputs))
-    has_rules = bool(step.kernel.rules) and any(end.is_quantized for end in ends)
-    return has_rules or len(outcome.rules) > 1 or step.op.code == "STABLEHLO_COMPOSITE"
 
 
 def _doubts(

@@ -10,14 +10,19 @@ from math import prod
 import numpy as np
 
 from flatbuf.dtype import DType
+from flatbuf.model import ABSENT
+from kernels_ref.layout.windows import Window
 from kernels_ref.linear.schemes import LAYERS
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.broadcast_runs import stretches_of
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
-from workbench.profiles.layer_traits import EXTREME, layer_traits, layer_types
+from workbench.profiles.layer_traits import EXTREME, gaps, layer_traits, layer_types, scale_axis
 from workbench.profiles.profile import Situation
 
+COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_READING_QUANT = (*COMPARISONS, "SPACE_TO_BATCH_ND", "EMBEDDING_LOOKUP")
+"""These have one rule, but they read scales or zero points, and some runtime misreads them."""
 _TINY = "tiny scale ratio"
 _MOST_DIMENSIONS = 6
 """XNN_MAX_TENSOR_DIMS."""
@@ -36,17 +41,32 @@ _BY_RULE = {
 """A kernel offers these rules only under the condition on which upstream can reach them."""
 
 
+def depends_on_runtime(step: Step, outcome: Outcome) -> bool:
+    """Otherwise the operator only moves, picks or counts, and needs no entry in a profile."""
+    call, indices = step.call, (*step.op.inputs, *step.op.outputs)
+    if len(outcome.rules) > 1 or call.code == "STABLEHLO_COMPOSITE":
+        return True
+    if any(step.graph.tensors[index].is_quantized for index in indices if index != ABSENT):
+        return bool(step.kernel.rules) or call.code in _READING_QUANT
+    # TFLite Micro's int32 ADD ignores its activation.
+    return call.output.dtype.is_integer and call.activation != "NONE"
+
+
 def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
     """Shapes come from `values`, since the declared ones are stale in a resized model."""
     call = step.call
     operands = step.operands({index: values[index][0, ...] for index in step.needs})
     if call.code in LAYERS:
         layer = LAYERS[call.code](call, *operands)
-        return Situation(call.code, layer_types(layer), tuple(layer_traits(layer, outcome.shape)))
+        traits = list(layer_traits(layer, outcome.shape))
+        if call.code == "TRANSPOSE_CONV" and step.op.inputs[0] in step.needs:
+            traits.append("computed size")
+        return Situation(call.code, layer_types(layer), tuple(traits))
     given = [operand for operand in operands if operand is not None]
     traits = [trait for rule, trait in _BY_RULE.items() if rule in outcome.rules]
     if call.code in _OWN_TRAITS:
         traits += _OWN_TRAITS[call.code](call, given, outcome)
+    traits += scale_axis([*given, call.output])
     if max(len(operand.shape) for operand in given) > _MOST_DIMENSIONS:
         traits.append("many dimensions")
     return Situation(call.code, _types(call, given[0]), tuple(traits))
@@ -119,11 +139,9 @@ def _leaky_relu(call: Call, operands: Sequence[Operand], outcome: Outcome) -> li
 
 
 def _reduction(call: Call, operands: Sequence[Operand], outcome: Outcome) -> Iterator[str]:
-    x, axes = operands
+    _, axes = operands
     if not axes.is_constant or axes.dtype is not DType.INT32 or len(axes.shape) > 1:
         yield "unusual axes"  # VisitReduceNode declines these.
-    if x.values.size == prod(outcome.shape):
-        yield "nothing to reduce"
 
 
 def _bilinear(call: Call, operands: Sequence[Operand], outcome: Outcome) -> Iterator[str]:
@@ -136,6 +154,11 @@ def _bilinear(call: Call, operands: Sequence[Operand], outcome: Outcome) -> Iter
         yield "eightfold"  # ResizeBilinear888Uint8.
 
 
+def _max_pool(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str]:
+    size = call.options["filter_height"], call.options["filter_width"]
+    return gaps(Window.of(call.options, *size)) if len(outcome.rules) > 1 else []
+
+
 def _concatenation(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str]:
     return ["rescaled"] if len(outcome.rules) > 1 else []
 
@@ -146,6 +169,12 @@ def _gelu(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str
 
 def _prelu(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str]:
     return ["int16 slopes"] if operands[1].dtype is DType.INT16 else []
+
+
+def _relu6(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str]:
+    """TFLite Micro's only clamps (micro/kernels/activations_common.cc)."""
+    x, y = operands[0], call.output
+    return [] if (x.scale, x.zero) == (y.scale, y.zero) else ["rescaled"]
 
 
 def _sigmoid(call: Call, operands: Sequence[Operand], outcome: Outcome) -> list[str]:
@@ -161,6 +190,8 @@ _OWN_TRAITS: dict[str, Callable[[Call, Sequence[Operand], Outcome], Iterator[str
     "LEAKY_RELU": _leaky_relu,
     "RESIZE_BILINEAR": _bilinear,
     "CONCATENATION": _concatenation,
+    "MAX_POOL_2D": _max_pool,
+    "RELU6": _relu6,
     "GELU": _gelu,
     "PRELU": _prelu,
 }

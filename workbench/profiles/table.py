@@ -34,7 +34,7 @@ def render(profile: Profile) -> list[str]:
 
 
 def _rows(entry: Entry) -> list[list[str]]:
-    label = "; ".join(filter(None, [entry.types, ", ".join(entry.traits)]))
+    label = entry.situation.label
     margin = f"{min(entry.rivals.values()):,}" if entry.rivals else "-"
     first, *more = textwrap.wrap(_rule(entry), _RULE_WIDTH, subsequent_indent="  ")
     return [[label, first, f"{entry.elements:,}", margin], *(["", rest, "", ""] for rest in more)]

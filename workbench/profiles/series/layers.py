@@ -1,7 +1,7 @@
 """Near-tie layers in every scheme, on both sides of each condition in `layer_traits`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import DType
 from flatbuf.model import ABSENT, Graph
-from kernels_ref.windows import Span
+from kernels_ref.layout.windows import Span
 from workbench.fuzz import layers
 from workbench.fuzz.layers import Geometry
 from workbench.fuzz.ties import near_ties, tie_geometry
@@ -58,10 +58,12 @@ def _layers() -> Iterator[tuple[Any, ...]]:
         yield _BYTES, one
         yield _BYTES, tie_geometry(code, 4, depth=8)
         for geometry in (several, one):
-            yield _INT8, geometry, _int4_weights
+            yield (*_INT8, *_INT16[::2]) if geometry is several else _INT8, geometry, _int4_weights
             if code == "FULLY_CONNECTED":
                 yield _ALL if geometry is several else _BYTES, geometry, _without_bias
                 yield _BYTES, geometry, _computed_weights
+    for rows in (2, 1):
+        yield _INT8, tie_geometry("FULLY_CONNECTED", _CHANNELS, (rows, 1), depth=15), _int4_weights
     yield _BYTES, tie_geometry("CONV_2D", _CHANNELS, (2, 2), depth=3, taps=3)
     yield _BYTES, layers.conv((1, 2, 1, 12), _CHANNELS, Span(1), Span(1), groups=3)
 
@@ -71,36 +73,40 @@ def _layers() -> Iterator[tuple[Any, ...]]:
     yield _BYTES, layers.depthwise_conv((1, 2, 1, 1), 3, Span(1), Span(1))
     for stride in (1, 2):
         span = Span(3, stride=stride)
-        yield _BYTES, layers.depthwise_conv((1, 5, 5, 24), 1, span, span)
+        fast = layers.depthwise_conv((1, 5, 5, 24), 1, span, span)
+        yield _BYTES, fast
+    yield _INT8, fast, _int4_weights
+    for geometry in (general, fast):
+        yield _BYTES[2:], geometry, _scale_axis
 
     transposed = tie_geometry("TRANSPOSE_CONV", _CHANNELS, (1, 1), taps=2)
     yield _ALL, transposed
     yield _ALL, transposed, _without_bias
     yield _BYTES, tie_geometry("TRANSPOSE_CONV", _CHANNELS, (1, 1))
+    gapped = Span(1, stride=2, padding="SAME")
+    yield _BYTES, layers.transpose_conv((1, 3, 1, _CHANNELS), 16, gapped, gapped)
 
     for rows in (2, 1):
         stack = tie_geometry("BATCH_MATMUL", _CHANNELS, (rows, 1))
-        yield (_INT8[1], _INT16[1]), stack, _weights_like_input
-        yield (_INT8[1], _INT16[1]), stack, _weights_like_input, _computed_weights
+        for last in ((), (_computed_weights,)):
+            yield (_INT8[1], _INT16[1]), stack, *last
+            yield _INT16[1:2], stack, _int16_weights, *last
+            yield _INT8[1:], stack, _weight_zero_point, *last
 
 
 def _probes(scheme: _Scheme, geometry: Geometry, edits: list[Edit]) -> Iterator[Probe]:
-    craft = partial(
-        near_ties,
-        geometry,
-        scheme.dtype,
-        per_channel=scheme.per_channel,
-        bias_type=scheme.bias_type,
-    )
+    craft = partial(near_ties, geometry, **asdict(scheme))
     for attempt in (craft, *(partial(craft, rules=rules) for rules in _FOLLOW_UPS)):
         model, inputs = attempt()
         (graph,) = model.graphs
-        weights = np.asarray(graph.tensors[_WEIGHTS].data)
+        if scheme.dtype is DType.UINT8:
+            graph = _with_quant(graph, dimension=0)  # As converters write it.
         for edit in edits:
             graph = edit(graph)
         if _WEIGHTS in graph.inputs:
-            held = weights.astype(graph.tensors[_WEIGHTS].dtype.numpy)
-            inputs = {**inputs, _WEIGHTS: np.stack([held] * len(inputs[0]))}
+            weights = np.asarray(graph.tensors[_WEIGHTS].data)
+            inputs = {**inputs, _WEIGHTS: np.stack([weights] * len(inputs[0]))}
+            graph = _with_weights(graph, data=None)
         yield Probe(replace(model, graphs=(graph,)), inputs)
 
 
@@ -110,19 +116,31 @@ def _with_weights(graph: Graph, **changes: Any) -> Graph:
     return replace(graph, tensors=tuple(tensors))
 
 
+def _with_quant(graph: Graph, **changes: Any) -> Graph:
+    quant = graph.tensors[_WEIGHTS].quant
+    return _with_weights(graph, quant=quant and replace(quant, **changes))
+
+
+def _scale_axis(graph: Graph) -> Graph:
+    return _with_quant(graph, dimension=3)
+
+
+def _weight_zero_point(graph: Graph) -> Graph:
+    shifted = _with_weights(graph, data=np.asarray(graph.tensors[_WEIGHTS].data) + 7)
+    return _with_quant(shifted, zero_point=np.array([7]))
+
+
 def _int4_weights(graph: Graph) -> Graph:
     return _with_weights(graph, dtype=DType.INT4)
 
 
-def _weights_like_input(graph: Graph) -> Graph:
-    dtype = graph.tensors[0].dtype
-    return _with_weights(
-        graph, dtype=dtype, data=np.asarray(graph.tensors[_WEIGHTS].data, dtype.numpy)
-    )
+def _int16_weights(graph: Graph) -> Graph:
+    widened = np.asarray(graph.tensors[_WEIGHTS].data, np.int16)
+    return _with_weights(graph, dtype=DType.INT16, data=widened)
 
 
 def _computed_weights(graph: Graph) -> Graph:
-    return replace(_with_weights(graph, data=None), inputs=(*graph.inputs, _WEIGHTS))
+    return replace(graph, inputs=(*graph.inputs, _WEIGHTS))
 
 
 def _without_bias(graph: Graph) -> Graph:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import Array, DType
@@ -83,18 +84,17 @@ def one_operator(
     code: str,
     inputs: Sequence[tuple[Array, Quant | None]],
     output: tuple[DType, Sequence[int], Quant | None],
-    parameter: Sequence[int] | None = None,
+    *parameters: ArrayLike,
     **options: Any,
 ) -> Probe:
-    """Each input's values have a sample axis. `parameter` is one more, constant input."""
+    """Each input's values have a sample axis. `parameters` are further, constant inputs."""
     builder = GraphBuilder()
     indices = [
         builder.input(f"x{n}", DType(values.dtype.name), values.shape[1:], held_as)
         for n, (values, held_as) in enumerate(inputs)
     ]
     fed = {index: values for index, (values, _) in zip(indices, inputs, strict=True)}
-    if parameter is not None:
-        indices.append(builder.constant("parameter", list(parameter)))
+    indices += [builder.constant(f"p{n}", values) for n, values in enumerate(parameters)]
     y = builder.tensor("y", *output)
     builder.op(code, indices, [y], **options)
     return Probe(builder.model([y]), fed)

@@ -5,7 +5,8 @@ rule. The runtime gets all of those, which names the rule, and then tensors fill
 input on which two rules disagree, which shows where a vector loop hands over to its leftover.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import combinations, product
@@ -26,7 +27,10 @@ INT8, UINT8, INT16, FLOAT32 = DType.INT8, DType.UINT8, DType.INT16, DType.FLOAT3
 _SIGNED = (INT8, INT16)
 _BINARY = ("ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE", "PRELU")
 _TABULATED = ("ELU", "GELU", "EXP", "LOG")
-_INVERSES = {"LOGISTIC": lambda y: np.log(y / (1 - y)), "TANH": np.arctanh}
+_INVERSES: Mapping[str, Callable[[float], float]] = {
+    "LOGISTIC": lambda y: math.log(y / (1 - y)),
+    "TANH": math.atanh,
+}
 
 _PLAIN = (3, 1, 63)
 """Its last axis and its size leave another leftover for each vector width, and not the same."""
@@ -55,7 +59,9 @@ class _Kind:
     shrink: float = 1.0
     """A factor on the first input's scale."""
     scales: tuple[float, ...] = ()
-    """Fixed scales for the inputs and then the output, as far as given."""
+    """Fixed scales: of the inputs and then the output, or of a sigmoid's input."""
+    keeps_quant: bool = False
+    """Whether the output has the input's scale and zero point."""
 
     @property
     def inputs(self) -> tuple[DType, ...]:
@@ -87,12 +93,15 @@ def _kinds() -> Iterator[_Kind]:
     yield from each("SQUARED_DIFFERENCE ABS NEG SQRT RSQRT EXP LOG", _SIGNED)
     yield from each("PRELU RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LOGISTIC TANH", QUANTIZED)
     yield from each("LOGISTIC TANH", [INT16], scales=(2.0**-12,))
+    yield from each("RELU6", QUANTIZED, keeps_quant=True)
     yield from each("HARD_SWISH", INT8S)
     yield from each("ELU", [INT8])
     for approximate in (False, True):
         yield from each("GELU", QUANTIZED, options={"approximate": approximate})
     for alpha in (0.3, -0.3):
         yield from each("LEAKY_RELU", QUANTIZED, options={"alpha": alpha})
+    yield from each("LEAKY_RELU", INT8S, options={"alpha": 0.001})
+    yield from each("QUANTIZE", INT8S, shrink=2**-9.6)
     yield from (_Kind("QUANTIZE", x, y) for x, y in product((FLOAT32, *QUANTIZED), QUANTIZED))
     yield from (_Kind("DEQUANTIZE", x, FLOAT32) for x in QUANTIZED)
 
@@ -155,6 +164,8 @@ def _quants(rng: Generator, kind: _Kind) -> list[Quant | None]:
         return _sigmoid_quants(rng, kind, inputs[0])
     if kind.code == "NEG":  # Its kernel reads neither scale nor zero point.
         return [Quant.of(y)] * 2
+    if kind.keeps_quant:
+        return [parts.quant(rng, kind.x, y)] * 2
     if kind.code in ("MUL", "PRELU"):
         inputs[1] = 1 / (12 * draw.between(rng, 5, 12) * 2 ** (kind.inputs[1].bits - 8))
     elif kind.code == "DIV":
@@ -177,7 +188,7 @@ def _sigmoid_quants(rng: Generator, kind: _Kind, scale: float) -> list[Quant | N
     low = kind.y.limits[0]
     step, zero = (1 / 256, low) if kind.code == "LOGISTIC" else (1 / 128, low + 128)
     tie = 1 - (draw.between(rng, 4, 60) + 0.5) * step
-    x = float(_INVERSES[kind.code](tie))
+    x = _INVERSES[kind.code](tie)
     return [parts.quant(rng, kind.x, x / round(x / scale)), Quant.of(step, zero)]
 
 

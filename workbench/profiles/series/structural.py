@@ -1,4 +1,4 @@
-"""Operators whose results each come from many inputs: rows, reductions, windows and cells."""
+"""Operators that are probed with random values: rows, reductions, windows, moves and cells."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,14 +23,20 @@ from workbench.profiles.series.parts import (
     quant,
     step_for,
 )
+from workbench.profiles.situation import COMPARISONS
 
 INT8, UINT8, INT16 = DType.INT8, DType.UINT8, DType.INT16
-_CELLS = {"UNIDIRECTIONAL_SEQUENCE_LSTM": ("lstm", 120), "SVDF": ("svdf", 24)}
+_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+_CELLS = {_LSTM: ("lstm", 120), "SVDF": ("svdf", 24)}
 """Each operator's fuzz generator, and how many cases to draw from it."""
 _CELL_SEED = 1 << 20
 """Apart from the seeds that people fuzz with, so that fuzzing is a fair test of a profile."""
 _LSTM_CLASSES = ((), ("peephole",), ("norm or projection",), ("peephole", "norm or projection"))
-_ALIGNMENTS = ({}, {"align_corners": True}, {"half_pixel_centers": True})
+_ALIGNMENTS: tuple[dict[str, bool], ...] = (
+    {},
+    {"align_corners": True},
+    {"half_pixel_centers": True},
+)
 
 
 def series() -> Iterator[Series]:
@@ -49,10 +55,13 @@ def series() -> Iterator[Series]:
             yield drawn(code, partial(_pool, code, x, "NONE"))
         yield drawn("MAX_POOL_2D", partial(_pool, "MAX_POOL_2D", x, "RELU_N1_TO_1"))
         yield drawn("CONCATENATION", partial(_concatenation, x, False))
+        yield drawn("SPACE_TO_BATCH_ND", partial(_space_to_batch, x))
+        for code in COMPARISONS:
+            yield drawn(code, partial(_comparison, code, x))
         for code, alignment in product(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), _ALIGNMENTS):
             yield drawn(code, partial(_resize, code, x, alignment))
     yield drawn("CONCATENATION", partial(_concatenation, UINT8, True))
-    for code, traits in [*product(list(_CELLS)[:1], _LSTM_CLASSES), ("SVDF", ())]:
+    for code, traits in [*product([_LSTM], _LSTM_CLASSES), ("SVDF", ())]:
         yield Series(code, partial(_cells, Situation(code, "int8", traits)))
 
 
@@ -91,7 +100,19 @@ def _concatenation(x: DType, rescales: bool, rng: Generator) -> Probe:
     quants = [quant(rng, x, scale) for scale in kindred_scales(rng, step_for(x), 3)]
     *parts, y = quants if rescales else quants[:1] * 3
     inputs = [(draw.values(rng, x, (1, 16, 63)), part) for part in parts]
-    return one_operator("CONCATENATION", inputs, (x, (16, 126), y), None, axis=1)
+    return one_operator("CONCATENATION", inputs, (x, (16, 126), y), axis=1)
+
+
+def _space_to_batch(x: DType, rng: Generator) -> Probe:
+    held_as = quant(rng, x, step_for(x))
+    inputs, output = [(draw.values(rng, x, (1, 1, 3, 2, 5)), held_as)], (x, (4, 2, 2, 5), held_as)
+    return one_operator("SPACE_TO_BATCH_ND", inputs, output, (2, 2), ((0, 1), (1, 1)))
+
+
+def _comparison(code: str, x: DType, rng: Generator) -> Probe:
+    scales = kindred_scales(rng, step_for(x), 2)
+    inputs = [(draw.values(rng, x, (1, 64, 63)), quant(rng, x, scale)) for scale in scales]
+    return one_operator(code, inputs, (DType.BOOL, (64, 63), None))
 
 
 def _resize(code: str, x: DType, alignment: dict[str, bool], rng: Generator) -> Probe:
