@@ -10,12 +10,14 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
+from workbench.cli.tuning import tune_process
 from workbench.parallel.rack import Rack
 from workbench.parallel.task import outcome_of
 
 
 def serve(descriptor: int, timeout: float) -> None:
     """Answer tasks until a signal comes, or the parent is gone."""
+    tune_process()
     connection = Connection(descriptor)
     tasks: SimpleQueue[bytes] = SimpleQueue()
     signal.signal(signal.SIGTERM, _unwind)

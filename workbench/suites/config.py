@@ -149,7 +149,9 @@ def _rebased_input(text: str, folder: Path) -> str:
 
 def _rebased_runtime(name: str, folder: Path) -> str:
     parts = _RUNTIME_WITH_PATH.fullmatch(name)
-    return f"{parts[1]}{_rebased(parts[2], folder)}" if parts else name
+    if not parts or (parts[1] == "profile:" and not (folder / parts[2]).exists()):
+        return name  # A profile that is no file may be a shipped one.
+    return f"{parts[1]}{_rebased(parts[2], folder)}"
 
 
 def _rebased(path: str, folder: Path) -> str:

@@ -164,7 +164,8 @@ def test_ctrl_c_ends_the_jobs_on_the_workers_too(cluster, tmp_path):
     assert is_running(worker.pid)
 
 
-@pytest.mark.parametrize("command", ["suite", pytest.param("fuzz", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["suite", "fuzz"])
 def test_an_unreachable_scheduler_is_exit_3(command, tmp_path):
     with loopback_only(tmp_path) as env, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

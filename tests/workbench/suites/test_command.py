@@ -41,6 +41,7 @@ def test_what_cannot_be_loaded_is_exit_2_and_the_rest_still_run(project):
     assert "ERROR: 2 of 5 targets passed" in (project / "summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_runtimes_crash_is_exit_3_and_its_successor_serves_the_rest(project):
     (project / "aborts.tflite").write_bytes(write_model(troubles.aborting()))
     python = WatchedPython(project / "venv")
@@ -54,6 +55,7 @@ def test_a_runtimes_crash_is_exit_3_and_its_successor_serves_the_rest(project):
     python.assert_all_gone()
 
 
+@pytest.mark.slow
 def test_the_death_of_a_jobs_own_process_costs_only_that_job(project):
     python = WatchedPython(project / "venv", "mkdir once 2>/dev/null && kill -KILL $PPID")
 
@@ -65,6 +67,7 @@ def test_the_death_of_a_jobs_own_process_costs_only_that_job(project):
     python.assert_all_gone()
 
 
+@pytest.mark.slow
 def test_a_campaign_outlives_its_own_process_too_but_does_not_pass(project):
     WatchedPython(project / "venv", "mkdir once 2>/dev/null && kill -KILL $PPID")
     options = ("--runtime", "litert@venv:venv", "--only", "conv_dynamic", "--cases", 3, "-j1")
@@ -76,6 +79,7 @@ def test_a_campaign_outlives_its_own_process_too_but_does_not_pass(project):
     assert "1 case got no verdict. conv_dynamic-0-0: The job's own process" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_board_that_is_out_of_reach_is_tried_three_times_and_the_rest_go_on(project):
     ssh = script(project / "bin/ssh", "echo >>attempts; echo No route to host >&2; exit 255")
     runtimes = ("--runtime", "litert@ssh:board", "--runtime", "ref")
@@ -122,6 +126,7 @@ def test_a_flag_at_its_default_still_beats_the_configuration(project):
         (["--runtime", "litter"], 'Did you mean "litert"?'),
         (["--config", "gone.toml"], "gone.toml: cannot read it"),
         (["--jobs", 2, "--scheduler", "127.0.0.1:1"], "--jobs cannot go with --scheduler"),
+        (["--runtime=dump:x.npz", "--runtime=gpu@adb:unstarted"], "dump's samples to a device"),
         (["--junit", "suite.json"], "cannot share one file"),
     ],
 )
@@ -132,14 +137,8 @@ def test_bad_usage_is_exit_2_before_anything_runs(project, arguments, message):
     assert not (project / "build").exists()
 
 
-@pytest.mark.parametrize(
-    "stop",
-    [
-        signal.SIGINT,
-        pytest.param(signal.SIGTERM, marks=pytest.mark.slow),
-        pytest.param(signal.SIGKILL, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_stopping_leaves_no_process_and_keeps_what_was_finished(project, stop):
     endless, parents = project / "endless.tflite", project / "parents"
     endless.write_bytes(write_model(troubles.endless()))

@@ -82,7 +82,7 @@ require = "exact"
 [[overrides]]
 targets = ["good/dense", "gone"]
 samples = 3
-runtimes = ["litert@venv:old", "dump:saved.npz"]
+runtimes = ["litert@venv:old", "dump:saved.npz", "profile:x86"]
 inputs = ["x=x.npy"]
 """
 
@@ -116,7 +116,7 @@ def test_paths_start_from_the_configuration_and_patterns_from_here(project, monk
     (wraps,) = plan_suite(["*.recipe"], config, Settings()).entries
 
     assert dense.target == "../good/dense/test.recipe"
-    assert dense.runtimes == ("litert@venv:../old", "dump:../saved.npz")
+    assert dense.runtimes == ("litert@venv:../old", "dump:../saved.npz", "profile:x86")
     assert dense.scenario.inputs == ["x=../x.npy"]
     assert (mine.name, mine.target) == ("Mine_000", "../recipes/Mine_000/test.recipe")
     assert (wraps.target, wraps.runtimes) == ("wraps.recipe", ("ref",))

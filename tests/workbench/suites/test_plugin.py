@@ -96,6 +96,7 @@ def test_under_xdist_a_device_takes_one_test_at_a_time(pytester, project, monkey
     assert log.read_text().split() == ["in", "out"] * 2
 
 
+@pytest.mark.slow
 def test_the_assertion_needs_no_flag_and_fails_in_the_users_test(pytester, project):
     pytester.makepyfile(
         """
@@ -116,6 +117,7 @@ def test_the_assertion_needs_no_flag_and_fails_in_the_users_test(pytester, proje
     result.stdout.fnmatch_lines(['>*workbench_check("bad/wraps.recipe")', "E*FAIL  No known*"])
 
 
+@pytest.mark.slow
 def test_a_misspelt_runtime_is_a_usage_error(pytester, project):
     result = pytester.runpytest_subprocess("--workbench-runtime=litter")
 

@@ -110,6 +110,7 @@ def test_a_runtime_that_has_gone_fails_and_its_earlier_passes_are_forgotten(proj
     assert suite(*arguments).report["reused"] == []
 
 
+@pytest.mark.slow
 def test_a_state_folder_that_cannot_be_written_is_one_warning(project):
     done = suite(project, "good", "--runtime", "ref", "--state", "x.npy", "--resume", "-j1")
 
