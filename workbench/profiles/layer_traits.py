@@ -11,8 +11,10 @@ from kernels_ref.operand import Format
 
 EXTREME = "extreme scales"
 """No probe has this trait: runtimes refuse such operators, or overflow on them."""
-_MULTIPLIERS = (2.0**-32, 256.0)
-"""The range that XNNPACK's requantization takes."""
+_REFUSED_FROM = 256.0
+"""The multiplier at which XNNPACK's requantization ends."""
+_UNDERFLOW = 2.0**-32
+"""Under this multiplier, as in dead channels, every rule rounds any 32-bit sum to 0."""
 
 
 def layer_types(layer: Layer) -> str:
@@ -42,7 +44,8 @@ def layer_traits(layer: Layer, output: Shape) -> Iterator[str]:
     if layer.bias is None and code != "BATCH_MATMUL":
         yield "no bias"
     yield from _reasons_to_decline(layer)
-    if multipliers.min() < _MULTIPLIERS[0] or multipliers.max() >= _MULTIPLIERS[1]:
+    underflows = multipliers.min() < _UNDERFLOW and accumulator_bits(layer) > 32
+    if underflows or multipliers.max() >= _REFUSED_FROM:
         yield EXTREME
 
 
