@@ -7,10 +7,11 @@ from dataclasses import replace
 from workbench.blocks import Grouping, find_blocks
 from workbench.compare.comparison import compare
 from workbench.compare.gate import Gate
-from workbench.errors import InputError
+from workbench.errors import InputError, RuntimeFailure
 from workbench.report import Report
 from workbench.runtimes.catalog import open_runtime
 from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
+from workbench.second_opinion import second_opinion
 from workbench.targets import TargetLike, load_target
 from workbench.workload import prepare
 
@@ -48,6 +49,11 @@ def diff(
 
             twins = make_twins(workload, load_target(float_model))
         baseline = opened.pop() if against else None
-        report = compare(workload, opened, gate, against=baseline, progress=progress)
+        failures: list[RuntimeFailure] = []
+        report = compare(
+            workload, opened, gate, against=baseline, progress=progress, on_failure=failures.append
+        )
+        if not report.completed_runs and (opinion := second_opinion(workload, failures[0])):
+            report = replace(report, warnings=[*report.warnings, opinion])
         report = replace(report, blocks=grouped)
     return report if float_model is None else with_accuracy(report, twins, progress)

@@ -1,7 +1,8 @@
 """`workbench run`."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,12 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.model import Graph
 from kernels_ref.executor import Trace
-from workbench.errors import RuntimeFailure
+from workbench.errors import InputError, RuntimeFailure
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
-from workbench.runtimes.reference import ReferenceRuntime, executor_for
 from workbench.samples.npz import NpzWriter
 from workbench.scenario import DEFAULT_TIMEOUT, Progress, Scenario
+from workbench.second_opinion import check_declared_shapes, second_opinion
 from workbench.targets import TargetLike
 from workbench.workload import Workload, prepare
 
@@ -54,7 +55,15 @@ def run(
         batches = list(run_batches(workload, opened))
     for text in dict.fromkeys([*workload.warnings, *(t for b in batches for t in b.warnings)]):
         warnings.warn(text, stacklevel=2)
-    return {key: np.concatenate([b.arrays[key] for b in batches]) for key in batches[0].arrays}
+    return joined(batches)
+
+
+def joined(batches: Sequence[Batch]) -> dict[str, Array]:
+    parts = {key: [batch.arrays.get(key) for batch in batches] for key in batches[0].arrays}
+    for key, arrays in parts.items():
+        if len({None if array is None else array.shape[1:] for array in arrays}) > 1:
+            raise InputError(f'"{key}" changes its shape between samples. Run one at a time.')
+    return {key: np.concatenate([batch.arrays[key] for batch in batches]) for key in parts}
 
 
 def run_to_file(
@@ -84,12 +93,13 @@ def run_to_file(
 def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:
     job, graph = workload.job, workload.job.graph
     wanted = _changing(graph) if job.every_operand else graph.outputs
-    with workload.blamed(), runtime.open(job) as session:
+    with _explained(workload), runtime.open(job) as session:
         for number, (inputs, samples) in enumerate(workload.batches()):
             trace = session.run(inputs, samples)
             values = {**_constant_outputs(graph, samples), **inputs, **trace.values}
-            if number == 0 and not isinstance(runtime, ReferenceRuntime):
-                _check_declared_shapes(workload, trace)
+            # LiteRT resizes a wrongly declared operand in silence.
+            if number == 0 and not job.resized and _is_reshaped(graph, trace):
+                check_declared_shapes(workload)
             for index in graph.outputs:
                 if index not in values:
                     raise RuntimeFailure(f"{runtime.name} cannot give {_why(graph, trace, index)}")
@@ -113,11 +123,19 @@ def _constant_outputs(graph: Graph, samples: int) -> dict[int, Array]:
     return {i: np.broadcast_to(x, (samples, *x.shape)) for i, x in stored.items() if x is not None}
 
 
-def _check_declared_shapes(workload: Workload, trace: Trace) -> None:
-    """LiteRT resizes a wrongly declared operand in silence. The reference names the operator."""
-    tensors = workload.job.graph.tensors
-    if any(values.shape[1:] != tensors[index].shape for index, values in trace.values.items()):
-        executor_for(workload.job).run(workload.samples.read(0, 1), 1)
+def _is_reshaped(graph: Graph, trace: Trace) -> bool:
+    return any(x.shape[1:] != graph.tensors[index].shape for index, x in trace.values.items())
+
+
+@contextmanager
+def _explained(workload: Workload) -> Iterator[None]:
+    try:
+        with workload.blamed():
+            yield
+    except RuntimeFailure as failure:
+        if opinion := second_opinion(workload, failure):
+            raise type(failure)(f"{failure}\n{opinion}") from None
+        raise
 
 
 def _why(graph: Graph, trace: Trace, index: int) -> str:

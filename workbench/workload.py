@@ -75,7 +75,7 @@ def prepare(
     job = Job(model, loaded.content, index, every_operand, scenario.sequence, bool(scenario.shapes))
     asked = _samples(job, scenario, aliases)
     given = asked if scenario.inputs else None
-    own = next(filter(None, (runtime.own_samples(job, given) for runtime in runtimes)), None)
+    own = _own_samples(runtimes, job, given)
     if own and scenario.samples:
         own.count = min(own.count, scenario.samples)
     return Workload(
@@ -110,6 +110,16 @@ def find_input(graph: Graph, name: str, aliases: Mapping[str, int]) -> int:
         problem = f'has no input named "{name}"' if name else "has several inputs, so name one"
         raise InputError(f"The model {problem}. Its inputs are: {', '.join(names)}.")
     return names[name]
+
+
+def _own_samples(runtimes: Sequence[Runtime], job: Job, given: Samples | None) -> Samples | None:
+    """A dump that holds the model's inputs lends them to those that do not."""
+    bound = {runtime: own for runtime in runtimes if (own := runtime.own_samples(job, given))}
+    real = next((own for own in bound.values() if not own.are_placeholders), None)
+    for runtime, own in bound.items():
+        if real and own.are_placeholders:
+            runtime.own_samples(job, real)
+    return real or next(iter(bound.values()), None)
 
 
 def _check_size(target: Target, graph: Graph) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from flatbuf.model import Model
 from workbench.compare.comparison import compare
 from workbench.fuzz.case import Case
-from workbench.running import run_batches
+from workbench.running import joined, run_batches
 from workbench.runtimes.catalog import open_runtime
 from workbench.scenario import LITERT_PATHS, Scenario
 from workbench.targets import Target
@@ -44,6 +44,5 @@ def judge(target, name="litert-ref", inputs=None, **scenario):
 
 
 def tensors(target, name="litert-ref", inputs=None, **scenario):
-    """Every operand that is not a constant, by name, for samples that fit one batch."""
-    (batch,) = run_batches(workload(target, inputs, **scenario), runtime(name))
-    return batch.arrays
+    """Every operand that is not a constant, by name."""
+    return joined(list(run_batches(workload(target, inputs, **scenario), runtime(name))))

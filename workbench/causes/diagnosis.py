@@ -17,13 +17,21 @@ class _Trial:
 
     def survives(self, scene: Scene) -> bool:
         # An altered operator may make no sense, and that only clears the suspect.
-        with suppress(InvalidOperator, Unsupported, ValueError, KeyError):
+        with suppress(InvalidOperator, Unsupported, ValueError, LookupError, OverflowError):
             outcome, observed = self.suspect.enact(scene)
             if outcome.shape == observed.shape[1:]:
                 self.search = self.search or RuleSearch(outcome)
                 self.search.add(outcome, observed)
                 return bool(self.search.fits())
         return False
+
+
+def _opening_trials(scene: Scene) -> list[_Trial]:
+    """One sample clears nearly every suspect, at a fraction of a batch's cost."""
+    if len(scene.observed) == 1:
+        return list(map(_Trial, suspects(scene)))
+    first = scene.first_sample()
+    return [_Trial(suspect) for suspect in suspects(scene) if _Trial(suspect).survives(first)]
 
 
 class Diagnosis:
@@ -33,11 +41,12 @@ class Diagnosis:
         self._pattern: Pattern | None = None
 
     def add(self, scene: Scene) -> None:
-        trials = map(_Trial, suspects(scene)) if self._trials is None else self._trials
+        trials = _opening_trials(scene) if self._trials is None else self._trials
         self._trials = [trial for trial in trials if trial.survives(scene)]
         if scene.outcome.shape == scene.observed.shape[1:]:
             self._pattern = self._pattern or Pattern(scene, self._first_sample)
-            self._pattern.add(scene)
+            if scene.outcome.shape == self._pattern.shape:
+                self._pattern.add(scene)
 
     def conclusion(self) -> tuple[str | None, str]:
         """The cause's name, if one reproduces the output, and a sentence."""

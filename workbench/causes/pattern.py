@@ -21,11 +21,11 @@ class Pattern:
     def __init__(self, scene: Scene, first_sample: int) -> None:
         outcome = scene.outcome
         self._rule = min(outcome.rules, key=partial(_remoteness, scene))
-        self._shape = outcome.shape
+        self.shape = outcome.shape
         self._samples = first_sample
         self._wrong = self._non_finite = self._flipped = 0
         self._first: list[tuple[int, ...]] = []
-        self._seen = [np.zeros(size, bool) for size in self._shape]
+        self._seen = [np.zeros(size, bool) for size in self.shape]
         """Along each axis, the positions with a wrong element."""
         self._depth = 0
         """How far from an image's border the deepest wrong element lies."""
@@ -44,7 +44,7 @@ class Pattern:
         for seen, positions in zip(self._seen, index, strict=True):
             seen[positions] = True
         if len(index) == 4 and wrong.size:
-            self._depth = max(self._depth, _depth(index, self._shape))
+            self._depth = max(self._depth, _depth(index, self.shape))
         if observed.dtype.kind == "f":
             self._non_finite += int(np.count_nonzero(~np.isfinite(observed.reshape(-1)[wrong])))
         elif wrong.size and observed.dtype.kind in "iu":
@@ -70,15 +70,15 @@ class Pattern:
             return [*traits, *(f"sample {k} at {list(index)}" for k, *index in self._first)]
         traits += self._channel_traits()
         # With most of a small image counting as border, "only the border" would say nothing.
-        if len(self._shape) == 4 and self._depth < min(_FEW, (min(self._shape[1:3]) + 1) // 4):
+        if len(self.shape) == 4 and self._depth < min(_FEW, (min(self.shape[1:3]) + 1) // 4):
             traits.append(f"only the border, {count(self._depth + 1, 'pixel')} deep")
         if len(self._offsets) == 1 and not self._non_finite:
             traits.append(f"a constant offset of {min(self._offsets):+g}")
         return traits
 
     def _channel_traits(self) -> list[str]:
-        channels = np.flatnonzero(self._seen[-1]).tolist() if self._shape else []
-        total = length(self._shape, "channels")
+        channels = np.flatnonzero(self._seen[-1]).tolist() if self.shape else []
+        total = length(self.shape, "channels")
         if not 0 < len(channels) < total or self._wrong < max(_ENOUGH, 2 * len(channels)):
             return []
         if len(channels) == 1:

@@ -1,6 +1,6 @@
 """All that is known of one operator's output on one batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flatbuf.dtype import Array
 from kernels_ref.outcome import Outcome
@@ -15,3 +15,8 @@ class Scene:
     output: int
     outcome: Outcome
     observed: Array
+
+    def first_sample(self) -> "Scene":
+        inputs = {index: values[:1] for index, values in self.inputs.items()}
+        outcome = self.step.evaluate(inputs, 1)[self.output]
+        return replace(self, inputs=inputs, outcome=outcome, observed=self.observed[:1])

@@ -15,7 +15,7 @@ from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import Exact
-from kernels_ref.rounding import Multiplier, Rule, high_multiply
+from kernels_ref.rounding import Multiplier, Rule, high_multiply, to_integer
 from kernels_ref.step import Values
 from workbench.causes.scene import Scene
 
@@ -178,6 +178,8 @@ def _truncation(scene: Scene) -> Iterator[Suspect]:
     yield suspect(toward_zero, _cut(np.trunc))
     yield suspect(downward, _cut(np.floor))
     if _accumulates(scene):
+        yield suspect(toward_zero, _rounded_by(lambda rule: partial(_cut_in_float32, np.trunc)))
+        yield suspect(downward, _rounded_by(lambda rule: partial(_cut_in_float32, np.floor)))
         yield suspect(downward, _rounded_by(lambda rule: _shifted_once))
         yield suspect(downward, _rounded_by(lambda rule: _shifted_after_high_multiply))
 
@@ -190,6 +192,10 @@ def _cut(cut: Callable[[Array], Array]) -> Enact:
         return Outcome(results, outcome.samples), scene.observed
 
     return enact
+
+
+def _cut_in_float32(cut: Callable[[Array], Array], acc: Array, multiplier: Multiplier) -> Array:
+    return to_integer(cut(acc.astype(np.float32) * multiplier.real32))
 
 
 def _shifted_once(acc: Array, multiplier: Multiplier) -> Array:

@@ -34,10 +34,10 @@ def compare(
     """A runtime that fails is reported as such, and the others go on."""
     job, gate = workload.job, gate or Gate()
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
-        first = [Lane.open(stack, against, job, Gate())] if against else []
+        first = [Lane.open(stack, against, job, gate)] if against else []
         baseline = first[0].judge if first else None
         lanes = first + [Lane.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
-        # With NumPy's default, rows that broadcast are copied to a buffer first. `errstate` undoes it.
+        # By default, rows that broadcast are copied to a buffer first. `errstate` undoes this.
         np.setbufsize(512)
         executor = executor_for(job)
         done = 0

@@ -16,6 +16,7 @@ class DifferenceTally:
         self.mismatches = 0
         self.largest = 0.0
         self.non_finite = 0
+        self.is_float = False
         self.peak = 0.0
         """The largest finite expected magnitude of a float operand."""
         self.step = 1.0
@@ -37,7 +38,8 @@ class DifferenceTally:
     def _count(self, expected: Array, mismatches: int) -> None:
         self.elements += expected.size
         self.mismatches += mismatches
-        if expected.dtype.kind == "f":
+        self.is_float = expected.dtype.kind == "f"
+        if self.is_float:
             peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             self.peak = max(self.peak, float(peak))
             limits = np.finfo(expected.dtype)

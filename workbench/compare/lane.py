@@ -6,6 +6,7 @@ from typing import Self
 
 from kernels_ref.step import Values
 from workbench.compare.gate import Gate
+from workbench.compare.paired_judge import PairedJudge
 from workbench.compare.run_judge import RunJudge
 from workbench.errors import RuntimeFailure
 from workbench.runtimes.base import About, Job, Runtime, Session
@@ -26,11 +27,12 @@ class Lane:
         gate: Gate,
         against: RunJudge | None = None,
     ) -> Self:
-        lane = cls(RunJudge(runtime.name, job, gate, against))
+        name = runtime.name
+        lane = cls(PairedJudge(name, job, gate, against) if against else RunJudge(name, job, gate))
         try:
             lane.session = stack.enter_context(runtime.open(job))
         except RuntimeFailure as failure:
-            lane.failure = failure
+            lane._fail(failure)
         return lane
 
     @property
@@ -46,4 +48,8 @@ class Lane:
             try:
                 self.judge.begin(self.session.run(inputs, samples), inputs)
             except RuntimeFailure as failure:
-                self.failure = failure
+                self._fail(failure)
+
+    def _fail(self, failure: RuntimeFailure) -> None:
+        self.failure = failure
+        self.judge.abandon()

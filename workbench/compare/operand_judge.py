@@ -24,12 +24,15 @@ _ROUGH_FROM = 65536
 """From this many elements on, the error figures may be worked out in float32, at half the cost."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ruling:
     verdict: Verdict
     fits: list[Arithmetic] = field(default_factory=list)
     reason: str | None = None
     cause: str | None = None
+
+
+TOLERATED = Ruling(Verdict.WITHIN, reason="no rule fits, but it is inside the tolerance")
 
 
 class OperandJudge:
@@ -38,9 +41,12 @@ class OperandJudge:
         self.unchecked: str | None = None
         self.fault: str | None = None
         """Set when something other than a value makes it `unexplained`."""
-        self.search: RuleSearch | None = None
+        self._search: RuleSearch | None = None
         self.is_bounded = False
+        self._untried: str | None = None
         self._samples = 0
+        self._is_measured = True
+        """Whether every introduced difference has a size, which true for false has not."""
         self._diagnosis: Diagnosis | None = None
         self._introduced: LocatedTally | None = None
         self._accumulated = DifferenceTally()
@@ -52,13 +58,14 @@ class OperandJudge:
         if shape != outcome.shape:
             self.fault = f"its shape is {list(shape)}, but should be {list(outcome.shape)}"
             return False
-        if self.search is None:
+        if self._search is None:
             self.is_bounded = outcome.is_bounded
-            self.search = RuleSearch(outcome)
-        elif shape != self.search.shape:
+            self._search = RuleSearch(outcome)
+        elif shape != self._search.shape:
             self.unchecked = "its shape changes from sample to sample; run with --samples 1"
             return False
-        self.search.add(outcome, observed)
+        self._search.add(outcome, observed)
+        self._untried = self._untried or outcome.untried
         if observed.size and observed.dtype.kind in "iufb":
             self._error = self._error or ErrorTally(
                 _channels(shape), roughly=observed[0].size >= _ROUGH_FROM
@@ -68,8 +75,8 @@ class OperandJudge:
         return True
 
     def diagnose(self, scene: Scene) -> None:
-        """Once no rule is left, look for a cause."""
-        if self._diagnosis or self.fault or (self.search and not self.search.fits()):
+        """Once no rule and no tolerance is left, look for a cause."""
+        if self._diagnosis or self.fault or self._is_unaccounted():
             from workbench.causes.diagnosis import Diagnosis
 
             self._diagnosis = self._diagnosis or Diagnosis(self._samples)
@@ -77,12 +84,13 @@ class OperandJudge:
         self._samples += len(scene.observed)
 
     def add_introduced(self, expected: Array, observed: Array, outcome: Outcome | None) -> None:
-        self._introduced = self._introduced or LocatedTally(observed.shape[1:])
-        if expected.shape == observed.shape and observed.shape[1:] == self._introduced.shape:
-            known = (
-                outcome.differences(observed) if outcome and expected is outcome.baseline else None
-            )
-            self._introduced.add(expected, observed, known)
+        self._introduced = tally = self._introduced or LocatedTally(observed.shape[1:])
+        if expected.shape != observed.shape or observed.shape[1:] != tally.shape:
+            self._is_measured = False
+            return
+        self._is_measured &= observed.dtype.kind in "iuf"
+        known = outcome.differences(observed) if outcome and expected is outcome.baseline else None
+        tally.add(expected, observed, known)
 
     def add_accumulated(self, expected: Array, observed: Array) -> None:
         if expected.shape == observed.shape:
@@ -93,20 +101,28 @@ class OperandJudge:
         return self._introduced is not None and not self._introduced.mismatches
 
     @property
-    def is_same_throughout(self) -> bool:
-        """Whether it equals the other whole run, and not merely this operator on equal inputs."""
-        return bool(self._accumulated.elements) and not self._accumulated.mismatches
+    def is_tolerated(self) -> bool:
+        tally = self._introduced
+        if tally is None or tally.non_finite or not self._is_measured:
+            return False
+        allowed = self._tolerance.share * tally.peak if tally.is_float else self._tolerance.steps
+        return allowed > 0 and tally.largest <= allowed
+
+    def fits(self) -> list[Arithmetic]:
+        return self._search.fits() if self._search else []
 
     def ruling(self) -> Ruling:
-        fits = self.search.fits() if self.search else []
-        if self.fault or (self.search and not fits and not self._is_tolerated()):
+        fits = self.fits()
+        if self.fault or self._is_unaccounted():
+            if self._untried and not self.fault:
+                return Ruling(Verdict.UNCHECKED, reason=f"no rule fits, but {self._untried}")
             cause, account = self._diagnosis.conclusion() if self._diagnosis else (None, None)
             reason = "; ".join(filter(None, (self.fault, account))) or None
             return Ruling(Verdict.UNEXPLAINED, reason=reason, cause=cause)
-        if self.unchecked or not self.search:
+        if self.unchecked or not self._search:
             return Ruling(Verdict.UNCHECKED, reason=self.unchecked or "it had no samples")
         if not fits:
-            return Ruling(Verdict.WITHIN, reason="no rule fits, but it is inside the tolerance")
+            return TOLERATED
         if self.is_identical and Arithmetic(BASELINE) in fits:
             return Ruling(Verdict.EXACT, fits)
         return Ruling(Verdict.WITHIN if self.is_bounded else Verdict.EXPLAINED, fits)
@@ -131,13 +147,8 @@ class OperandJudge:
                 figures["channels"] = self._error.channels(introduced.per_channel, introduced.step)
         return figures
 
-    def _is_tolerated(self) -> bool:
-        tally = self._introduced
-        if tally is None or tally.non_finite or self._tolerance == Tolerance():
-            return False
-        is_float = tally.step != 1.0 or tally.peak > 0
-        allowed = self._tolerance.share * tally.peak if is_float else self._tolerance.steps
-        return tally.largest <= allowed
+    def _is_unaccounted(self) -> bool:
+        return bool(self._search) and not self.fits() and not self.is_tolerated
 
 
 def _channels(shape: Shape) -> int:
