@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -33,8 +32,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     app.callback()(_workbench)
     for name in [only] if only in COMMANDS else COMMANDS:
-        if find_spec(f"workbench.cli.commands.{name}"):
-            app.command(name)(with_groups(import_module(f"workbench.cli.commands.{name}").command))
+        app.command(name)(with_groups(import_module(f"workbench.cli.commands.{name}").command))
     return app
 
 
@@ -42,7 +40,7 @@ def main() -> None:
     tune_process()
     # Unwinding, as Ctrl-C does, ends child processes and removes partial files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    console.tolerate_any_encoding()
+    console.prepare_streams()
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="workbench")
     except InputError as error:

@@ -7,9 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
 
 import typer
 
+from workbench.errors import InputError
 from workbench.text import printable, wrap
 
 _COLOURS = {
@@ -23,7 +26,11 @@ _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in wor
 _TERMINAL_PAUSE, _LOG_PAUSE = 0.5, 10.0
 
 
-def tolerate_any_encoding() -> None:
+def prepare_streams() -> None:
+    """A stream that was closed, or that cannot spell a name, must not end the run."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -38,7 +45,20 @@ def show(text: str | Iterable[str]) -> None:
         joined = re.sub(
             words, lambda word: typer.style(word[0], fg=_COLOUR_OF[word[0]]), joined, flags=re.M
         )
-    print(joined, flush=True)
+    with writing(sys.stdout):
+        print(joined, flush=True)
+
+
+@contextmanager
+def writing(stream: TextIO) -> Iterator[None]:
+    """A reader that stops early, as `head` does, changes neither the work nor the exit code."""
+    try:
+        yield
+    except OSError as error:
+        # What is still buffered would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def warn(*messages: str) -> None:
@@ -52,12 +72,15 @@ def note(*messages: str) -> None:
 
 
 def error(message: str) -> None:
-    print(printable(message, keep="\n"), file=sys.stderr)
+    _to_stderr(printable(message, keep="\n") + "\n")
 
 
 def is_one_screen() -> bool:
-    """Whether a reader sees results and errors together, so that nothing need be said twice."""
-    return sys.stdout.isatty() and sys.stderr.isatty()
+    """Whether results and errors go to one terminal or log, so that nothing need be said twice."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -74,17 +97,21 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
             line = f"{done:,} of {total:,} {unit}" if total else f"{done:,} {unit}"
             if total and done:
                 line += f", about {(now - start) * (total - done) / done:.0f} s to go"
-            sys.stderr.write(f"\r\x1b[K{line}" if on_terminal else f"{line}\n")
-            sys.stderr.flush()
+            _to_stderr(f"\r\x1b[K{line}" if on_terminal else f"{line}\n")
 
     try:
         yield update
     finally:
         if on_terminal and shown != start:
-            sys.stderr.write("\r\x1b[K")
+            _to_stderr("\r\x1b[K")
 
 
 def _tell(label: str, message: str) -> None:
     # A message of several lines quotes source text, whose layout must stay.
     lines = [label + printable(message, keep="\n")] if "\n" in message else wrap(message, label)
-    print(*lines, sep="\n", file=sys.stderr)
+    _to_stderr("\n".join([*lines, ""]))
+
+
+def _to_stderr(text: str) -> None:
+    with writing(sys.stderr):
+        print(text, end="", file=sys.stderr, flush=True)

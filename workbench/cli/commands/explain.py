@@ -13,7 +13,7 @@ from workbench.cli.options import (
     VerboseOption,
 )
 from workbench.cli.reporting import JsonOption
-from workbench.errors import InputError, RuntimeFailure
+from workbench.errors import Exit, InputError
 from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 
 
@@ -53,9 +53,10 @@ def command(
     console.show(render(explanation, verbose=verbose))
     if json:
         write_file(json, to_json(explanation))
-    for run in explanation.runs:
-        if run.message:
-            raise RuntimeFailure(run.message)
+    if failures := [run.message for run in explanation.runs if run.message]:
+        for message in [] if console.is_one_screen() else failures:
+            console.error(message)
+        raise typer.Exit(Exit.RUNTIME_FAILED)
 
 
 def _index(text: str) -> tuple[int, ...]:

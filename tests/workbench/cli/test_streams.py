@@ -1,0 +1,60 @@
+"""What reaches a pipe, a log or a full disk, and what a refused model is told."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import workbench
+from tests.support.needs import ROOT, need
+
+ON_REF = "diff Quant_Add_I8_000 --samples 1 --runtime ref"
+
+
+def run(arguments, **streams):
+    command = [sys.executable, "-m", "workbench", *arguments.split()]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    return subprocess.run(command, env=environment, text=True, timeout=600, **streams)
+
+
+@pytest.mark.parametrize(("more", "code"), [("", 0), ("--runtime litert@venv:absent", 3)])
+def test_a_reader_that_has_left_does_not_change_the_exit_code(more, code):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = run(f"{ON_REF} {more}", stdout=writing, stderr=writing)
+    os.close(writing)
+    assert done.returncode == code
+
+
+def test_a_full_disk_is_exit_2_with_a_message():
+    need(Path("/dev/full").exists(), "/dev/full")
+    with Path("/dev/full").open("w") as full:
+        done = run(ON_REF, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2
+    assert done.stderr == "Cannot write to standard output: No space left on device.\n"
+
+
+def test_a_failure_is_told_once_in_one_log():
+    arguments = f"{ON_REF} --runtime litert@venv:absent"
+    done = run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert done.stdout.count("There is no") == 1
+
+
+REFUSED = """
+operand { name: "x" type: FLOAT32 shape { dim: 4 } }
+operand { name: "y" type: FLOAT32 shape { dim: 5 } }
+operation { type: "Abs" version: 99 input: "x" output: "y" } input: "x" output: "y"
+"""
+
+
+@pytest.mark.parametrize("command", [["diff"], ["run", "-o", "out.npz"]])
+def test_the_reference_names_the_operator_when_litert_refuses_the_model(tmp_path, command):
+    (tmp_path / "a.recipe").write_text(REFUSED)
+    command = [*command, "--runtime", "litert"]
+    done = workbench(*command, "a.recipe", cwd=tmp_path, expect=2)
+    assert done.stderr.startswith("a.recipe: operator 0 (ABS) produces the shape [4]")
+    misfit = "Quant_FullyConnected_I8_000", "--shape", "3,7"
+    done = workbench(*command, *misfit, cwd=tmp_path, expect=3)
+    assert all(part in done.stderr for part in ("refused", "operator 0 (FULLY_CONNECTED)"))
