@@ -5,6 +5,7 @@ Odd spaces and curly quotes are left to the parser, which knows when it is insid
 """
 
 import re
+from itertools import pairwise
 from json import detect_encoding
 from pathlib import Path
 
@@ -17,8 +18,11 @@ _FENCE = re.compile(r"^[ \t]{0,8}(?:```|~~~)[^\n]*", re.MULTILINE)
 _PATH_LINE = re.compile(
     r"\s*+(?!\w\w++\s*+:(?!//))((?=[^\n]{0,400}?(?:/|\.recipe\b))[^\s{<\"'#][^\n{<\"'#]*+)\n"
 )
-_GUTTER = re.compile(r"^[^\S\n]*+[0-9]++(?:[^\S\n]*+[:|│→.])?", re.MULTILINE)
+_GUTTER = re.compile(r"^[^\S\n]*+[0-9]++(?:[^\S\n]*+[:|│→.)])?", re.MULTILINE)
 _UNNUMBERED = re.compile(r"^[^\S\n]*+[^\s0-9]", re.MULTILINE)
+_NUMBERS_ABOVE = re.compile(r"(?:\s*+[0-9]++[^\S\n]*+\n)++")
+_LONE_NUMBER = re.compile(r"^[0-9]{1,9}[^\S\n]*+$", re.MULTILINE)
+_TWO_UNNUMBERED = re.compile(r"^[^\S\n]*+[^\s0-9][^\n]*+\s++[^\s0-9]", re.MULTILINE)
 _OTHER_FILES = (
     (rb".{4}TFL3", "a compiled model", "Give it the ending .tflite."),
     (rb".{4}CIR0", "a .circle model", "Use the recipe or the .tflite that it was made from."),
@@ -57,12 +61,23 @@ def cleaned(text: str, source: str) -> str:
     """`text` without a Markdown fence, a path on the first line or line numbers."""
     _check_size(printable(source), len(text))
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    text = _unfenced(text, source)
+    text = _unfenced(_without_gutter(text), source)
     if heading := _PATH_LINE.match(text):
         text = text[: heading.start(1)] + text[heading.end(1) :]
+    return _without_gutter(text)
+
+
+def _without_gutter(text: str) -> str:
+    """Line numbers beside the lines, or as web pages copy them: above all lines, or above each."""
     if not _UNNUMBERED.search(text):
-        text = _GUTTER.sub(lambda number: " " * len(number[0]), text)
-    return text
+        return _GUTTER.sub(lambda number: " " * len(number[0]), text)
+    if not (above := _NUMBERS_ABOVE.match(text)):
+        return text
+    numbers = (int(number[0]) for number in _LONE_NUMBER.finditer(text))
+    # A value alone on its line would break the count.
+    if not _TWO_UNNUMBERED.search(text) and all(b == a + 1 for a, b in pairwise(numbers)):
+        return _LONE_NUMBER.sub("", text)
+    return "\n" * above[0].count("\n") + text[above.end() :]
 
 
 def _check_size(name: str, size: int) -> None:

@@ -82,3 +82,30 @@ def test_a_huge_file_is_refused(tmp_path):
         stream.truncate(limits.TEXT_BYTES + 1)
     with pytest.raises(InputError, match="64 MiB at most"):
         compile_recipe(tmp_path / "my.recipe")
+
+
+LISTED = ADD + 'operand { name: "w" type: INT8 shape { dim: [\n2,\n  3\n] } }\n'
+NUMBERED = list(enumerate(LISTED.splitlines(), 1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"{number}\n{line}\n" for number, line in NUMBERED),
+        "".join(f"{number}\n" for number, _ in NUMBERED) + LISTED.replace("  3\n", "3\n"),
+        "".join(f"{number}) {line}\n" for number, line in NUMBERED),
+        "".join(f"{n:3}  {line}\n" for n, line in enumerate(f"```\n{LISTED}```".split("\n"), 1)),
+    ],
+    ids=["above each line", "above all lines", "with a bracket", "beside a fence"],
+)
+def test_line_numbers_as_web_pages_copy_them_leave_the_values_alone(text):
+    assert compiled_bytes(text) == compiled_bytes(LISTED)
+
+
+def test_lost_line_breaks_are_named_as_the_cause():
+    assert "line breaks lost" in refusal("# A sum. " + ADD.replace("\n", " "))
+
+
+def test_a_value_that_looks_like_a_line_number_is_never_dropped():
+    text = "".join(f"{number}\n{line.strip()}\n" for number, line in NUMBERED)
+    assert "expected a field" in refusal(text)
