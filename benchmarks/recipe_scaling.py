@@ -7,6 +7,7 @@ the best of three. The ratios leave out what a one-value recipe costs.
 It exits 1 if a target is missed.
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -46,6 +47,13 @@ def chain(count: int) -> Iterator[str]:
     yield f'input: "t0" output: "t{count}"\n'
 
 
+def before_a_huge_shape(filler: Iterable[str]) -> Iterator[str]:
+    yield 'operand { name: "w" type: FLOAT32 filler {\n'
+    yield from filler
+    yield "} shape { dim: 2000000000 } }\n"
+
+
+HUGE_OPERAND = 'operand { name: "x" type: INT8 shape { dim: [100000, 100000] } }'
 GAUSSIAN = ['tag: "gaussian" arg: [0, 1]']
 SCALING: dict[str, tuple[int, Callable[[int], Iterable[str]]]] = {
     "float values, one a line": (100_000, lambda n: constant(n, "FLOAT32", one_a_line(n))),
@@ -60,6 +68,9 @@ REFUSALS: dict[str, Callable[[], Iterable[str]]] = {
     "5,000,000 blocks": lambda: repeat("operand {}" * 1000, 5_000),
     "20,000,000 values": lambda: constant(1, "INT8", repeat("1," * 1000, 20_000)),
     "2,000,000,000 draws": lambda: constant(2_000_000_000, "FLOAT32", GAUSSIAN),
+    "a huge shape after 3,000,000 lines": lambda: before_a_huge_shape(one_a_line(3_000_000)),
+    "the same after a list of 9,000,000": lambda: before_a_huge_shape(in_a_list(9_000_000)),
+    "the same after 100,000 operations": lambda: itertools.chain(chain(100_000), [HUGE_OPERAND]),
 }
 
 

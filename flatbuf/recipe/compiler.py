@@ -11,9 +11,10 @@ from flatbuf.recipe.data_files import DataFiles, Folder
 from flatbuf.recipe.fields import Node, check
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.operands import check_sizes, compile_operands
+from flatbuf.recipe.operands import compile_operands
 from flatbuf.recipe.operations import compile_operation
 from flatbuf.recipe.problems import Problems
+from flatbuf.recipe.sizes import check_sizes, check_sizes_early
 from flatbuf.recipe.source import cleaned, read_text
 from flatbuf.recipe.syntax import Block, parse
 from flatbuf.recipe.wiring import ordered_ops
@@ -29,6 +30,8 @@ class Compiled:
     notes: tuple[str, ...]
     """Where the compiler chose a reading of the recipe."""
     warnings: tuple[str, ...]
+    files: tuple[str, ...] = ()
+    """The data files that it read, relative to the recipe's folder."""
 
 
 def compile_recipe(
@@ -58,13 +61,15 @@ def compile_text(
     if fillers not in FILLER_MODES:
         raise InputError(f"fillers is {' or '.join(FILLER_MODES)}, not {quoted(fillers)}.")
     problems = Problems(source, cleaned(text, source))
+    check_sizes_early(problems)
     tree = parse(problems)
     _check_version(tree, problems)
     recipe = check(tree, grammar.RECIPE, "a recipe", problems)
-    job = Job(problems, DataFiles(folder), int(seed), fillers, check_scale_counts)
+    files = DataFiles(folder)
+    job = Job(problems, files, int(seed), fillers, check_scale_counts)
     model = _model(recipe, job)
     problems.stop_if_any()
-    return Compiled(model, tuple(job.notes), tuple(problems.warnings))
+    return Compiled(model, tuple(job.notes), tuple(problems.warnings), tuple(sorted(files.opened)))
 
 
 def _check_version(tree: Block, problems: Problems) -> None:
@@ -81,8 +86,11 @@ def _check_version(tree: Block, problems: Problems) -> None:
 def _model(recipe: Node, job: Job) -> Model:
     nodes = [recipe, *recipe.all("graph")]
     if recipe.sound and not any(node.all("operand") or node.all("operation") for node in nodes):
-        job.problems.fatal(0, "the recipe has no operands", "Start with operand { name: … }.")
-    check_sizes((operand for node in nodes for operand in node.all("operand")), job.problems)
+        way_out = "Start with operand { name: … }."
+        if "operand" in job.problems.text:
+            way_out = 'A "#" hides the rest of its line. Were the line breaks lost?'
+        job.problems.fatal(0, "the recipe has no operands", way_out)
+    check_sizes(nodes, job.problems)
     names = [Names(node, job.problems) for node in nodes]
     ops = [
         [compile_operation(operation, known, job) for operation in node.all("operation")]

@@ -25,6 +25,8 @@ class BadFile(Exception):
 @dataclass(frozen=True)
 class DataFiles:
     folder: Folder
+    opened: set[str] = field(default_factory=set)
+    """The files read from disk, as plain paths inside the folder."""
     _arrays: dict[tuple[str, int], Array] = field(default_factory=dict)
 
     def content(self, name: str, limit: int) -> bytes:
@@ -66,6 +68,10 @@ class DataFiles:
                 raise BadFile(f"{quoted(name)} leads outside the recipe's folder", way_out)
             if not path.is_file():  # Opening a pipe would wait for ever.
                 raise BadFile(f"there is no file {quoted(name)} in the recipe's folder", way_out)
+            spelt = Path(name)
+            is_plain = not spelt.is_absolute() and ".." not in spelt.parts
+            inside = spelt if is_plain else path.relative_to(self.folder.resolve())
+            self.opened.add(inside.as_posix())
             return path.open("rb")
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "it is not a valid name"

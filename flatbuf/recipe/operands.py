@@ -1,9 +1,7 @@
 """A graph's `operand` blocks, compiled to tensors."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -11,41 +9,14 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Blocks, Quant, Tensor
 from flatbuf.recipe import limits, scales
 from flatbuf.recipe.fields import Node
-from flatbuf.recipe.fillers import Filler, element_count
+from flatbuf.recipe.fillers import Filler
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.problems import Problems
 from flatbuf.recipe.sparsity import dims, made_sparse, written_sparsity
 from flatbuf.recipe.values import Unusable
 from flatbuf.wording import quoted, shorten
 
 _NOTED_NAME = 40
-
-
-def check_sizes(operands: Iterable[Node], problems: Problems) -> None:
-    """Refuses a recipe past the limits before a single value is made."""
-    filled = 0
-    for node in operands:
-        shape, name = dims(node, "shape"), quoted(node.get("name", ""))
-        if len(shape) > limits.RANK:
-            cause = f"{name} has {len(shape):,} dimensions"
-            problems.fatal(node.at("shape"), cause, f"The limit is {limits.RANK}.")
-        if (size := prod(max(size, 1) for size in shape)) > limits.OPERAND_ELEMENTS:
-            way_out = f"The limit is {limits.OPERAND_ELEMENTS:,}; use a smaller shape."
-            problems.fatal(node.at("shape"), f"{name} has {size:,} elements", way_out)
-        if "filler" in node:
-            filled += element_count(node["filler"], abs(prod(shape))) * _weight(node)
-            filled += prod(map(abs, shape[:-1])) if node.get("make_sparse") else 0
-        if filled > limits.CONSTANT_ELEMENTS:
-            way_out = f"The limit is {limits.CONSTANT_ELEMENTS:,}; use smaller shapes."
-            problems.fatal(node.at(), f"with {name}, the constants have {filled:,} values", way_out)
-
-
-def _weight(node: Node) -> int:
-    """A repeated string counts once for each of its characters."""
-    filler = node["filler"]
-    repeats = node.get("type") == "STRING" and filler.get("tag") == "constant"
-    return max([1, *map(len, filler.all("arg")[:1])]) if repeats else 1
 
 
 def compile_operands(graph: Node, graph_index: int, names: Names, job: Job) -> tuple[Tensor, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -24,10 +25,16 @@ _FIELD = re.compile(
     rf"{_SKIP}({_NAME}){_SKIP}(?::{_SKIP}({_SCALAR})(?!{_SKIP}:){_SKIP}[,;]?|:?{_SKIP}([{{<\[]))"
 )
 _ITEM = re.compile(rf"{_SKIP}(?:({_SCALAR}){_SKIP}([,\]])?|([{{<]))")
+# The plainly written values of one field, however many. It never needs to match all of them.
+_PLAIN_STRING = r'"[^"\\\n]*+"'
+_PLAIN_LIST = rf"\[(?:[-+.\w\s,]++|{_PLAIN_STRING})*+\]"
+_PLAIN_VALUE = rf" *+: *+(?:{_PLAIN_STRING}|[-+.\w]++|{_PLAIN_LIST})[,;]?"
+_RUN = re.compile(rf"({_NAME}){_PLAIN_VALUE}(?:\s*+\1{_PLAIN_VALUE})*+", re.ASCII)
 _MARK = re.compile(rf"{_SKIP}(.?)")
 _SEPARATOR = re.compile(rf"{_SKIP}[,;]?")
 _HALF_FIELD = re.compile(rf"({_NAME}){_SKIP}(:?){_SKIP}")
 _ONE_STRING = re.compile(rf"{_SKIP}({_STRING})")
+_CODE = re.compile(rf"(?:[^{QUOTES}#]++|{_STRING})*+")
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|[xX][0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)")
 _SIMPLE_ESCAPES = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
 _CLOSING = {"{": "}", "<": ">"}
@@ -49,12 +56,20 @@ class Block:
     fields: dict[str, Field] = field(default_factory=dict)
 
 
-def parse(problems: Problems) -> Block:
-    """The tree of `problems.text`. Reading stops at the first error of syntax."""
+def parse(problems: Problems, skipped: Collection[str] = ()) -> Block:
+    """The tree of `problems.text`. Reading stops at the first error of syntax.
+
+    The `skipped` fields may be left out, which is many times faster than reading them.
+    """
     _check_counts(problems)
     root = Block(0)
-    _Parser(problems).fill(root, 0, closing="", depth=0)
+    _Parser(problems, skipped).fill(root, 0, closing="", depth=0)
     return root
+
+
+def is_code(text: str, at: int) -> bool:
+    """Whether the place lies outside every string and comment."""
+    return _CODE.fullmatch(text, text.rfind("\n", 0, at) + 1, at) is not None
 
 
 def unquote(token: str) -> str:
@@ -92,8 +107,8 @@ def _check_counts(problems: Problems) -> None:
 
 
 class _Parser:
-    def __init__(self, problems: Problems) -> None:
-        self.problems = problems
+    def __init__(self, problems: Problems, skipped: Collection[str]) -> None:
+        self.problems, self.skipped = problems, skipped
         self.text = problems.text
 
     def fill(self, block: Block, at: int, closing: str, depth: int) -> int:
@@ -101,6 +116,9 @@ class _Parser:
         text, fields = self.text, block.fields
         while found := _FIELD.match(text, at):
             name, scalar, opening = found.groups()
+            if name in self.skipped and (run := _RUN.match(text, found.start(1))):
+                at = run.end()
+                continue
             entry = fields.get(name) or fields.setdefault(name, Field(found.start(1)))
             at = found.end()
             if scalar:

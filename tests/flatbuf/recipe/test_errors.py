@@ -1,6 +1,7 @@
 import contextlib
 import random
 import re
+import tracemalloc
 
 import pytest
 
@@ -165,3 +166,33 @@ def test_mutated_recipes_give_a_readable_model_or_a_message(count):
         if content:
             accepted += bool(read_model(content, "mutant").graphs)
     assert count / 20 < accepted < count / 2
+
+
+MANY_VALUES = ['arg: "1.5"\n' * 40_000, f"arg: {[1.5] * 80_000}", "arg: 1.5, " * 40_000]
+
+
+@pytest.mark.parametrize("values", MANY_VALUES, ids=["lines", "list", "commas"])
+def test_a_huge_shape_is_refused_before_the_values_around_it_are_read(values):
+    text = f'operand {{ name: "w" type: FLOAT32 filler {{ tag: "explicit" {values} }} SHAPE }}'
+    huge = text.replace("SHAPE", "shape { dim: 2000000000 }")
+    tracemalloc.start()
+    message = refusal(huge)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "the constants have 2,000,000,000 values" in message
+    assert peak < len(text)
+    (tensor,) = compile_text(text.replace("SHAPE", "shape { dim: 40000 }")).model.graphs[0].tensors
+    assert tensor.data.tolist() == [1.5] * 40_000
+
+
+@pytest.mark.parametrize(
+    ("dims", "cause"),
+    [("dim: [100000, 100000]", "10,000,000,000 elements"), ("dim: 1 " * 65, "65 dimensions")],
+    ids=["elements", "rank"],
+)
+def test_a_long_recipe_is_searched_for_huge_shapes_but_not_its_comments_or_strings(dims, cause):
+    padding, shape = "#" * 300_000 + "\n", f"shape {{ {dims} }}"
+    message = refusal(f'{padding}not parsed\noperand {{ name: "#" {shape} }}')
+    assert re.match(f"my.recipe:3:21: this shape has .*{cause}", message)
+    assert compile_text(f"{padding}# {shape}\n{ADD}").model
+    assert compile_text(f'{padding}description: "{shape}"\n{ADD}').model
