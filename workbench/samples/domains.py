@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from flatbuf.dtype import Array, Shape
 from flatbuf.edit import called_graphs
 from flatbuf.model import ABSENT, Graph, Op, Options
+from workbench.movement import carried_inputs, carried_outputs
 
 
 class Domain(NamedTuple):
@@ -89,14 +90,22 @@ class Domains:
     def _onward(
         self, graph: Graph, op: Op, position: int, route: _Route
     ) -> Iterator[tuple[Graph, int, _Route]]:
-        if (step := _PASSES.get((op.code, position), _PASSES.get((op.code, None)))) is not None:
-            yield from ((graph, output, max(route, step)) for output in op.outputs)
+        if (step := _route_through(op, position)) is not None:
+            yield from ((graph, output, max(route, step)) for output in carried_outputs(op))
         for number in called_graphs(op):
             if 0 <= number < len(self._callable):
                 callee = self._callable[number]
                 at = position - len(op.inputs) + len(callee.inputs)  # IF keeps its condition back
                 if 0 <= at < len(callee.inputs):
                     yield callee, callee.inputs[at], route
+
+
+def _route_through(op: Op, position: int) -> _Route | None:
+    if op.code in _KEEP_ORDER and position == 0:
+        return _Route.IN_ORDER
+    if op.inputs[position] in carried_inputs(op):
+        return _Route.MOVED
+    return _Route.COMPUTED if op.code in ("ADD", "MUL") else None
 
 
 def _readers(graph: Graph) -> dict[int, list[tuple[Op, int]]]:
@@ -184,18 +193,7 @@ def _split_sizes(use: _Use) -> Domain:
 
 _SEARCHED_RANK = 8
 
-# What each operator does to the values of one of its inputs, or with None of any.
-_PASSES = {
-    (code, position): route
-    for codes, position, route in (
-        ("RESHAPE CAST SQUEEZE EXPAND_DIMS", 0, _Route.IN_ORDER),
-        ("SELECT SELECT_V2 MINIMUM MAXIMUM CONCATENATION PACK", None, _Route.MOVED),
-        ("TRANSPOSE SLICE STRIDED_SLICE UNPACK TILE BROADCAST_TO GATHER SPLIT_V", 0, _Route.MOVED),
-        ("SPLIT", 1, _Route.MOVED),
-        ("ADD MUL", None, _Route.COMPUTED),
-    )
-    for code in codes.split()
-}
+_KEEP_ORDER = ("RESHAPE", "CAST", "SQUEEZE", "EXPAND_DIMS")
 
 _ROLES: tuple[tuple[str, int, Callable[[_Use], Domain]], ...] = (
     # Indices

@@ -7,10 +7,10 @@ import numpy as np
 
 from flatbuf.model import Graph
 from workbench.linting.layers import Layer, specialized
-from workbench.linting.movement import CARRIED, carried_inputs
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node, Value
+from workbench.movement import carried_inputs
 from workbench.text import count
 
 # An input counts as crushed when it keeps less than this share of the output's steps.
@@ -101,8 +101,8 @@ def _narrowest_span(value: Value) -> _Span:
         node = value.producer
         if node and node.code in ("QUANTIZE", "DEQUANTIZE"):
             value = node.input()
-        elif node and node.code in CARRIED and len(sources := carried_inputs(node)) == 1:
-            value = sources[0]
+        elif node and len(sources := carried_inputs(node.op)) == 1:
+            value = node.value(sources[0])
     return min(spans, key=lambda span: span.width)
 
 

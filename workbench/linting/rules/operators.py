@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from flatbuf.dtype import DType
 from kernels_ref.registry import QUANTIZED
 from workbench.linting.layers import LAYER_CODES, Layer
-from workbench.linting.movement import CARRIED, carried_inputs, carried_outputs
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node, Value
 from workbench.linting.wording import grid
+from workbench.movement import CARRIED, carried_inputs, carried_outputs
 
 _RESCALING = (
     *LAYER_CODES,
@@ -88,12 +88,12 @@ def per_channel_operand(node: Node) -> Iterator[Hit]:
 def same_scale(node: Node) -> Iterator[Hit]:
     """An operator that does not rescale has different scales or zero points on its two sides.
     It is a warning if LiteRT accepts it and no value is misread by half a step."""
-    first, *others = carried_outputs(node)
+    first, *others = map(node.value, carried_outputs(node.op))
     if first.dtype not in QUANTIZED or first.scale_count != 1:
         return
     if (node.code, first.dtype) == ("CONCATENATION", DType.UINT8):
         return  # This kernel does rescale.
-    for value in (*carried_inputs(node), *others):
+    for value in (*map(node.value, carried_inputs(node.op)), *others):
         if value.scale_count != 1 or (value.scale, value.zero) == (first.scale, first.zero):
             continue
         steps = max(

@@ -1,6 +1,6 @@
-"""The operators that only move or pick stored values, so that one scale must serve throughout."""
+"""The operators that only move, pick or average stored values, and so never rescale them."""
 
-from workbench.linting.sites import Node, Value
+from flatbuf.model import ABSENT, Op
 
 _FIRST_INPUT = """
     AVERAGE_POOL_2D BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE EXPAND_DIMS GATHER GATHER_ND
@@ -20,9 +20,10 @@ CARRIED = {
 """By operator, the inputs whose values reach the output. The rest are shapes, axes or indices."""
 
 
-def carried_inputs(node: Node) -> list[Value]:
-    return node.inputs[CARRIED[node.code]]
+def carried_inputs(op: Op) -> list[int]:
+    """By tensor index; none if the operator computes."""
+    return [index for index in op.inputs[CARRIED.get(op.code, slice(0))] if index != ABSENT]
 
 
-def carried_outputs(node: Node) -> list[Value]:
-    return node.outputs[:1] if node.code == "TOPK_V2" else node.outputs
+def carried_outputs(op: Op) -> tuple[int, ...]:
+    return op.outputs[:1] if op.code == "TOPK_V2" else op.outputs
