@@ -1,10 +1,9 @@
 """Numbers in text, as scripts, firmware logs and spreadsheets write them."""
 
-import codecs
-import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from math import prod
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -15,18 +14,18 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
-from flatbuf.tflite.identify import identify
 from workbench.errors import InputError
-from workbench.samples.stored import StoredArray, head_of, reading
+from workbench.samples.cells import (
+    DECIMAL_COMMA,
+    cell_batches,
+    delimiter_of,
+    filled_lines,
+    is_number,
+)
+from workbench.samples.header import Header, read_header
+from workbench.samples.stored import StoredArray, reading
 
-MAX_LINE = 8 << 20
-"""Characters. A 224 × 224 × 3 sample at full precision takes under half of this."""
-
-_TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\ufeff": None, "\u200b": None, "\x1a": None})
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
-# A spreadsheet's #N/A or #DIV/0! is a missing value, not a comment or a heading.
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 _NOT_INTEGER = re.compile(r"[.,eEnN]")
 
 
@@ -50,13 +49,20 @@ class Spool:
             return np.frombuffer(self._file.read(8 * (stop - start)), np.float64)
 
 
-def open_csv(path: Path, tensor: Tensor, spool: Spool | None = None) -> StoredArray:
-    """Samples of `tensor`: int64 if every value is written as an integer, else float64."""
+def open_csv(
+    path: Path, tensor: Tensor, spool: Spool | None = None, names: Collection[str] = ()
+) -> StoredArray:
+    """Samples of `tensor`: int64 if every value is written as an integer, else float64.
+
+    Where the header has a column for each element under one of `names`, only those are read.
+    """
     numbers = spool or Spool()
-    table = _Table(path, numbers, numbers.count)
     with reading(path):
-        for number, line in _lines(path):
-            table.add(number, line)
+        header = read_header(path)
+        table = _Table(path, numbers, numbers.count, header, header.columns_of(tensor, names))
+        for number, line in filled_lines(path):
+            if number > header.line:
+                table.add(number, line)
     table.finish()
     dtype = np.dtype(np.int64 if table.is_integer else np.float64)
     return StoredArray(
@@ -64,34 +70,8 @@ def open_csv(path: Path, tensor: Tensor, spool: Spool | None = None) -> StoredAr
         dtype,
         (table.samples_of(tensor), *tensor.shape),
         lambda start, stop: numbers.read(table.start + start, table.start + stop).astype(dtype),
-        tuple(table.notes),
+        (*header.notes(tensor, table.columns), *table.notes),
     )
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    head = head_of(path)
-    encoding = _encoding(head)
-    if (what := identify(head)) or (encoding == "utf-8" and b"\0" in head):
-        raise InputError(f"{path}: not a CSV file: it is {what or 'binary. Name raw data .bin.'}")
-    with path.open(encoding=encoding, errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
-                raise InputError(
-                    f"{path}:{number}: the line is past the limit of {MAX_LINE:,} characters. "
-                    "Write one value a line, or use an .npy file."
-                )
-            yield number, (line if line.isascii() and "\x1a" not in line else line.translate(_TIDY))
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if len(head) > 1 and not any(head[high:64:2]) and all(head[low:64:2]):
-            return encoding
-    return "utf-8"
 
 
 @dataclass
@@ -99,10 +79,12 @@ class _Table:
     path: Path
     spool: Spool
     start: int
+    header: Header
+    columns: Sequence[int] | None
+    """The columns to read, in the order of the input's elements; None for all."""
     is_integer: bool = True
     notes: list[str] = field(default_factory=list)
     _delimiter: str | None = None
-    _has_index: bool = False
     _rows: int = 0
     _first_is_a_count: bool = False
     _widths: dict[int, int] = field(default_factory=dict)
@@ -113,24 +95,35 @@ class _Table:
     """The marks that stand, in some value, where no thousands separator could."""
 
     def add(self, number: int, line: str) -> None:
-        text = line.strip()
-        is_error = bool(_SPREADSHEET_ERROR.match(text))
-        if not text.strip(',;|" \t') or (text.startswith(("#", "//", "```")) and not is_error):
-            return
-        delimiter = self._delimiter or _delimiter_of(line)
-        cells = _cells(line, delimiter)
-        if not self._rows and not is_error and self._is_header(cells):
-            return
-        self._delimiter = delimiter
-        if self._has_index:
-            cells = cells[1:]
-        values = self._values(number, cells)
+        self._delimiter = self._delimiter or delimiter_of(line)
+        width, counts = 0, not self._rows
+        for places, cells in self._wanted_cells(number, line):
+            values = self._values(number, places, cells)
+            counts = counts and np.array_equal(values, np.arange(width, width + values.size))
+            width += values.size
+            self.spool.append(values)
         if not self._rows:
-            counts = np.array_equal(values, np.arange(values.size))
-            self._first_is_a_count = counts and self.is_integer and values.size > 2
+            is_named = len(self.header.names) - self.header.has_index == width
+            self._first_is_a_count = counts and self.is_integer and width > 2 and not is_named
         self._rows += 1
-        self._widths.setdefault(values.size, number)
-        self.spool.append(values)
+        self._widths.setdefault(width, number)
+
+    def _wanted_cells(self, number: int, line: str) -> Iterator[tuple[Sequence[int], list[str]]]:
+        """Batches of cells, each with its columns."""
+        if self.columns is None:
+            at, skip = 0, int(self.header.has_index)
+            for cells in cell_batches(line, self._delimiter):
+                yield range(at + skip, at + len(cells)), cells[skip:]
+                at, skip = at + len(cells), 0
+            return
+        named = len(self.header.names)
+        cells = list(islice(chain.from_iterable(cell_batches(line, self._delimiter)), named + 1))
+        if not max(self.columns) < len(cells) <= named:
+            raise InputError(
+                f"{self.path}:{number}: this line has {'more' if len(cells) > named else 'fewer'} "
+                f"cells than the {named:,} that the header names."
+            )
+        yield self.columns, [cells[at] for at in self.columns]
 
     def finish(self) -> None:
         if not self._rows:
@@ -172,16 +165,7 @@ class _Table:
             f"{self.path}: it has {total:,} values, {width:,} to a line, but {wanted}. {hint}"
         )
 
-    def _is_header(self, cells: list[str]) -> bool:
-        unnamed_first = cells[0] == "" or cells[0].startswith("Unnamed: ")
-        numbered = len(cells) > 1 and all(cell == str(n) for n, cell in enumerate(cells[1:]))
-        if any(map(_is_number, cells)) and not (unnamed_first and numbered):
-            return False
-        self._has_index = unnamed_first and len(cells) > 1
-        self.notes = ["The unnamed first column was taken as row numbers."] * self._has_index
-        return True
-
-    def _values(self, number: int, cells: list[str]) -> Array:
+    def _values(self, number: int, places: Sequence[int], cells: list[str]) -> Array:
         text = " ".join(cells)
         self.is_integer = self.is_integer and not _NOT_INTEGER.search(text)
         for mark in {".", ","} - self._decimal_marks:
@@ -191,14 +175,14 @@ class _Table:
                 if not all(map(_GROUPED.fullmatch, marked)):
                     self._decimal_marks.add(mark)
         if "," in text:
-            cells = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]
+            cells = [c.replace(",", ".") if DECIMAL_COMMA.fullmatch(c) else c for c in cells]
         try:
             values = np.fromiter(map(float, cells), np.float64, len(cells))
         except ValueError:
-            at, cell = next((at, cell) for at, cell in enumerate(cells, 1) if not _is_number(cell))
+            at, cell = next(p for p in zip(places, cells, strict=True) if not is_number(p[1]))
             cause = f'"{cell[:40]}", is not a number' if cell else "is empty"
             raise InputError(
-                f"{self.path}:{number}: value {at + self._has_index}{',' * bool(cell)} {cause}. "
+                f"{self.path}:{number}: value {at + 1}{',' * bool(cell)} {cause}. "
                 "Below the header, every cell must be a plain number."
             ) from None
         if self.is_integer and np.abs(values).max(initial=0) >= 2.0**53:
@@ -206,33 +190,3 @@ class _Table:
                 f"{self.path}:{number}: integers from 2^53 on would lose digits. Use an .npy file."
             )
         return values
-
-
-def _delimiter_of(line: str) -> str | None:
-    """None for spaces. The comma comes last, since beside another it is the decimal mark."""
-    unquoted = re.sub(r'"[^"]*"', "_", line).strip()
-    if re.search(r",\t", unquoted):
-        return ","
-    return next((mark for mark in ";\t|," if mark in unquoted), None)
-
-
-def _cells(line: str, delimiter: str | None) -> list[str]:
-    if '"' in line:
-        try:
-            cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
-        except csv.Error as error:
-            raise ValueError(error) from error
-    else:
-        cells = line.split(delimiter)
-    cells = [cell.strip() for cell in cells]
-    while len(cells) > 1 and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return bool(_DECIMAL_COMMA.fullmatch(cell))
-    return True

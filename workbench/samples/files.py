@@ -17,6 +17,7 @@ from workbench.samples.base import Samples
 from workbench.samples.delimited import Spool, open_csv
 from workbench.samples.feed import FedSamples, Feed
 from workbench.samples.file_names import is_hidden, natural_order, plain_name
+from workbench.samples.header import read_header
 from workbench.samples.images import IMAGE_SUFFIXES, open_image
 from workbench.samples.npz import member_name
 from workbench.samples.stored import (
@@ -165,23 +166,37 @@ class _Finder:
         if kind == "keyed":
             self.add_keyed(str(path), open_keyed(path), index)
             return
-        if index is None and len(self._parts) > 1:
-            raise InputError(
-                f"{path}: the model has {len(self._parts)} inputs, {listed(self._inputs())}. "
-                "Give each as --input NAME=PATH, or all in one .npz keyed by name."
-            )
-        index = self._graph.inputs[0] if index is None else index
+        for fed in self._fed_by(path, kind) if index is None else [index]:
+            self._parts[fed].append(self._open(path, kind, fed))
+
+    def _fed_by(self, path: Path, kind: str) -> list[int]:
+        """The inputs that a file is for, when it comes without NAME=."""
+        inputs, tensors = list(self._parts), self._graph.tensors
+        if len(inputs) == 1:
+            return inputs
+        if kind == "CSV":
+            with reading(path):
+                header = read_header(path)
+            if named := [i for i in inputs if header.columns_of(tensors[i], self._names_of(i))]:
+                return named
+        raise InputError(
+            f"{path}: the model has {len(inputs)} inputs, {listed(self._inputs())}. Give each as "
+            "--input NAME=PATH, or all in one file that names them: an .npz, or CSV with a header."
+        )
+
+    def _names_of(self, index: int) -> list[str]:
+        return [name for name, named in self._names.items() if named == index]
+
+    def _open(self, path: Path, kind: str, index: int) -> StoredArray:
         tensor = replace(self._graph.tensors[index], name=self._graph.keys[index])
         if kind == "array":
-            stored = open_npy(path)
-        elif kind == "CSV":
-            stored = open_csv(path, tensor, self._spool)
-        elif kind == "image":
-            stored = open_image(path, tensor, self._image_scale, self._resize)
-        else:
-            stored = open_raw(path, tensor)
-            self.notes.append(f'Raw files for "{tensor.name}" were read as {tensor.dtype} values.')
-        self._parts[index].append(stored)
+            return open_npy(path)
+        if kind == "CSV":
+            return open_csv(path, tensor, self._spool, self._names_of(index))
+        if kind == "image":
+            return open_image(path, tensor, self._image_scale, self._resize)
+        self.notes.append(f'Raw files for "{tensor.name}" were read as {tensor.dtype} values.')
+        return open_raw(path, tensor)
 
     def add_keyed(
         self, source: str, arrays: Mapping[str, StoredArray], only: int | None = None

@@ -101,7 +101,8 @@ def _scaling(
         black, white = map(float, scale.replace("\u2212", "-").split(".."))
     except ValueError:
         black = white = np.nan
-    if black == white or not abs(black) + abs(white) < 1e30:
+    # 0...1 would be read as 0 to .1
+    if "..." in scale or black == white or not abs(black) + abs(white) < 1e30:
         raise InputError(f'--image-scale cannot be "{scale}". Give {_CHOICES}.')
     return lambda pixels: (black + pixels * (white - black) / 255).astype(np.float32)
 

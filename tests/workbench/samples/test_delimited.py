@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from flatbuf.dtype import DType
@@ -70,3 +72,22 @@ def test_integers_stay_integers_and_one_sample_may_be_wrapped(read):
 def test_what_could_be_misread_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("{}.5", ","), ("{}.5", "  "), ('"{},5"', ",")])
+def test_a_long_line_is_read_in_a_few_times_its_size(read, cell, mark):
+    count = 100_000
+    text = mark.join(cell.format(index % 97) for index in range(count))
+    tracemalloc.start()
+    values = read(text, (count,))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values.tolist() == [[index % 97 + 0.5 for index in range(count)]]
+    assert peak < 60 * count  # A string for each cell takes that much alone.
+    with pytest.raises(InputError, match=f'value {count + 1}, "x"'):
+        read(f"{text}{mark}x", (count,))
+
+
+def test_a_row_of_0_1_2_below_a_header_is_a_sample(read):
+    assert read("a,b,c\n0,1,2\n4,5,0.25").tolist() == [[0, 1, 2], [4, 5, 0.25]]
+    assert read("My samples\n0,1,2\n4,5,0.25").tolist() == [[4, 5, 0.25]]

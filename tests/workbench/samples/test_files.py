@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,3 +241,37 @@ def test_a_damaged_file_gives_samples_or_a_message(tmp_path, name, random):
         assert loaded(name, image_scale="0..1").shape[1:] == (1, 2, 3)
     except InputError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize("stem", ["x{}", "x_{}", "x[{}]"])
+def test_csv_columns_that_name_the_input_are_taken_by_their_numbers(stem):
+    order = [1, 10, 11, 12, 2, 3, 4, 5, 6, 7, 8, 9]  # As sorting the names gives them.
+    Path("a.csv").write_text(
+        f"label,{','.join(map(stem.format, order))},t\ncat,{','.join(map(str, order))},0.5\n"
+    )
+    samples = load_samples(graph_of(shape=(3, 4)), ["a.csv"])
+    assert samples.read(0, 1)[0].ravel().tolist() == list(range(1, 13))
+    assert samples.notes[0].startswith('By their names, "x" took the columns')
+
+
+def test_one_csv_file_feeds_the_inputs_that_its_header_names():
+    graph = graph_of("float32", (1, 1), None, names=("age", "mass"))
+    Path("a.csv").write_text(",mass,who,age\n0,70.5,ann,31\n1,80,bob,45\n")
+    values = load_samples(graph, ["a.csv"]).read(0, 2)
+    assert [values[index].ravel().tolist() for index in (0, 1)] == [[31, 45], [70.5, 80]]
+    Path("a.csv").write_text("mass,age\n70.5,31\n80,5,45\n")
+    with pytest.raises(InputError, match=":3: this line has more cells than the 2"):
+        load_samples(graph, ["a.csv"])
+
+
+def test_a_header_that_does_not_name_each_element_leaves_the_columns_in_order_and_says_so():
+    Path("a.csv").write_text("z,y,x\n1,2,3\n4,5,6\n")
+    samples = load_samples(graph_of(), ["a.csv"])
+    assert samples.read(0, 1)[0].ravel().tolist() == [1, 2, 3, 4, 5, 6]
+    assert samples.notes[0] == 'In the order of the file, "x" took the columns "z", "y", "x".'
+
+
+def test_an_image_scale_with_three_dots_is_not_read_as_a_tenth():
+    Image.new("L", (3, 2)).save("a.png")
+    with pytest.raises(InputError, match="cannot be"):
+        loaded("a.png", image_scale="0...1")
