@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike, fspath
+from os.path import isfile
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +26,8 @@ class Target:
     recipe: Path | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    data_files: tuple[str, ...] = ()
+    """What the recipe read, relative to its folder."""
 
     @classmethod
     def of(cls, model: Model, name: str) -> Self:
@@ -63,8 +66,17 @@ def load_target(
         path, seed=seed, fillers=fillers, check_scale_counts=check_scale_counts
     )
     content = write_model(compiled.model)
-    notes, warnings = tuple(map(str, compiled.notes)), tuple(map(str, compiled.warnings))
-    return Target(name, spelling, compiled.model, content, path, notes, warnings)
+    warnings = (*_hidden_folder(spelling, path), *compiled.warnings)
+    return Target(
+        name, spelling, compiled.model, content, path, compiled.notes, warnings, compiled.files
+    )
+
+
+def _hidden_folder(spelling: str, chosen: Path) -> list[str]:
+    here = Path(spelling, RECIPE_FILE)
+    if not isfile(here) or here.samefile(chosen):  # noqa: PTH113
+        return []
+    return [f'"{spelling}" is the recipe {chosen}. For the folder here, write ./{spelling}']
 
 
 def locate(spelling: str) -> Path:
@@ -80,6 +92,8 @@ def locate(spelling: str) -> Path:
         raise InputError(f"{path}: this folder has no {RECIPE_FILE}. Name a file in it.")
     if path.exists():
         raise InputError(f"{path}: not a regular file.")
+    if path.stem in recipes:
+        raise InputError(f'{path}: no such file. Did you mean the recipe "{path.stem}"?')
     if path.suffix or path.name != spelling:
         raise InputError(f"{path}: no such file.")
     hint = did_you_mean(spelling, recipes) or "`workbench list` shows the recipes."

@@ -5,6 +5,7 @@ from workbench.environments.boards import BOARDS, set_up_board
 from workbench.environments.cache import Say
 from workbench.environments.pythons import ENVIRONMENTS, set_up_environment
 from workbench.environments.remote import checked_host, set_up_host
+from workbench.runtimes.engines import LITERT
 
 
 def set_up(what: str, say: Say) -> str:
@@ -20,6 +21,8 @@ def set_up(what: str, say: Say) -> str:
     if kind == "ssh":
         package = set_up_host(checked_host(where), say)
         return f"{where} is ready. Use it with: --runtime {package.name}@{what}"
+    if what.partition("-")[0] in (LITERT.name, "ref"):
+        raise InputError(f"{what} comes with the workbench, and needs no set-up.")
     known = [*ENVIRONMENTS, *(f"qemu:{board}" for board in BOARDS), "ssh:HOST"]
     hint = did_you_mean(what, known) or f"Choose from {', '.join(known)}."
     raise InputError(f'There is no set-up "{what}". {hint}')

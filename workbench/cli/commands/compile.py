@@ -1,9 +1,9 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_source, file_or_inside
 from workbench.cli.options import FillerMode, FillersOption, SeedOption, TargetArgument
 from workbench.errors import InputError
 from workbench.files import write_file
@@ -13,9 +13,15 @@ from workbench.text import count
 def command(
     target: TargetArgument,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="By default build/NAME.tflite."),
-    ] = None,
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The model, or a folder for it. By default build/NAME.tflite.",
+            show_default=False,
+        ),
+    ] = "build/",
     seed: SeedOption = 0,
     fillers: FillersOption = FillerMode.auto,
 ) -> None:
@@ -23,11 +29,14 @@ def command(
     from workbench.targets import load_target
 
     loaded = load_target(target, seed=seed, fillers=fillers.value)
-    output = output or Path("build", f"{loaded.name}.tflite")
-    if loaded.recipe and output.resolve() == loaded.recipe.resolve():
-        raise InputError(f"{output}: this is the recipe itself. Choose another file for -o.")
+    path = file_or_inside(output, f"{loaded.name}.tflite")
+    if path.suffix == ".recipe":
+        raise InputError(f"{path}: that is a recipe's name. Choose another file for -o.")
+    if loaded.recipe:
+        check_not_source(path, loaded.recipe)
     console.warn(*loaded.warnings)
     console.note(*loaded.notes)
-    write_file(output, loaded.content)
-    operators = count(sum(len(graph.ops) for graph in loaded.model.graphs), "operator")
-    console.show(f"{output}: {operators}, {count(len(loaded.content), 'byte')}")
+    write_file(path, loaded.content)
+    if path.is_file():  # On /dev/stdout, a summary would become part of the model.
+        operators = count(sum(len(graph.ops) for graph in loaded.model.graphs), "operator")
+        console.show(f"{path}: {operators}, {count(len(loaded.content), 'byte')}")

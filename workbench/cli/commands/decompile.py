@@ -1,12 +1,12 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_source, file_or_inside
 from workbench.errors import InputError
-from workbench.library import RECIPE_FILE
+from workbench.library import MODEL_SUFFIXES, RECIPE_FILE
 from workbench.text import count
 
 
@@ -35,16 +35,16 @@ def command(
         # A pipe gets a recipe that is complete in itself; a person is spared a million numbers.
         folder = "data" if sys.stdout.isatty() else None
         recipe = decompile(target.model, data_folder=folder, comment=comment, source=model)
-        sys.stdout.buffer.write(recipe.text.encode())
-        sys.stdout.buffer.flush()
+        with console.writing(sys.stdout):
+            sys.stdout.buffer.write(recipe.text.encode())
+            sys.stdout.buffer.flush()
         if recipe.files:
             console.note(f"{count(len(recipe.files), 'side file')} not written; use -o FILE.")
         return
-    path = Path(output)
-    if output.endswith("/") or path.is_dir():
-        path /= RECIPE_FILE
-    if path.exists() and path.samefile(locate(model)):
-        raise InputError(f"{path}: this is the file being read. Choose another for -o.")
+    path = file_or_inside(output, RECIPE_FILE)
+    check_not_source(path, locate(model))
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        raise InputError(f"{path}: that is a model's name. Choose another file for -o.")
     recipe = save_recipe(target.model, path, comment=comment, source=model)
     if path.is_file():
         lines = count(recipe.text.count("\n"), "line")

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_source
 from workbench.cli.options import (
     FillerMode,
     FillersOption,
@@ -37,9 +38,11 @@ def command(
     from workbench.linting.run import lint
     from workbench.linting.terminal import render
     from workbench.reports.json_format import to_json
-    from workbench.targets import load_target
+    from workbench.targets import load_target, locate
 
     loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
+    if json:
+        check_not_source(json, locate(target))
     report = lint(loaded, nnapi=nnapi, disable=disable or ())
     console.show(render(report, verbose=verbose))
     console.warn(*loaded.warnings)

@@ -1,0 +1,16 @@
+"""Where a command's result goes."""
+
+from os.path import exists, isdir, samefile
+from pathlib import Path
+
+from workbench.errors import InputError
+
+
+def file_or_inside(output: str, name: str) -> Path:
+    """`output`, or the file `name` in it if it is a folder or ends in a slash."""
+    return Path(output, name) if output.endswith("/") or isdir(output) else Path(output)  # noqa: PTH112
+
+
+def check_not_source(output: Path, source: Path) -> None:
+    if exists(output) and samefile(output, source):  # noqa: PTH110, PTH121
+        raise InputError(f"{output}: this is the file being read. Choose another to write.")
