@@ -55,10 +55,11 @@ def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
     """One operand's samples. Unlike `--input`, a dump is never quantized: its bits are judged."""
     tensor, key = job.graph.tensors[index], job.graph.keys[index]
     for part in parts:
-        if part.dtype.kind == "f" and tensor.dtype.is_integer:
+        other_sign = {part.dtype.name, tensor.dtype.value} == {"int8", "uint8"}
+        if tensor.dtype.is_integer and (part.dtype.kind == "f" or other_sign):
             raise InputError(
                 f'{part.source}: it holds {part.dtype}, but "{key}" is {tensor.dtype}. '
-                "Save the operand as the runtime holds it, without dequantizing it."
+                "Save the operand as the runtime holds it, neither dequantized nor shifted."
             )
     found = parts[0].shape
     varies = job.resized or -1 in (tensor.shape_signature or ())

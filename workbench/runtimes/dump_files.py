@@ -6,13 +6,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from flatbuf.model import Graph
+from flatbuf.model import Graph, Tensor
 from workbench.errors import InputError
+from workbench.samples.delimited import TEXT_SUFFIXES, Spool, open_csv
 from workbench.samples.file_names import is_hidden, natural_order, plain_name
 from workbench.samples.npz import member_name
-from workbench.samples.stored import StoredArray, open_keyed, open_npy, open_raw, reading
+from workbench.samples.stored import (
+    RAW_SUFFIXES,
+    StoredArray,
+    open_keyed,
+    open_npy,
+    open_raw,
+    reading,
+)
+from workbench.text import shorten
 
-_SUFFIXES = (".npy", ".bin", ".raw", ".dat")
+_SUFFIXES = (".npy", *RAW_SUFFIXES, *TEXT_SUFFIXES)
 _INDEX = re.compile(r"(?:tensor[_-]?|t|.*#)?([0-9]{1,9})")
 _NUMBERED = re.compile(r"[0-9]+[_-](.+)")
 
@@ -55,6 +64,8 @@ class _Names:
 
 
 def _in_keyed_file(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Found:
+    if path.suffix.lower() in _SUFFIXES and path.is_file():
+        raise InputError(f"{path}: this is one array. For a dump, name the folder that holds it.")
     arrays, found = open_keyed(path), Found()
     for key in arrays:
         index = names.find(key)
@@ -70,7 +81,7 @@ def _in_keyed_file(path: Path, graph: Graph, names: _Names, wanted: set[int]) ->
 def _in_folder(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Found:
     with reading(path):
         files = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
-    found, seen = Found(), dict[tuple[str, int], Path]()
+    found, seen, spool = Found(), dict[tuple[str, int], Path](), Spool()
     for file in sorted((file for file in files if not is_hidden(file)), key=natural_order):
         sample, index = _place_of(file, names)
         if index is None:
@@ -78,21 +89,28 @@ def _in_folder(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Fou
         elif index in wanted:
             if seen.setdefault((sample, index), file) != file:
                 raise _twice(path, graph, index, [seen[sample, index], file])
-            tensor = replace(graph.tensors[index], name=graph.keys[index])
-            is_npy = file.suffix.lower() == ".npy"
-            stored = open_npy(path / file) if is_npy else open_raw(path / file, tensor)
-            found.parts.setdefault(index, []).append(stored)
+            tensor = replace(graph.tensors[index], name=shorten(graph.keys[index], 60))
+            found.parts.setdefault(index, []).append(_open(path / file, tensor, spool))
     return found
+
+
+def _open(path: Path, tensor: Tensor, spool: Spool) -> StoredArray:
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        return open_csv(path, tensor, spool)
+    return open_raw(path, tensor) if path.suffix.lower() in RAW_SUFFIXES else open_npy(path)
 
 
 def _place_of(file: Path, names: _Names) -> tuple[str, int | None]:
     """The sample's folder, if any, and the operand. A / in a name may have made folders too."""
     if file.suffix.lower() not in _SUFFIXES:
         return "", None
-    label = file.with_suffix("").as_posix()
-    sample, _, inner = label.partition("/")
-    whole = names.by_name(label) if inner else names.find(label)
-    return ("", whole) if whole is not None or not inner else (sample, names.find(inner))
+    parts = file.with_suffix("").parts
+    splits = [("/".join(parts[:at]), "/".join(parts[at:])) for at in range(len(parts))]
+    for find, tried in ((names.by_name, splits), (names.find, splits[::-1])):
+        for sample, label in tried:
+            if (index := find(label)) is not None:
+                return sample, index
+    return "", None
 
 
 def _twice(path: Path, graph: Graph, index: int, labels: Iterable[object]) -> InputError:

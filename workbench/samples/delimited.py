@@ -25,6 +25,8 @@ from workbench.samples.cells import (
 from workbench.samples.header import Header, read_header
 from workbench.samples.stored import StoredArray, reading
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _NOT_INTEGER = re.compile(r"[.,eEnN]")
 

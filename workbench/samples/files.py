@@ -14,7 +14,7 @@ from flatbuf.errors import did_you_mean
 from flatbuf.model import Graph
 from workbench.errors import InputError
 from workbench.samples.base import Samples
-from workbench.samples.delimited import Spool, open_csv
+from workbench.samples.delimited import TEXT_SUFFIXES, Spool, open_csv
 from workbench.samples.feed import FedSamples, Feed
 from workbench.samples.file_names import is_hidden, natural_order, plain_name
 from workbench.samples.header import read_header
@@ -22,6 +22,7 @@ from workbench.samples.images import IMAGE_SUFFIXES, open_image
 from workbench.samples.npz import member_name
 from workbench.samples.stored import (
     KEYED_SUFFIXES,
+    RAW_SUFFIXES,
     StoredArray,
     head_of,
     in_memory,
@@ -35,8 +36,8 @@ from workbench.text import listed
 _KINDS = {
     ".npy": "array",
     **dict.fromkeys(KEYED_SUFFIXES, "keyed"),
-    **dict.fromkeys((".bin", ".raw", ".dat"), "raw"),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), "CSV"),
+    **dict.fromkeys(RAW_SUFFIXES, "raw"),
+    **dict.fromkeys(TEXT_SUFFIXES, "CSV"),
     **dict.fromkeys(IMAGE_SUFFIXES, "image"),
 }
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")

@@ -24,6 +24,7 @@ from flatbuf.tflite.identify import identify, identify_stand_in
 from workbench.errors import InputError
 
 KEYED_SUFFIXES = (".npz", ".safetensors")
+RAW_SUFFIXES = (".bin", ".raw", ".dat")
 
 _MAX_SAFETENSORS_HEADER = 16 << 20
 _SAFETENSORS_TYPES = {"BOOL": "?", "BF16": "<u2", "C64": "<c8"} | {
@@ -128,7 +129,7 @@ def open_keyed(path: Path) -> Mapping[str, StoredArray]:
 def open_raw(path: Path, tensor: Tensor) -> StoredArray:
     """Whole samples of `tensor` back to back, little-endian, as a runtime holds them."""
     dtype, size = tensor.dtype, stored_size(tensor.size, tensor.dtype)
-    if what := identify_stand_in(head_of(path)):
+    if what := identify_stand_in(head := head_of(path)):
         raise InputError(f"{path}: not raw tensor data: it is {what}")
     if dtype is DType.STRING:
         raise InputError(f'{path}: "{tensor.name}" holds strings. Give them in an .npy file.')
@@ -138,6 +139,11 @@ def open_raw(path: Path, tensor: Tensor) -> StoredArray:
         raise InputError(
             f'{path}: it has {length:,} bytes, but "{tensor.name}" takes {size:,} for each sample '
             f"({dtype} {list(tensor.shape)}). A raw file holds whole samples and no header."
+        )
+    if length % (4 * tensor.size) == 0 and _are_floats_of(tensor, head):
+        raise InputError(
+            f'{path}: it holds float32 values, but "{tensor.name}" is {dtype}. '
+            "Save a raw file in the operand's own type, without dequantizing it."
         )
     shape = (length // size, *tensor.shape)
     if dtype.bits >= 8:
@@ -151,6 +157,18 @@ def open_raw(path: Path, tensor: Tensor) -> StoredArray:
         return samples[:, : tensor.size].reshape(-1)[start - first * tensor.size :][: stop - start]
 
     return StoredArray(str(path), dtype.numpy, shape, elements)
+
+
+def _are_floats_of(tensor: Tensor, head: bytes) -> bool:
+    """Whether the bytes, as float32, are whole steps of the tensor. Vendors' tools save those."""
+    if not (tensor.is_quantized and tensor.quant):
+        return False
+    floats = np.frombuffer(head, "<f4")
+    with np.errstate(all="ignore"):
+        distinct = np.unique(floats[floats != 0]).astype(np.float64)
+        steps = np.abs(distinct / np.array([[tensor.quant.scale[0]], [1]]))
+        whole = (np.abs(steps - np.rint(steps)) < 0.01) & (steps > 0.5) & (steps < 1 << 16)
+    return distinct.size >= 4 and bool(whole.all(axis=1).any())
 
 
 def _not_a(path: Path, expected: str, head: bytes) -> InputError:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from flatbuf.builder import GraphBuilder
+from flatbuf.model import Quant
 from tests.support.cli import workbench
 from tests.support.troubles import chain, saved
 from workbench.diffing import diff
@@ -33,7 +34,8 @@ def dump(tmp_path):
         for name, values in files.items():
             path = tmp_path / "dump@1" / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(path, values) if path.suffix == ".npy" else values.tofile(path)
+            text = "," if path.suffix == ".csv" else ""
+            np.save(path, values) if path.suffix == ".npy" else values.tofile(path, text)
         return f"dump:{tmp_path / 'dump@1'}"
 
     return write
@@ -53,6 +55,7 @@ def verdicts(report):
         lambda index, name: f"{index}.bin",
         lambda index, name: f"tensor_{index:03}.raw",
         lambda index, name: f"{name}.npy",
+        lambda index, name: f"any#{index}.csv",
         lambda index, name: name.replace("/", "_").replace(":", "_") + ".dat",
         lambda index, name: f"{index + 7}_{name.replace('/', '_')}.npy",
     ],
@@ -61,7 +64,7 @@ def verdicts(report):
 def test_files_are_found_by_index_or_name(model, dump, spell, folder_per_sample):
     files = {spell(index, name): VALUES[index] for index, name in enumerate(NAMES)}
     if folder_per_sample:
-        files = {f"Result_{9 + k}/{file}": x[k] for file, x in files.items() for k in range(3)}
+        files = {f"run/Result_{9 + k}/{file}": x[k] for file, x in files.items() for k in range(3)}
     report = diff(model, runtime := dump(files))
     assert (report.samples, report.seed, verdicts(report)) == (3, None, ["exact"] * 3)
     np.testing.assert_array_equal(run(model, runtime)["out"], VALUES[3], strict=True)
@@ -146,3 +149,24 @@ def test_two_dumps_of_different_samples_cannot_be_compared(tmp_path):
         np.savez(tmp_path / f"{number}.npz", x=np.full((2, 3), number, np.float32))
     with pytest.raises(InputError, match="differs from the one"):
         diff(saved(chain(), tmp_path), [f"dump:{tmp_path}/{number}.npz" for number in (1, 2)])
+
+
+@pytest.mark.parametrize(
+    ("file", "convert", "message"),
+    [
+        ("0.raw", lambda x: (x + np.float32(3)) * np.float32(0.02), "float32 values"),
+        ("0.raw", lambda x: x.astype("f4"), "float32 values"),
+        ("0.npy", lambda x: x.view("u1") ^ 128, "holds uint8"),
+    ],
+    ids=["dequantized", "widened", "shifted"],
+)
+def test_values_in_another_type_are_refused_and_not_blamed(dump, tmp_path, file, convert, message):
+    graph = GraphBuilder()
+    x = graph.input("x", "int8", [64], Quant.of(0.02, -3))
+    graph.op("RELU", [x], [y := graph.tensor("y", "int8", [64], Quant.of(0.02, -3))])
+    model = saved(graph.model([y]), tmp_path)
+    stored = np.random.default_rng(0).integers(-128, 128, (4, 64), np.int8)
+    assert diff(model, dump({"0.raw": stored, "1.raw": stored.clip(-3)})).passed
+    (tmp_path / "dump@1/0.raw").unlink()
+    with pytest.raises(InputError, match=message):
+        diff(model, dump({file: convert(stored)}))
