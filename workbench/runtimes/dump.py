@@ -59,7 +59,7 @@ def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
         if tensor.dtype.is_integer and (part.dtype.kind == "f" or other_sign):
             raise InputError(
                 f'{part.source}: it holds {part.dtype}, but "{key}" is {tensor.dtype}. '
-                "Save the operand as the runtime holds it, neither dequantized nor shifted."
+                "Save the operand as the runtime holds it, without dequantizing or shifting it."
             )
     found = parts[0].shape
     varies = job.resized or -1 in (tensor.shape_signature or ())
