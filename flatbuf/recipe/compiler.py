@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from flatbuf.edit import called_graphs
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Graph, Model, Op, Signature
 from flatbuf.recipe import grammar
@@ -145,9 +146,9 @@ def _graph(
     node: Node, index: int, names: Names, ops: tuple[Op, ...], graph_count: int, job: Job
 ) -> Graph:
     for op, operation in zip(ops, node.all("operation"), strict=True):
-        for option, called in op.options.items():
-            if option.endswith("subgraph_index") and not 0 <= called < graph_count:
-                cause = f"{option} is {called}, but the recipe has {counted(graph_count, 'graph')}"
+        for called in called_graphs(op):
+            if not 0 <= called < graph_count:
+                cause = f"it calls graph {called}; the recipe has {counted(graph_count, 'graph')}"
                 job.problems.error(operation.at(), cause, _GRAPH_NUMBERS)
     graph = Graph(
         compile_operands(node, index, names, job),

@@ -78,6 +78,7 @@ def test_mistakes_are_placed_and_explained(old, new, place, cause, way_out):
         ("signature_def { inputs { tensor_index: 3 } }", "none of the graph's 3 operands"),
         ('signature_def { inputs { tensor: "lft" } }', 'Did you mean "left"?'),
         ('operation { type: "While" options { body_subgraph_index: 2 } }', "recipe has 1 graph"),
+        ('operation { type: "CALL" options { subgraph: 1 } }', "calls graph 1"),
         ("version: 2 new_field: 1", "format version 2; this program reads 1"),
         (operand(rest="make_sparse: true"), "cannot be made sparse"),
         ('attachment { name: "a" } attachment { name: "a" }', "cannot name this attachment"),
