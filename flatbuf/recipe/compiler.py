@@ -7,18 +7,18 @@ from pathlib import Path
 from flatbuf.edit import called_graphs
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Graph, Model, Op, Signature
-from flatbuf.recipe import grammar
 from flatbuf.recipe.data_files import DataFiles, Folder
-from flatbuf.recipe.fields import Node, check
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.operands import compile_operands
-from flatbuf.recipe.operations import compile_operation
+from flatbuf.recipe.ops.operations import compile_operation
+from flatbuf.recipe.ops.wiring import ordered_ops
+from flatbuf.recipe.parsing import grammar
+from flatbuf.recipe.parsing.fields import Node, check
+from flatbuf.recipe.parsing.source import cleaned, read_text
+from flatbuf.recipe.parsing.syntax import Block, parse
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.sizes import check_sizes, check_sizes_early
-from flatbuf.recipe.source import cleaned, read_text
-from flatbuf.recipe.syntax import Block, parse
-from flatbuf.recipe.wiring import ordered_ops
+from flatbuf.recipe.tensors.operands import compile_operands
+from flatbuf.recipe.tensors.sizes import check_sizes, check_sizes_early
 from flatbuf.wording import counted, quoted
 
 FILLER_MODES = ("auto", "tflchef")

@@ -8,14 +8,15 @@ import numpy as np
 
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Blocks, Graph, Model, Op, Quant, Signature, Sparsity, Tensor
-from flatbuf.recipe import grammar, scales
 from flatbuf.recipe.compiler import DESCRIPTION, compile_text, default_graph_name
-from flatbuf.recipe.difference import differences
-from flatbuf.recipe.layout import Braces, Item, Values, lines, literal, numbers, setting
-from flatbuf.recipe.operators import ONE_SPELLING, operator_for
-from flatbuf.recipe.options import defaults, stored_table
-from flatbuf.recipe.side_files import SideFiles
-from flatbuf.recipe.sparsity import INDEX_TYPES
+from flatbuf.recipe.ops.operators import ONE_SPELLING, operator_for
+from flatbuf.recipe.ops.options import defaults, stored_table
+from flatbuf.recipe.parsing import grammar
+from flatbuf.recipe.printing.difference import differences
+from flatbuf.recipe.printing.layout import Braces, Item, Values, lines, literal, numbers, setting
+from flatbuf.recipe.printing.side_files import SideFiles
+from flatbuf.recipe.tensors import scales
+from flatbuf.recipe.tensors.sparsity import INDEX_TYPES
 from flatbuf.tflite.options import option_fields
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from flatbuf.recipe import limits
 from flatbuf.recipe.data_files import BadFile, DataFiles
-from flatbuf.recipe.fields import Node
+from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
 
 

@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from flatbuf.recipe.custom import CUSTOM
-from flatbuf.recipe.layout import literal
-from flatbuf.recipe.operators import BY_CODE, ONE_SPELLING, spelled
-from flatbuf.recipe.options import defaults
+from flatbuf.recipe.ops.custom import CUSTOM
+from flatbuf.recipe.ops.operators import BY_CODE, ONE_SPELLING, spelled
+from flatbuf.recipe.ops.options import defaults
+from flatbuf.recipe.printing.layout import literal
 from flatbuf.tflite.options import builtin_codes, options_table
 
 MARK = "<!-- The rest is written by: python -m flatbuf.recipe.manual docs/recipes.md -->"

@@ -4,7 +4,7 @@ from bisect import bisect
 
 from flatbuf.errors import did_you_mean
 from flatbuf.model import ABSENT
-from flatbuf.recipe.fields import Node
+from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
 from flatbuf.wording import printable, quoted
 

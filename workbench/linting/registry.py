@@ -14,7 +14,7 @@ from workbench.linting.sites import Node, Site, Value
 
 FAMILIES = (
     *("scales", "weights", "operators", "accumulators", "multipliers", "graph", "versions"),
-    *("layer_faults", "elementwise_faults", "structural_faults"),
+    *("layer_faults", "elementwise_faults", "other_faults"),
 )
 """The modules under `rules/`, in the order in which reports and the manual list them."""
 

@@ -12,8 +12,8 @@ from flatbuf.errors import InputError
 from flatbuf.model import Graph, Model, Op, Quant, Tensor
 from flatbuf.recipe.compiler import compile_text
 from flatbuf.recipe.decompiler import decompile
-from flatbuf.recipe.difference import differences
-from flatbuf.recipe.operators import bounds, operator_for
+from flatbuf.recipe.ops.operators import bounds, operator_for
+from flatbuf.recipe.printing.difference import differences
 from flatbuf.tflite.options import builtin_codes, option_fields, options_table
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model

@@ -1,9 +1,9 @@
 import re
 
-from flatbuf.recipe import grammar
 from flatbuf.recipe.compiler import compile_text
-from flatbuf.recipe.fields import Many, Message
 from flatbuf.recipe.manual import with_current_tables
+from flatbuf.recipe.parsing import grammar
+from flatbuf.recipe.parsing.fields import Many, Message
 from tests.support.needs import ROOT
 
 PAGE = (ROOT / "docs" / "recipes.md").read_text("utf-8")

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flatbuf.errors import InputError
-from flatbuf.recipe import fields
-from flatbuf.recipe.fields import Many, Message
+from flatbuf.recipe.parsing import fields
+from flatbuf.recipe.parsing.fields import Many, Message
+from flatbuf.recipe.parsing.syntax import parse
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.syntax import parse
 
 PROTO = """
 name: "tree.proto"

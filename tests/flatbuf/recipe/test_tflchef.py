@@ -6,8 +6,8 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 from flatbuf.recipe.compiler import compile_recipe
+from flatbuf.recipe.parsing.syntax import parse
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.syntax import parse
 from flatbuf.tflite.writer import write_model
 from tests.support.needs import corpus, corpus_files
 from tests.support.recipes import compiled_bytes, operand

@@ -7,7 +7,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import SparseDimension, Sparsity, Tensor
-from flatbuf.recipe.fields import Node
+from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
 
 INDEX_TYPES = {"INT32VEC": np.int32, "UINT16VEC": np.uint16, "UINT8VEC": np.uint8}

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from flatbuf.errors import did_you_mean
-from flatbuf.recipe import fields, grammar
-from flatbuf.recipe.custom import CUSTOM, Custom
-from flatbuf.recipe.fields import Many, Message, Node, Scalar
-from flatbuf.recipe.operators import BY_NAME, ONE_SPELLING, Operator
+from flatbuf.recipe.ops.custom import CUSTOM, Custom
+from flatbuf.recipe.ops.operators import BY_NAME, ONE_SPELLING, Operator
+from flatbuf.recipe.parsing import fields, grammar
+from flatbuf.recipe.parsing.fields import Many, Message, Node, Scalar
+from flatbuf.recipe.parsing.syntax import Block
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.syntax import Block
 from flatbuf.tflite.options import option_fields, options_table
 from flatbuf.tflite.schema import SCALARS, Field, members
 from flatbuf.wording import quoted

@@ -8,8 +8,8 @@ from struct import pack, unpack
 from typing import Any, cast
 
 from flatbuf.errors import did_you_mean
+from flatbuf.recipe.parsing.syntax import QUOTES, Block, Field, to_bytes, unquote
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.syntax import QUOTES, Block, Field, to_bytes, unquote
 from flatbuf.tflite.text import decode_text
 from flatbuf.wording import quoted
 

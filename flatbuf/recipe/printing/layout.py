@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array
-from flatbuf.recipe.syntax import to_bytes
+from flatbuf.recipe.parsing.syntax import to_bytes
 from flatbuf.tflite.text import encode_text
 
 WIDTH = 100

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from math import prod
 
 from flatbuf.errors import InputError
-from flatbuf.recipe import grammar, limits
-from flatbuf.recipe.fields import Node, check
-from flatbuf.recipe.fillers import element_count
+from flatbuf.recipe import limits
+from flatbuf.recipe.parsing import grammar
+from flatbuf.recipe.parsing.fields import Node, check
+from flatbuf.recipe.parsing.syntax import is_code, parse
 from flatbuf.recipe.problems import Problems
-from flatbuf.recipe.sparsity import dims
-from flatbuf.recipe.syntax import is_code, parse
+from flatbuf.recipe.tensors.fillers import element_count
+from flatbuf.recipe.tensors.sparsity import dims
 from flatbuf.wording import quoted
 
 _LONG_TEXT = 1 << 18

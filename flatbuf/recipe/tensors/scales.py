@@ -7,9 +7,9 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Quant, Tensor
-from flatbuf.recipe.fields import Node
-from flatbuf.recipe.fillers import clamped
 from flatbuf.recipe.job import Job
+from flatbuf.recipe.parsing.fields import Node
+from flatbuf.recipe.tensors.fillers import clamped
 from flatbuf.wording import counted, quoted
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Tensor
 from flatbuf.recipe.data_files import BadFile
-from flatbuf.recipe.fields import Node, choices
 from flatbuf.recipe.job import Job
-from flatbuf.recipe.values import Arguments, Unusable, narrowed
+from flatbuf.recipe.parsing.fields import Node, choices
+from flatbuf.recipe.tensors.values import Arguments, Unusable, narrowed
 from flatbuf.wording import counted, quoted
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.errors import InputError
 from flatbuf.model import Tensor
-from flatbuf.recipe.fillers import WRITABLE
-from flatbuf.recipe.layout import Braces, Values, literal, numbers, setting
+from flatbuf.recipe.printing.layout import Braces, Values, literal, numbers, setting
+from flatbuf.recipe.tensors.fillers import WRITABLE
 from flatbuf.wording import quoted
 
 INLINE_VALUES = 64

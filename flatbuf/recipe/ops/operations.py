@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from flatbuf.errors import did_you_mean
 from flatbuf.model import NEWER_CODE, Op
-from flatbuf.recipe.custom import CUSTOM, flexbuffer
-from flatbuf.recipe.fields import Node
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.operators import BY_NAME, Operator, bounds, operator_for, spelled
-from flatbuf.recipe.options import builtin_options, custom_options, defaults, stored_table
+from flatbuf.recipe.ops.custom import CUSTOM, flexbuffer
+from flatbuf.recipe.ops.operators import BY_NAME, Operator, bounds, operator_for, spelled
+from flatbuf.recipe.ops.options import builtin_options, custom_options, defaults, stored_table
+from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
 from flatbuf.tflite.options import absent_options, builtin_codes, options_table
 from flatbuf.wording import quoted

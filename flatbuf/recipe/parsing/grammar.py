@@ -1,6 +1,6 @@
-"""The blocks of a recipe and their fields. An operation's options are in options.py."""
+"""The blocks of a recipe and their fields. An operation's options are in ops/options.py."""
 
-from flatbuf.recipe.fields import (
+from flatbuf.recipe.parsing.fields import (
     INT32,
     INT64,
     Many,
@@ -13,7 +13,7 @@ from flatbuf.recipe.fields import (
     real,
     string,
 )
-from flatbuf.recipe.sparsity import INDEX_TYPES
+from flatbuf.recipe.tensors.sparsity import INDEX_TYPES
 from flatbuf.tflite.options import options_tables
 from flatbuf.tflite.schema import members
 

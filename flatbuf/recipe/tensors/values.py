@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from flatbuf.recipe.fields import Node
+from flatbuf.recipe.parsing.fields import Node
+from flatbuf.recipe.parsing.syntax import to_bytes
 from flatbuf.recipe.problems import Problems, character
-from flatbuf.recipe.syntax import to_bytes
 from flatbuf.wording import quoted
 
 _Number = TypeVar("_Number", int, float)

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import pairwise
 
 from flatbuf.model import ABSENT, Graph, Op
-from flatbuf.recipe.fields import Node
+from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
 from flatbuf.wording import quoted
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Blocks, Quant, Tensor
-from flatbuf.recipe import limits, scales
-from flatbuf.recipe.fields import Node
-from flatbuf.recipe.fillers import Filler
+from flatbuf.recipe import limits
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
-from flatbuf.recipe.sparsity import dims, made_sparse, written_sparsity
-from flatbuf.recipe.values import Unusable
+from flatbuf.recipe.parsing.fields import Node
+from flatbuf.recipe.tensors import scales
+from flatbuf.recipe.tensors.fillers import Filler
+from flatbuf.recipe.tensors.sparsity import dims, made_sparse, written_sparsity
+from flatbuf.recipe.tensors.values import Unusable
 from flatbuf.wording import quoted, shorten
 
 _NOTED_NAME = 40

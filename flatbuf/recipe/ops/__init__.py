@@ -1,0 +1,1 @@
+"""A recipe's operations, compiled to operators."""

@@ -1,0 +1,1 @@
+"""What the decompiler writes with, and checks its result with."""

@@ -1,0 +1,1 @@
+"""A recipe's operands, compiled to tensors."""
