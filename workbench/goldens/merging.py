@@ -1,37 +1,66 @@
 """Joins the reports on a model's blocks into one, in the whole model's numbering."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import NamedTuple
 
 from flatbuf.model import Graph
+from workbench.blocks import Block
 from workbench.compare.rows import role_of
-from workbench.report import OperandRow, ProducedRow, Report, Run
-
-Origins = Mapping[int, int]
-"""From a tensor's index in a block to its index in the whole graph."""
+from workbench.goldens.stored import Origins
+from workbench.report import OperandRow, ProducedRow, Report, Run, Verdict
 
 
-def merged(parts: Sequence[tuple[Report, Origins]], graph: Graph, subgraph: int) -> Report:
-    reports, origins = [part[0] for part in parts], [part[1] for part in parts]
+class Part(NamedTuple):
+    block: Block
+    origins: Origins
+    report: Report
 
-    def joined(runs: Sequence[Run]) -> Run:
+
+def merged(parts: Sequence[Part], graph: Graph, subgraph: int) -> Report:
+    """A runtime that fails on some blocks only has two runs: its results, then its failure."""
+    reports = [part.report for part in parts]
+    goldens = [report.against for report in reports if report.against]
+
+    def joined(runs: Sequence[Run]) -> Iterator[Run]:
         rows: dict[int, OperandRow] = {}
-        for run, origin in zip(runs, origins, strict=True):
-            if run.status == "failed":
-                return run
-            for row in run.operands:
+        for part, run, recorded in zip(parts, runs, goldens, strict=True):
+            for row in run.operands if run.status == "ok" else map(_not_run, recorded.operands):
                 # A boundary operand is one block's product and another's input.
-                if isinstance(row, ProducedRow) or origin[row.index] not in rows:
-                    rows[origin[row.index]] = _renumbered(row, origin[row.index], graph, subgraph)
-        return replace(runs[0], operands=[rows[index] for index in sorted(rows)])
+                if isinstance(row, ProducedRow) or part.origins[row.index] not in rows:
+                    index = part.origins[row.index]
+                    rows[index] = _renumbered(row, index, graph, subgraph)
+        if completed := next((run for run in runs if run.status == "ok"), None):
+            yield replace(completed, operands=[rows[index] for index in sorted(rows)])
+        failed = [(part, run) for part, run in zip(parts, runs, strict=True) if run.message]
+        if failed:
+            names, first = ", ".join(f'"{part.block.name}"' for part, _ in failed), failed[0][1]
+            yield replace(first, message=f"Blocks that failed: {names}.\n{first.message}")
 
+    by_runtime = zip(*(report.runs for report in reports), strict=True)
     return replace(
         reports[0],
         passed=all(report.passed for report in reports),
         notes=[*reports[0].notes, "Each block ran alone, on its recorded inputs."],
         warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
-        runs=[joined(runs) for runs in zip(*(report.runs for report in reports), strict=True)],
-        against=joined([report.against for report in reports if report.against]),
+        runs=[run for runs in by_runtime for run in joined(runs)],
+        against=next(joined(goldens)),
+        blocks=[part.block for part in parts],
+    )
+
+
+def _not_run(row: OperandRow) -> OperandRow:
+    if not isinstance(row, ProducedRow):
+        return row
+    unseen = replace(row, range=None)
+    return ProducedRow(
+        **{field.name: getattr(unseen, field.name) for field in fields(OperandRow)},
+        op=row.op,
+        op_index=row.op_index,
+        delegated=None,
+        verdict=Verdict.UNCHECKED,
+        passed=False,
+        reason="the runtime failed on this block",
     )
 
 

@@ -1,19 +1,17 @@
 """`workbench record`."""
 
-import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
+from flatbuf.model import Graph
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.executor import Trace
 from kernels_ref.linear.worst_case import accumulator_range
 from kernels_ref.step import Values
-from workbench import __version__
 from workbench.blocks import Grouping, blocks_of, find_blocks
 from workbench.compare.comparison import compare
 from workbench.errors import InputError, RuntimeFailure
@@ -31,16 +29,17 @@ from workbench.goldens.receipt import (
     write_receipt,
 )
 from workbench.goldens.shards import ShardReader, ShardWriter
-from workbench.library import RECIPE_FILE
 from workbench.report import Report, Run
 from workbench.reports.json_format import to_json
 from workbench.runtimes.base import Job, Runtime, Session
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.reference import executor_for
 from workbench.scenario import DEFAULT_TIMEOUT, Progress, Scenario
-from workbench.targets import TargetLike
+from workbench.targets import Target, TargetLike
+from workbench.versions import own_versions
 from workbench.workload import Workload, find_operand, prepare
 
+_RECIPE_FOLDER = "recipe"
 _CPU_INFO = Path("/proc/cpuinfo")
 _MOST_HEADER_ELEMENTS = 1 << 24
 
@@ -88,7 +87,7 @@ def record(
             name=workload.target.name,
             parent=ancestor,
             runtime=runtime,
-            versions=_versions(run),
+            versions={"runtime": run.version, **run.details, **own_versions()},
             cpu=_cpu(run),
             seed=report.seed,
             samples=report.samples,
@@ -106,7 +105,7 @@ def record(
         return Recorded(read_receipt(draft), report)
 
 
-class _Recorder(Runtime, Session):
+class _Recorder(Runtime):
     """Passes a runtime's traces on to the judge, and writes them down on the way."""
 
     def __init__(self, runtime: Runtime, writer: ShardWriter) -> None:
@@ -116,19 +115,26 @@ class _Recorder(Runtime, Session):
         self._runtime = runtime
 
     def open(self, job: Job) -> Session:
-        self._job, self._session = job, self._runtime.open(job)
-        return self
+        return _RecordingSession(self._runtime.open(job), partial(self._keep, job.graph))
 
-    def run(self, inputs: Values, samples: int) -> Trace:
-        trace = self._session.run(inputs, samples)
-        self.about = self._session.about
+    def _keep(self, graph: Graph, inputs: Values, trace: Trace, samples: int) -> None:
         self.unrecorded |= trace.missing
-        graph = self._job.graph
         for index in trace.missing.keys() & {*graph.inputs, *graph.outputs}:
             why = trace.missing[index]
             raise RuntimeFailure(f'{self.name} cannot give "{graph.keys[index]}": {why}')
         values = {**inputs, **trace.values}
         self.writer.add({i: x for i, x in values.items() if i not in trace.missing}, samples)
+
+
+class _RecordingSession(Session):
+    def __init__(self, session: Session, keep: Callable[[Values, Trace, int], None]) -> None:
+        self.about = session.about
+        self._session, self._keep = session, keep
+
+    def run(self, inputs: Values, samples: int) -> Trace:
+        trace = self._session.run(inputs, samples)
+        self.about = self._session.about
+        self._keep(inputs, trace, samples)
         return trace
 
     def close(self) -> None:
@@ -145,7 +151,7 @@ def _write_sources(workload: Workload, grouping: Grouping, folder: Path) -> Iter
         graph, ["model"] * len(graph.ops)
     )
     contents: dict[str, bytes | str] = {
-        **({RECIPE_FILE: target.recipe.read_bytes()} if target.recipe else {}),
+        **_recipe_files(target),
         MODEL_FILE: target.content,
         BLOCKS_FILE: to_json({"schema": 1, "blocks": blocks}),
     }
@@ -154,6 +160,15 @@ def _write_sources(workload: Workload, grouping: Grouping, folder: Path) -> Iter
         yield name
     # Git on Windows would otherwise rewrite line ends, and with them the hashes.
     write_file(folder / ".gitattributes", "* -text\n")
+
+
+def _recipe_files(target: Target) -> dict[str, bytes]:
+    """The recipe and its data files, in a folder of their own so that no name can clash."""
+    if target.recipe is None:
+        return {}
+    folder = target.recipe.parent
+    names = (target.recipe.name, *target.data_files)
+    return {f"{_RECIPE_FOLDER}/{name}": (folder / name).read_bytes() for name in names}
 
 
 def _write_headers(
@@ -184,11 +199,6 @@ def _cpu(run: Run) -> str:
             if name := re.search(r"(?im)^model(?: name)?\s*: (\D.*)", _CPU_INFO.read_text()):
                 return f"{run.machine}, {name[1]}"
     return run.machine
-
-
-def _versions(run: Run) -> dict[str, str]:
-    ours = {"workbench": __version__, "numpy": np.__version__, "python": platform.python_version()}
-    return {"runtime": run.version, **run.details, **ours}
 
 
 def _arithmetic(job: Job, run: Run) -> Iterator[OperatorRecord]:

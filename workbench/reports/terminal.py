@@ -90,7 +90,8 @@ def _findings(report: Report, verbose: bool) -> Iterator[str]:
             yield from command_lines(command, "    ")
     if not verbose and len(found) > _FINDINGS_SHOWN:
         yield f"... and {len(found) - _FINDINGS_SHOWN} more; --verbose lists them."
-    if any(row.verdict is Verdict.UNCHECKED and not row.passed for _, row in found):
+    is_unchecked = any(row.verdict is Verdict.UNCHECKED and not row.passed for _, row in found)
+    if is_unchecked and not report.failed_runs:
         yield "--allow-unchecked lets the gate pass on what could not be checked."
 
 

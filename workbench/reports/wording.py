@@ -19,10 +19,11 @@ def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
     failing = Counter(row.verdict for row in rows if not row.passed)
     baseline = quote(report.against.runtime) if report.against else "the reference kernels"
     sentences = []
-    if report.failed_runs:
-        sentences.append(
-            f"{', '.join(quote(run.runtime) for run in report.failed_runs)} did not run."
-        )
+    completed = {run.runtime for run in report.runs if run.status == "ok"}
+    for in_part, outcome in ((False, "did not run"), (True, "failed in part")):
+        names = [r.runtime for r in report.failed_runs if (r.runtime in completed) is in_part]
+        if names:
+            sentences.append(f"{', '.join(map(quote, names))} {outcome}.")
     if number := failing.pop(Verdict.UNEXPLAINED, 0):
         sentences.append(f"No known arithmetic explains {count(number, 'result')}.")
     if number := verdicts[Verdict.UNCHECKED]:

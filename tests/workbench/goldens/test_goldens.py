@@ -23,6 +23,7 @@ from workbench.scenario import Scenario
 from workbench.targets import Target
 
 MAIN = "Quant_DepthwiseConv2D_I8_000"
+RECIPE = "recipe/test.recipe"
 TWO = Scenario(samples=2)
 EXACT = Gate(require="exact")
 LAYERS = Target.of(two_layers(), "layers")
@@ -52,7 +53,7 @@ def test_the_receipt_chains_recipe_model_and_fixtures(goldens):
         text = f"{previous}\n{link['file']}\n{link['sha256']}\n"
         previous = hashlib.sha256(text.encode()).hexdigest()
         assert link["chained"] == previous
-    assert [link["file"] for link in receipt["chain"][:2]] == ["test.recipe", "model.tflite"]
+    assert [link["file"] for link in receipt["chain"][:2]] == [RECIPE, "model.tflite"]
     assert (receipt["seed"], receipt["cases"], receipt["runtime"]) == (0, 2, "ref")
     (operator,) = receipt["arithmetic"]
     assert "double" in operator["rules"]
@@ -73,7 +74,7 @@ def test_recording_twice_gives_the_same_bytes(goldens, tmp_path):
 @pytest.mark.parametrize("damage", ["change", "remove"])
 @pytest.mark.parametrize(
     "name",
-    ["test.recipe", "model.tflite", "blocks.json", "operands/00000.safetensors", "receipt.json"],
+    [RECIPE, "model.tflite", "blocks.json", "operands/00000.safetensors", "receipt.json"],
 )
 def test_a_changed_or_missing_file_is_named(goldens, name, damage):
     content = (goldens / name).read_bytes()
@@ -179,7 +180,8 @@ int main(void) {
             }
             int64_t high = (acc * op0_multiplier[c] + (1 << 30)) >> 31;
             int bits = -op0_shift[c];
-            int64_t y = ((high - (high < 0) + (1 << (bits - 1))) >> bits) + op0_output0_zero_point[0];
+            int64_t y = (high - (high < 0) + (1 << (bits - 1))) >> bits;
+            y += op0_output0_zero_point[0];
             y = y < op0_clamp[0] ? op0_clamp[0] : y > op0_clamp[1] ? op0_clamp[1] : y;
             wrong += y != op0_output0[k][i];
         }
