@@ -1,5 +1,6 @@
 """Works one element out, by reading the notes that the kernel takes while it computes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,9 @@ from kernels_ref.step import Step, Values
 
 Number = int | float | str
 """JSON has no NaN or infinity, so those are spelled out."""
+
+# Their weights and bias have a scale for each output channel.
+_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL")
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def work(step: Step, values: Values, operand: int, index: Shape) -> Working:
     inputs = [x for x in step.operands(sample) if x is not None]
     formats = [*inputs, Format(step.graph.tensors[operand])]
     return Working(
-        quantization=[_quantization(x, index) for x in formats],
+        quantization=[_quantization(x, _channel(step, x, index)) for x in formats],
         feeds=_feeds(result, inputs, shape, index),
         accumulator=next((x.value for x in steps[BASELINE] if x.label == "accumulator"), None),
         multiplier=_multiplier(result, index) if isinstance(result, Accumulated) else None,
@@ -119,16 +123,26 @@ def _feeds(
     return {role: [number(x) for x in np.ravel(values)] for role, values in found.items()}
 
 
-def _quantization(operand: Format, index: Shape) -> Quantization:
+def _channel(step: Step, operand: Format, index: Shape) -> int | None:
+    """Which of the operand's scales the element uses, if that is known."""
+    quant = operand.tensor.quant
+    if quant is None or quant.scale.size == 1:
+        return 0
+    if step.op.code in _LAYERS:
+        return index[-1]
+    if step.op.code in ("QUANTIZE", "DEQUANTIZE"):
+        return index[quant.dimension if len(index) > 1 else 0]
+    return None
+
+
+def _quantization(operand: Format, channel: int | None) -> Quantization:
     tensor = operand.tensor
-    try:
-        scales, zeros = operand.scales, operand.zero_points
-    except Unsupported:
-        return Quantization(tensor.name, tensor.dtype, None, None)
-    # A layer's weights and bias have a scale for each of its output channels.
-    channel = index[-1] if index else 0
-    scale, zero = (x[channel] if channel < x.size else x[0] for x in (scales, zeros))
-    return Quantization(tensor.name, tensor.dtype, float(scale), int(zero))
+    with suppress(Unsupported):
+        if channel is not None:
+            rows = operand.scales, operand.zero_points
+            scale, zero = (row[channel if channel < row.size else 0] for row in rows)
+            return Quantization(tensor.name, tensor.dtype, float(scale), int(zero))
+    return Quantization(tensor.name, tensor.dtype, None, None)
 
 
 def _multiplier(result: Accumulated, index: Shape) -> FixedPoint:

@@ -54,7 +54,11 @@ def main() -> int:
     if got.shape != expected.shape:
         print(f"The output's shape is {got.shape[1:]}, but should be {expected.shape[1:]}.")
         return 1
-    wrong = np.argwhere(differing(got, expected))
+    differs = differing(got, expected)
+    if (HERE / "allowed.npz").exists():  # Float sums may be taken in any order.
+        with np.errstate(invalid="ignore"):
+            differs &= ~(abs(got - expected) <= np.load(HERE / "allowed.npz")[case["output"]])
+    wrong = np.argwhere(differs)
     print(f"{len(wrong)} of {got.size} elements differ from the expected output.")
     for sample, *index in wrong[:SHOWN].tolist():
         at = (sample, *index)

@@ -126,3 +126,13 @@ def test_every_shipped_operator_is_worked_out_to_what_the_kernels_give(recipe):
 def test_bad_usage_says_what_is_possible(operand, options, message):
     with pytest.raises(InputError, match=message):
         explain(MAIN, operand, ["ref"], Scenario(samples=2), **options)
+
+
+def test_a_scale_per_row_is_the_elements_own():
+    graph = GraphBuilder()
+    x = graph.input("x", "int8", (3, 2), Quant.of([0.25, 0.5, 2.0]))
+    y = graph.tensor("y", "float32", (3, 2))
+    graph.op("DEQUANTIZE", [x], [y])
+    scenario = Scenario(inputs=np.full((3, 2), 10, np.int8))
+    found = explain(Target.of(graph.model([y]), "m"), "y", ["litert-ref"], scenario, index=(2, 0))
+    assert (found.quantization[0].scale, found.runs[0].value) == (2.0, 20.0)

@@ -102,3 +102,21 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     workbench(*command, "repro", "--force", cwd=tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "repro"]
     assert (tmp_path / "mine" / "notes").read_text() == "keep"
+
+
+def test_a_faulty_float_reproducer_passes_on_a_correct_runtime(tmp_path):
+    name = "Quant_Conv2D_F16_000"
+    arrays = {key: x.copy() for key, x in judging.tensors(name, "litert", samples=2).items()}
+    arrays["y"].reshape(-1)[5] += 0.01
+    np.savez(tmp_path / "dump.npz", **arrays)
+    options = "--operand", "y", "--runtime", "dump:dump.npz", "-o", "repro"
+    workbench("extract", name, *options, cwd=tmp_path)
+
+    folder = tmp_path / "repro"
+    expected, observed, allowed = (
+        np.load(folder / f"{file}.npz")["y"] for file in ("expected", "observed", "allowed")
+    )
+    assert np.flatnonzero(abs(observed - expected) > allowed).tolist() == [5]
+    assert reproduce(folder, tmp_path / "site").returncode == 0
+    (folder / "allowed.npz").unlink()
+    assert reproduce(folder, tmp_path / "bit for bit").returncode == 1
