@@ -1,9 +1,11 @@
 """Where a command's result goes."""
 
-from os.path import exists, isdir, samefile
+from collections.abc import Iterable
+from os.path import exists, isdir, isfile, samefile
 from pathlib import Path
 
 from workbench.errors import InputError
+from workbench.scenario import Scenario
 
 
 def file_or_inside(output: str, name: str) -> Path:
@@ -14,3 +16,10 @@ def file_or_inside(output: str, name: str) -> Path:
 def check_not_source(output: Path, source: Path) -> None:
     if exists(output) and samefile(output, source):  # noqa: PTH110, PTH121
         raise InputError(f"{output}: this is the file being read. Choose another to write.")
+
+
+def check_not_sources(outputs: Iterable[Path], target: str, scenario: Scenario) -> None:
+    """No result may take the place of the target's file, or of the user's samples."""
+    for output in outputs:
+        for source in filter(isfile, (target, *scenario.files)):
+            check_not_source(output, Path(source))

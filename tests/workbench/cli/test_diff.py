@@ -143,7 +143,7 @@ def test_recipes_here_hide_the_shipped_ones(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["Quant_DepthwiseConv2d_18_000"], f'Did you mean "{MAIN}"'),
+        (["Quant_DepthwiseConv2d_i8_000"], f'Did you mean "{MAIN}"'),
         (["absent.tflite"], "absent.tflite: no such file"),
         (["."], "has no test.recipe"),
         ([MAIN, "--runtime", "litter"], 'Did you mean "litert"'),
@@ -156,3 +156,13 @@ def test_recipes_here_hide_the_shipped_ones(tmp_path):
 )
 def test_bad_usage_is_exit_2_with_a_way_out(tmp_path, arguments, message):
     assert message in workbench("diff", *arguments, cwd=tmp_path, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "command", [["diff", "--json"], ["run", "-o"], ["explain", "--operand", "y", "--json"]]
+)
+def test_no_result_replaces_the_target(tmp_path, command):
+    (tmp_path / "pool.recipe").write_text(POOL % 2)
+    done = workbench(*command, "pool.recipe", "./pool.recipe", cwd=tmp_path, expect=2)
+    assert "being read" in done.stderr
+    assert (tmp_path / "pool.recipe").read_text() == POOL % 2

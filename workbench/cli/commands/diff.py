@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import (
     GateOptions,
     RuntimesOption,
@@ -37,6 +38,7 @@ def command(
     """Judge every operand on each runtime, and name its arithmetic."""
     from workbench.diffing import diff
 
+    check_not_sources(forms.paths, target, scenario)
     with console.progress("samples") as progress:
         report = diff(
             target,

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import (
     OperandOption,
     RuntimesOption,
@@ -40,6 +41,7 @@ def command(
     from workbench.files import write_file
     from workbench.reports.json_format import to_json
 
+    check_not_sources([json] if json else [], target, scenario)
     explanation = explain(
         target,
         operand,

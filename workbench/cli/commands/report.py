@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_source
 from workbench.cli.reporting import FormOptions, finish
-from workbench.errors import InputError
 
 
 def _print_schema(asked: bool) -> None:
@@ -31,6 +31,6 @@ def command(
     from workbench.reports.saved import load_report
 
     report = load_report(file)
-    if any(path.exists() and path.samefile(file) for path in forms.paths):
-        raise InputError(f"{file}: this is the report being read. Write to another file.")
+    for path in forms.paths:
+        check_not_source(path, file)
     finish(report, forms)
