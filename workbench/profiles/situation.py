@@ -21,8 +21,10 @@ from workbench.profiles.layer_traits import EXTREME, gaps, layer_traits, layer_t
 from workbench.profiles.profile import Situation
 
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
-_READING_QUANT = (*COMPARISONS, "SPACE_TO_BATCH_ND", "EMBEDDING_LOOKUP")
+_READING_QUANT = (*COMPARISONS, "EMBEDDING_LOOKUP")
 """These have one rule, but they read scales or zero points, and some runtime misreads them."""
+_NEVER_ASSUMED = ("STABLEHLO_COMPOSITE", "SPACE_TO_BATCH_ND")
+"""A composite hides its operators, and TFLite Micro pads with a value that it never set."""
 _TINY = "tiny scale ratio"
 _MOST_DIMENSIONS = 6
 """XNN_MAX_TENSOR_DIMS."""
@@ -44,7 +46,7 @@ _BY_RULE = {
 def depends_on_runtime(step: Step, outcome: Outcome) -> bool:
     """Otherwise the operator only moves, picks or counts, and needs no entry in a profile."""
     call, indices = step.call, (*step.op.inputs, *step.op.outputs)
-    if len(outcome.rules) > 1 or call.code == "STABLEHLO_COMPOSITE":
+    if len(outcome.rules) > 1 or call.code in _NEVER_ASSUMED:
         return True
     if any(step.graph.tensors[index].is_quantized for index in indices if index != ABSENT):
         return bool(step.kernel.rules) or call.code in _READING_QUANT
@@ -64,7 +66,7 @@ def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
         return Situation(call.code, layer_types(layer), tuple(traits))
     given = [operand for operand in operands if operand is not None]
     traits = [trait for rule, trait in _BY_RULE.items() if rule in outcome.rules]
-    if call.code in _OWN_TRAITS:
+    if call.code in _OWN_TRAITS and given[0].is_quantized:
         traits += _OWN_TRAITS[call.code](call, given, outcome)
     traits += scale_axis([*given, call.output])
     if max(len(operand.shape) for operand in given) > _MOST_DIMENSIONS:
@@ -75,6 +77,8 @@ def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
 def _types(call: Call, x: Operand) -> str:
     y = call.output
     types = f"{x.dtype}" if x.dtype is y.dtype else f"{x.dtype} to {y.dtype}"
+    if x.dtype.is_integer and not x.is_quantized:
+        return f"plain {types}"
     is_per_channel = any(end.is_quantized and end.scales.size > 1 for end in (x, y))
     return types + " per-channel" * is_per_channel
 

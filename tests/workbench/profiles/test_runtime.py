@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernels_ref.layout.windows import Span
 
 from benchmarks.profile_accuracy import fuzz_workloads, predict, recipe_workloads
 from flatbuf.dtype import DType
 from flatbuf.recipe.compiler import compile_recipe
+from kernels_ref.layout.windows import Span
 from tests.support.cli import workbench
 from tests.support.judging import report, runtime, tensors
 from tests.support.needs import ROOT, corpus
@@ -21,6 +21,7 @@ from workbench.fuzz import layers
 from workbench.fuzz.case import Case
 from workbench.fuzz.ties import near_ties, tie_geometry
 from workbench.profiles.regenerate import SHIPPED
+from workbench.profiles.series.parts import one_operator
 from workbench.scenario import Scenario
 from workbench.workload import prepare
 
@@ -97,6 +98,14 @@ def test_what_the_profile_does_not_settle_is_a_warning(target, doubt):
 def test_rules_that_were_left_open_cause_no_warning_where_they_agree():
     case = layer("CONV_2D", per_channel=False)
     assert doubts(Case(case.model, {0: case.inputs[0][31:32]})) == []
+
+
+@pytest.mark.parametrize("dtype", [DType.INT16, DType.INT32])
+def test_plain_integers_are_not_taken_for_quantized_ones(dtype):
+    x = np.arange(-3, 3, dtype=dtype.numpy)[np.newaxis], None
+    probe = one_operator("ADD", [x, x], (dtype, (6,), None), fused_activation_function="RELU")
+    (warning,) = doubts(Case(probe.model, probe.inputs), "profile:micro")
+    assert f"ADD (plain {dtype}) was not probed" in warning
 
 
 def test_moving_data_needs_no_entry():
