@@ -1,18 +1,14 @@
-"""LSTM and SVDF in their three schemes, and composites."""
-
-from dataclasses import replace
+"""LSTM and SVDF in their three schemes."""
 
 import numpy as np
 from numpy.random import Generator
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType, Shape
-from flatbuf.model import ABSENT, Model, Quant
-from kernels_ref.registry import FLOAT
+from flatbuf.model import ABSENT, Quant
 from workbench.fuzz import draw
 from workbench.fuzz.case import Case, generator
 from workbench.fuzz.draw import between, chance, pick
-from workbench.fuzz.sketch import Sketch, with_shapes
 
 INT8, INT16, INT32, FLOAT32 = DType.INT8, DType.INT16, DType.INT32, DType.FLOAT32
 
@@ -133,33 +129,3 @@ def svdf(rng: Generator) -> Case:
         asymmetric_quantize_inputs=chance(rng, 0.5),
     )
     return g.case(output)
-
-
-def _link(rng: Generator, s: Sketch, x: int, source: int, width: int) -> int:
-    """One more operator of a decomposition. Every tensor has the shape of `source`."""
-    y = s.output()
-    exact = ("ADD", "MUL", "SUB", "FULLY_CONNECTED", "REVERSE_V2")
-    code = pick(rng, exact if s.quant else (*exact, "TANH", "SOFTMAX", "GELU", "SQUARE"))
-    operands = [x, source] if code in ("ADD", "MUL", "SUB") else [x]
-    if code == "REVERSE_V2":
-        operands.append(s.integers([1]))
-    elif code == "FULLY_CONNECTED":
-        steps, scale = rng.integers(-127, 128, (width, width)), 0.01 / width**0.5
-        held = (steps, Quant.of(scale), INT8) if s.quant else (steps * scale, None, FLOAT32)
-        operands += [s.constant(f"w{y}", *held), ABSENT]
-    s.op(code, operands, [y])
-    return y
-
-
-@generator("composite")
-def composite(rng: Generator) -> Case:
-    s, shape = Sketch(rng, (*FLOAT, *FLOAT, INT8)), (between(rng, 1, 5), draw.size(rng, 33))
-    s.quant = s.quant and Quant.of(rng.uniform(0.01, 0.03), between(rng, -20, 20))
-    last = source = s.data(shape)
-    for _ in range(between(rng, 1, 2 if s.quant else 5)):
-        last = _link(rng, s, last, source, shape[1])
-    inner = replace(with_shapes(s.model([last])).graphs[0], name="decomposition")
-    outer = GraphBuilder()
-    x, y = outer.input("x", s.dtype, shape, s.quant), outer.tensor("y", s.dtype, shape, s.quant)
-    outer.op("STABLEHLO_COMPOSITE", [x], [y], name="fuzz.chain", decomposition_subgraph_index=1)
-    return Case(Model((outer.model([y]).graphs[0], inner)))

@@ -12,7 +12,7 @@ from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Quant
 from workbench.fuzz import draw, layers
 from workbench.fuzz.case import Case, generator
-from workbench.fuzz.cases.linear_shapes import GEOMETRIES
+from workbench.fuzz.cases.linear.shapes import GEOMETRIES
 from workbench.fuzz.draw import between, chance, pick
 from workbench.fuzz.layers import Geometry, Port, add_operand, layer_model
 

@@ -1,0 +1,1 @@
+"""The layers that sum products: each operator's shapes, in each scheme."""
