@@ -76,7 +76,7 @@ class Accumulated(Result):
         bias, real = (pieces.spread(row, dtype) for row in (self._bias, self.multiplier.real))
         rows = pieces.rows(self.sums)
         for piece in pieces.slices:
-            ideal = rows[piece].astype(dtype)
+            ideal: Array = rows[piece].astype(dtype)
             ideal += bias
             ideal *= real
             ideal += self.output.zero

@@ -31,3 +31,9 @@ class Arithmetic:
 
 def length(shape: Shape, axis: Axis) -> int:
     return prod(shape[-1:] if axis == "channels" else shape)
+
+
+def has_leftover(shape: Shape) -> bool:
+    """Whether some vector loop starts on this operand and ends short of its end."""
+    counts = length(shape, "channels"), length(shape, "elements")
+    return any(count > width and count % width for count in counts for width in VECTOR_WIDTHS)

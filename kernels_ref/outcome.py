@@ -33,6 +33,10 @@ class Outcome:
         """Whether a rule "fits" by staying inside a bound, and not bit for bit."""
         return isinstance(self.results[0], Bounded)
 
+    @property
+    def untried(self) -> str | None:
+        return next(filter(None, (result.untried for result in self.results)), None)
+
     @cached_property
     def baseline(self) -> Array:
         return self._joined(result.baseline for result in self.results)

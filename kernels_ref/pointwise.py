@@ -8,7 +8,6 @@ from math import prod
 import numpy as np
 
 from flatbuf.dtype import Array, DType, Shape
-from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.fast.pieces import Pieces, pieces_of
 from kernels_ref.notebook import is_open, note
@@ -129,12 +128,3 @@ def check_same_type(first: Operand, *others: Operand) -> None:
                 f'"{first.tensor.name}" is {first.dtype}, but "{other.tensor.name}" is '
                 f"{other.dtype}.\nGive them one type, or convert one with QUANTIZE or CAST."
             )
-
-
-def constants_spare_batch(call: Call, op: Op) -> bool:
-    """Whether samples can be stacked: no constant reaches into the computed inputs' axis 0."""
-    tensors = {index: call.graph.tensors[index] for index in op.inputs}
-    constant = {i for i, x in tensors.items() if x.data is not None or i in call.graph.folded}
-    rank = max((len(x.shape) for i, x in tensors.items() if i not in constant), default=0)
-    shapes = (tensors[index].shape for index in constant)
-    return all(len(shape) < rank or (len(shape) == rank and shape[:1] == (1,)) for shape in shapes)

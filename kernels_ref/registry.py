@@ -12,7 +12,7 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Graph, Op
 from kernels_ref import ops
 from kernels_ref.errors import Unsupported
-from kernels_ref.operand import Call
+from kernels_ref.layout.stacking import Stacks
 from kernels_ref.results import Result, Stateful
 from kernels_ref.rounding import RULE_SUMMARIES
 
@@ -33,7 +33,7 @@ class Kernel:
     function: Callable[..., Returned]
     types: Mapping[int, Sequence[DType]]
     rules: Mapping[str, str]
-    stacks: Callable[[Call, Op], bool]
+    stacks: Stacks
 
     def takes(self, graph: Graph, op: Op) -> bool:
         return all(
@@ -49,7 +49,7 @@ def kernel(
     *codes: str,
     types: Sequence[DType] | Mapping[int, Sequence[DType]] = (),
     rules: Mapping[str, str] | None = None,
-    stacks: bool | Callable[[Call, Op], bool] = False,
+    stacks: bool | Stacks = False,
 ) -> Callable[[_Function], _Function]:
     """Register `function(call, *operands)`. An absent optional input arrives as None.
 

@@ -20,6 +20,8 @@ Feeds = Callable[[Shape], Mapping[str, Array]]
 class Result(ABC):
     feeds: Feeds | None = None
     """None if each input's element at the same (broadcast) index feeds it, or nothing is known."""
+    untried: str | None = None
+    """Why a correct runtime may fit none of `rules`. A misfit is then `unchecked`."""
 
     @property
     def rules(self) -> Sequence[str]:

@@ -4,6 +4,8 @@ The model is Higham's (Accuracy and Stability of Numerical Algorithms, chapters 
 operation is exact but for a factor 1 + δ with |δ| ≤ UNIT, unless it underflows.
 """
 
+from math import isqrt
+
 import numpy as np
 
 from flatbuf.dtype import Array, DType
@@ -13,6 +15,10 @@ UNIT = 2.0**-24
 
 TINY = 2.0**-126
 """The smallest normal float32. Runtimes may flush anything smaller to zero."""
+
+PROVED_TERMS = 1025
+"""The longest sum that is held to its worst case: a layer 1,024 deep, and its bias."""
+_DEVIATIONS = 4
 
 
 def relative_bound(roundings: float) -> float:
@@ -35,6 +41,20 @@ def sum_bound(magnitude: Array, terms: int, extra: int = 0) -> Array:
     steps = terms + extra
     bound: Array = magnitude * relative_bound(steps) + 2 * steps * TINY
     return bound
+
+
+def deep_sum_bound(magnitude: Array, total: Array, terms: int, extra: int = 0) -> Array:
+    """`sum_bound`, narrowed where so many terms of both signs cancel that it would hide one.
+
+    `total` is |Σ term|. The partial sums' drift toward it keeps its worst case, since equal terms
+    round the same way each time. For the rest, roundings are taken to be independent, and to add
+    up as √terms (Higham and Mary, 2019). That is a likelihood and no proof.
+    """
+    proved = sum_bound(magnitude, terms, extra)
+    if terms <= PROVED_TERMS:
+        return proved
+    likely = sum_bound(magnitude, _DEVIATIONS * isqrt(terms), extra) + rounding_bound(total, terms)
+    return np.asarray(np.minimum(proved, likely))
 
 
 def bound_for(dtype: DType, bound: Array) -> Array:

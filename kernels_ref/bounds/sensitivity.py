@@ -58,7 +58,8 @@ def carried_bounds(
             output = results[first].ideal()
             growth = output * np.expm1(spread) if code == "SOFTMAX" else spread
             return {first: np.broadcast_to(growth, output.shape)}
-    raise Unsupported(f"no float bound can be carried through the {code} in its decomposition")
+    kind = "dynamic-range " if code in _PRODUCTS else ""
+    raise Unsupported(f"no float bound can be carried through the {kind}{code} inside it")
 
 
 def _at_corners(

@@ -1,13 +1,9 @@
-"""Reading axes and sizes out of operands, and telling whether an operator spares the batch axis."""
+"""Reading axes and sizes out of operands, and checking an operand's own axes."""
 
-from collections.abc import Callable
-
-from flatbuf.dtype import Array
-from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.operand import Call, Operand
+from kernels_ref.operand import Operand
 
-Stacks = Callable[[Call, Op], bool]
+IMAGE = ("batch", "height", "width", "channels")
 
 
 def integers(operand: Operand, count: int | None = None) -> list[int]:
@@ -37,25 +33,9 @@ def axes_in(operand: Operand, rank: int) -> tuple[int, ...]:
     return tuple(sorted({checked_axis(axis, rank) for axis in integers(operand)})) if rank else ()
 
 
-def require_rank(x: Operand, *ranks: int) -> None:
-    if len(x.shape) not in ranks:
+def require_axes(x: Operand, *names: str) -> None:
+    if len(x.shape) != len(names):
         raise InvalidOperator(
-            f'"{x.tensor.name}" has the shape {list(x.shape)}; '
-            f"it must have {' or '.join(map(str, ranks))} dimensions"
+            f'"{x.tensor.name}" has the shape {list(x.tensor.shape or x.shape)}; '
+            f"it must be [{', '.join(names)}]"
         )
-
-
-def stacks_if(position: int, holds: Callable[[Array], object]) -> Stacks:
-    """Samples stack if the input at `position` is a constant, and `holds` for its flat values."""
-
-    def stacks(call: Call, op: Op) -> bool:
-        data = call.graph.tensors[op.inputs[position]].data
-        return data is not None and data.size > 0 and bool(holds(data.reshape(-1)))
-
-    return stacks
-
-
-def spares_batch(call: Call, op: Op) -> bool:
-    """Whether input 1 is a constant list of axes of input 0, none of which is the first."""
-    rank = len(call.graph.tensors[op.inputs[0]].shape)
-    return rank > 1 and stacks_if(1, lambda axes: (axes % rank).all())(call, op)

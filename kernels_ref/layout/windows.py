@@ -21,6 +21,16 @@ class Span:
     dilation: int = 1
     padding: str = "VALID"
 
+    @classmethod
+    def of(cls, options: Options, axis: str, taps: int) -> Self:
+        """From the options of a convolution or a pool, for the axis "d", "h" or "w"."""
+        stride, dilation = options[f"stride_{axis}"], options.get(f"dilation_{axis}_factor", 1)
+        names = f"stride_{axis}", f"dilation_{axis}_factor", "the filter size"
+        for name, value in zip(names, (stride, dilation, taps), strict=True):
+            if value < 1:
+                raise InvalidOperator(f"{name} is {value}; it must be at least 1")
+        return cls(taps, stride, dilation, options["padding"])
+
     @property
     def reach(self) -> int:
         return (self.taps - 1) * self.dilation + 1
@@ -43,8 +53,7 @@ class Window:
 
     @classmethod
     def of(cls, options: Options, height: int, width: int) -> Self:
-        """From the options of a convolution or a pool."""
-        return cls(_span(options, "h", height), _span(options, "w", width))
+        return cls(Span.of(options, "h", height), Span.of(options, "w", width))
 
     def unpadded(self) -> Self:
         """The window for an input that already has its margins."""
@@ -87,12 +96,3 @@ class Window:
             ),
             writeable=False,
         )
-
-
-def _span(options: Options, axis: str, taps: int) -> Span:
-    stride, dilation = options[f"stride_{axis}"], options.get(f"dilation_{axis}_factor", 1)
-    named = {f"stride_{axis}": stride, f"dilation_{axis}_factor": dilation, "the filter size": taps}
-    for name, value in named.items():
-        if value < 1:
-            raise InvalidOperator(f"{name} is {value}; it must be at least 1")
-    return Span(taps, stride, dilation, options["padding"])

@@ -7,11 +7,12 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.bounds.roundoff import sum_bound
+from kernels_ref.bounds.roundoff import deep_sum_bound, sum_bound
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.blocks import block_scales, block_size
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import note
+from kernels_ref.numerics.bfloat16 import from_bfloat16, to_bfloat16
 from kernels_ref.numerics.dynamic_range import (
     QUANTIZER_SUMMARIES,
     QUANTIZERS,
@@ -42,11 +43,12 @@ def float_layer(layer: Layer) -> Bounded:
     product, bias = layer.product, _bias(layer)
     x = layer.x.real()
     columns = layer.weights.prepared(layer.call, lambda: product.columns(layer.weights.real()))
-    value = note("Σ x · w", product.sums(x, columns)) + bias
+    sums = note("Σ x · w", product.sums(x, columns))
     magnitude = product.sums(np.abs(x), np.abs(columns)) + np.abs(bias)
     # Any order of summation, with the bias as one more term. Weights that a DEQUANTIZE unpacked
     # may themselves be two roundings away from ours.
-    estimate = Estimate(value, sum_bound(magnitude, columns.shape[-2] + 1, extra=2))
+    bound = deep_sum_bound(magnitude, np.abs(sums) + np.abs(bias), columns.shape[-2] + 1, extra=2)
+    estimate = Estimate(sums + bias, bound)
     call = layer.call
     return Bounded(call.output, {BASELINE: lambda: estimate}, call.activation, layer.feeds)
 
@@ -106,20 +108,15 @@ def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
     steps = columns(weights.values.view(np.int8) if is_legacy else layer.centred_weights())
     if size := block_size(weights.tensor):
         scales = block_scales(layer.call.graph, weights.tensor)
-        scales = columns((_to_bfloat16(scales) if bfloat16 else scales).repeat(size, -1))
+        if bfloat16:  # XNNPACK's math_cvt_bf16_fp32.
+            scales = from_bfloat16(to_bfloat16(scales))
+        scales = columns(scales.repeat(size, -1))
     else:
         scales = layer.weight_scales
     # Weights under a byte are packed with an offset of up to 8, added and then taken off again.
     held = np.abs(steps, dtype=np.float64) + (16 if weights.dtype.bits < 8 else 0)
     reach = (held * np.abs(scales)).sum(axis=-2, keepdims=steps.ndim > 2)
     return _Dequantized(steps * scales.astype(np.float64), reach)
-
-
-def _to_bfloat16(x: Array) -> Array:
-    """To the nearest float32 whose low 16 bits are 0, ties to even: math_cvt_bf16_fp32."""
-    bits = x.view(np.uint32)
-    rounded: Array = ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
-    return rounded
 
 
 def _bias(layer: Layer) -> Array:

@@ -57,11 +57,3 @@ class Layer:
         inputs, weights = self.product.terms(self.x.values, columns, index, self.x.zero)
         bias = {} if self.bias is None else {"bias": self.bias.values.reshape(-1)[index[-1]]}
         return {"input": inputs, "weights": weights, **bias}
-
-
-def require_rank(operand: Operand, *axes: str) -> None:
-    if len(operand.shape) != len(axes):
-        raise InvalidOperator(
-            f'"{operand.tensor.name}" has the shape {list(operand.shape)}; '
-            f"it must be [{', '.join(axes)}]"
-        )

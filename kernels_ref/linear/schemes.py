@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from flatbuf.dtype import Array, DType
-from flatbuf.model import ABSENT, Op
 from kernels_ref.errors import Unsupported
+from kernels_ref.layout.stacking import Stacks
 from kernels_ref.linear.floating import DYNAMIC_RULES, dynamic_range_layer, float_layer
 from kernels_ref.linear.integer import INTEGER_RULES, integer_layer, raw_sums
 from kernels_ref.linear.layer import Layer
-from kernels_ref.operand import Call
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Result
 
@@ -38,9 +37,7 @@ _SCHEMES: Sequence[tuple[Sequence[DType], Sequence[DType], _Scheme, Mapping[str,
 )
 
 
-def layer_kernel(
-    code: str, *, stacks: Callable[[Call, Op], bool], input_at: int = 0
-) -> Callable[[Arrange], Arrange]:
+def layer_kernel(code: str, *, stacks: Stacks, input_at: int = 0) -> Callable[[Arrange], Arrange]:
     """Register one kernel for each scheme. The weights are input 1."""
 
     def register(arrange: Arrange) -> Arrange:
@@ -55,15 +52,3 @@ def layer_kernel(
 
 def _composed(scheme: _Scheme, arrange: Arrange) -> Callable[..., Result | Array]:
     return lambda *arguments: scheme(arrange(*arguments))
-
-
-def one_input_varies(call: Call, op: Op, at: int = 0) -> bool:
-    """Whether all samples share the other inputs, so that they can be stacked."""
-    graph = call.graph
-    return all(
-        index == ABSENT
-        or index in graph.folded
-        or (graph.tensors[index].data is not None and index not in graph.inputs)
-        for position, index in enumerate(op.inputs)
-        if position != at
-    )

@@ -6,10 +6,12 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import IMAGE, require_axes
+from kernels_ref.layout.stacking import one_input_varies
 from kernels_ref.layout.windows import Window
-from kernels_ref.linear.layer import Layer, require_rank
+from kernels_ref.linear.layer import Layer
 from kernels_ref.linear.product import Product, centred, tall_product
-from kernels_ref.linear.schemes import layer_kernel, one_input_varies
+from kernels_ref.linear.schemes import layer_kernel
 from kernels_ref.operand import Call, Operand
 
 
@@ -67,8 +69,8 @@ class Depthwise(Convolution):
 
 @layer_kernel("CONV_2D", stacks=one_input_varies)
 def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
-    require_rank(x, "batch", "height", "width", "channels")
-    require_rank(weights, "output channels", "height", "width", "input channels")
+    require_axes(x, *IMAGE)
+    require_axes(weights, "output channels", "height", "width", "input channels")
     outputs, height, width, inputs = weights.shape
     groups, spare = divmod(x.shape[3], inputs)
     if spare or outputs % groups:
@@ -83,8 +85,8 @@ def conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) 
 
 @layer_kernel("DEPTHWISE_CONV_2D", stacks=one_input_varies)
 def depthwise_conv(call: Call, x: Operand, weights: Operand, bias: Operand | None = None) -> Layer:
-    require_rank(x, "batch", "height", "width", "channels")
-    require_rank(weights, "1", "height", "width", "output channels")
+    require_axes(x, *IMAGE)
+    require_axes(weights, "1", "height", "width", "output channels")
     # LiteRT takes the depth multiplier from these shapes and ignores the option.
     first, height, width, outputs = weights.shape
     if first != 1 or outputs % x.shape[3]:

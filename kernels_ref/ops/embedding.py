@@ -4,8 +4,8 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.layout.stacking import one_input_varies
 from kernels_ref.linear.blocks import block_scales, block_size
-from kernels_ref.linear.schemes import one_input_varies
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import kernel
 

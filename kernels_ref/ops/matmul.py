@@ -7,9 +7,11 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.linear.layer import Layer, require_rank
+from kernels_ref.layout.axes import require_axes
+from kernels_ref.layout.stacking import has_rows, is_constant, one_input_varies
+from kernels_ref.linear.layer import Layer
 from kernels_ref.linear.product import Product, centred, tall_product
-from kernels_ref.linear.schemes import layer_kernel, one_input_varies
+from kernels_ref.linear.schemes import layer_kernel
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.making import densify
 
@@ -37,7 +39,7 @@ class MatrixProduct(Product):
 
 
 def _rows_stack(call: Call, op: Op) -> bool:
-    return one_input_varies(call, op) and len(call.graph.tensors[op.inputs[0]].shape) > 1
+    return one_input_varies(call, op) and has_rows(call, op)
 
 
 @layer_kernel("FULLY_CONNECTED", stacks=_rows_stack)
@@ -46,7 +48,7 @@ def fully_connected(call: Call, x: Operand, weights: Operand, bias: Operand | No
         raise Unsupported("shuffled weights have no reference kernel")
     if weights.tensor.sparsity:
         weights = _densified(call, weights)
-    require_rank(weights, "output channels", "depth")
+    require_axes(weights, "output channels", "depth")
     depth, keeps_dims = weights.shape[1], call.options.get("keep_num_dims", False)
     if x.shape[-1] != depth if keeps_dims else x.values.size % depth:
         raise InvalidOperator(
@@ -66,7 +68,7 @@ def _densified(call: Call, sparse: Operand) -> Operand:
 def _matrices_stack(call: Call, op: Op) -> bool:
     x, y = (call.graph.tensors[index].shape for index in op.inputs)
     if not one_input_varies(call, op):
-        return len(x) == len(y) > 2 and all(call.graph.tensors[i].data is None for i in op.inputs)
+        return len(x) == len(y) > 2 and not any(is_constant(call.graph, i) for i in op.inputs)
     if len(x) == len(y) == 2:
         return not call.options.get("adj_x")
     return len(x) > len(y) or (len(x) == len(y) and y[0] == 1)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
-from kernels_ref.layout.axes import require_rank
+from kernels_ref.layout.axes import IMAGE, require_axes
 from kernels_ref.layout.windows import Window
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
@@ -24,7 +24,7 @@ class _Pool:
 
     @cached_property
     def window(self) -> Window:
-        require_rank(self.x, 4)
+        require_axes(self.x, *IMAGE)
         options = self.call.options
         return Window.of(options, options["filter_height"], options["filter_width"])
 

@@ -9,7 +9,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType, Shape
 from kernels_ref.bounds.roundoff import UNIT, sum_bound
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import integers, require_rank
+from kernels_ref.layout.axes import IMAGE, integers, require_axes
 from kernels_ref.notebook import note
 from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Operand
@@ -100,7 +100,7 @@ class _Resize:
 
     @classmethod
     def of(cls, call: Call, x: Operand, size: Operand) -> "_Resize":
-        require_rank(x, 4)
+        require_axes(x, *IMAGE)
         sizes = integers(size, 2)
         if min(sizes) < 1:
             raise InvalidOperator(f"the new size is {sizes}; both numbers must be at least 1")

@@ -4,7 +4,8 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import axis_in, integers, spares_batch
+from kernels_ref.layout.axes import axis_in, integers
+from kernels_ref.layout.stacking import has_rows, spares_batch
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.ops.reduction.groups import Groups
@@ -21,7 +22,7 @@ def arg_extreme(call: Call, x: Operand, axis: Operand) -> Exact:
     return result
 
 
-@kernel("TOPK_V2", stacks=lambda call, op: len(call.graph.tensors[op.inputs[0]].shape) > 1)
+@kernel("TOPK_V2", stacks=has_rows)
 def top_k(call: Call, x: Operand, k: Operand) -> tuple[Moved, Array]:
     count, length = integers(k, 1)[0], x.shape[-1]
     if not 0 <= count <= length:

@@ -7,10 +7,12 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.axes import IMAGE, require_axes
+from kernels_ref.layout.stacking import one_input_varies
 from kernels_ref.layout.windows import Span, Window
-from kernels_ref.linear.layer import Layer, require_rank
+from kernels_ref.linear.layer import Layer
 from kernels_ref.linear.product import Product, centred
-from kernels_ref.linear.schemes import layer_kernel, one_input_varies
+from kernels_ref.linear.schemes import layer_kernel
 from kernels_ref.operand import Call, Operand
 
 
@@ -82,8 +84,8 @@ def _sources(span: Span, position: int, inputs: int, outputs: int) -> tuple[Arra
 def transpose_conv(
     call: Call, output_shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
 ) -> Layer:
-    require_rank(x, "batch", "height", "width", "channels")
-    require_rank(weights, "output channels", "height", "width", "input channels")
+    require_axes(x, *IMAGE)
+    require_axes(weights, "output channels", "height", "width", "input channels")
     outputs, height, width, inputs = weights.shape
     if inputs != x.shape[3]:
         raise InvalidOperator(

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
+from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.notebook import note
 from kernels_ref.numerics.scales import power_of_two
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.broadcast_runs import RUNS_RULE, with_runs
 from kernels_ref.ops.elementwise.plain import plain_integers
-from kernels_ref.pointwise import Formula, Pointwise, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import Formula, Pointwise, check_same_type
 from kernels_ref.registry import INT8S, QUANTIZED, Returned, kernel
 from kernels_ref.rounding import (
     Multiplier,

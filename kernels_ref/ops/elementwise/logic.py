@@ -5,10 +5,11 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice
-from kernels_ref.pointwise import broadcast_shape, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import broadcast_shape, check_same_type
 from kernels_ref.registry import kernel
 from kernels_ref.rounding import Multiplier
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
+from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.notebook import note
 from kernels_ref.numerics.fixed_point import (
     WORD16,
@@ -24,7 +25,7 @@ from kernels_ref.numerics.scales import (
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice, common_scale
 from kernels_ref.ops.elementwise.plain import plain_integers, squared_difference
-from kernels_ref.pointwise import Formula, Pointwise, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import Formula, Pointwise, check_same_type
 from kernels_ref.registry import QUANTIZED, Returned, kernel
 from kernels_ref.rounding import (
     RULE_SUMMARIES,

@@ -8,8 +8,9 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import bound_for, rounding_bound, sum_bound
 from kernels_ref.errors import Unsupported
+from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.operand import Call, Operand, activation_range
-from kernels_ref.pointwise import FLOATS, broadcast_shape, check_same_type, constants_spare_batch
+from kernels_ref.pointwise import FLOATS, broadcast_shape, check_same_type
 from kernels_ref.registry import FLOAT, INTEGERS, QUANTIZED, kernel
 from kernels_ref.results import Bounded
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import rounding_bound
+from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.notebook import note
 from kernels_ref.numerics.scales import (
     PRECISION_RULES,
@@ -17,7 +18,7 @@ from kernels_ref.numerics.scales import (
     single_q8,
 )
 from kernels_ref.operand import Call, Operand
-from kernels_ref.pointwise import Formula, Pointwise, broadcast_shape, constants_spare_batch
+from kernels_ref.pointwise import Formula, Pointwise, broadcast_shape
 from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
 from kernels_ref.results import Bounded
 from kernels_ref.rounding import Multiplier, double

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from flatbuf.model import Op
 from kernels_ref.bounds.roundoff import TINY, UNIT, bound_for, relative_bound, rounding_bound
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.layout.stacking import has_rows
 from kernels_ref.notebook import note
 from kernels_ref.numerics.fixed_point import inverse_sqrt, multiply_and_shift
 from kernels_ref.operand import Call, Operand
@@ -18,10 +18,6 @@ from kernels_ref.results import Bounded, Feeds, Variants
 _SMALLEST_NORM = float(np.float32(1e-6))
 _EXP_ROUNDINGS = 8
 """Vector exponentials are good to a few last bits, each worth up to two roundings."""
-
-
-def has_rows(call: Call, op: Op) -> bool:
-    return len(call.graph.tensors[op.inputs[0]].shape) > 1
 
 
 def row_of(x: Operand) -> Feeds:

@@ -6,13 +6,14 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
+from kernels_ref.layout.stacking import has_rows
 from kernels_ref.notebook import note
 from kernels_ref.numerics.fixed_point import WORD32, bit_length, logarithm, reciprocal
 from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.numerics.scales import DOUBLE_M32, Precision, both_precisions, in_float64
 from kernels_ref.numerics.tables import int16_table, interpolate
 from kernels_ref.operand import Call, Operand
-from kernels_ref.ops.elementwise.rows import has_rows, real_log_softmax, row_of
+from kernels_ref.ops.elementwise.rows import real_log_softmax, row_of
 from kernels_ref.pointwise import Formula
 from kernels_ref.registry import INT8S, kernel
 from kernels_ref.results import Variants

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import integers, require_rank
+from kernels_ref.layout.axes import IMAGE, integers, require_axes
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.ops.movement.padding import margins_in, padded, real_zero
@@ -18,9 +18,14 @@ def _blocks_in(length: int, block: int, what: str) -> int:
     return length // block
 
 
+def _require_image_or_line(x: Operand) -> None:
+    if len(x.shape) != 3:
+        require_axes(x, *IMAGE)
+
+
 @kernel("SPACE_TO_DEPTH", stacks=True)
 def space_to_depth(call: Call, x: Operand) -> Moved:
-    require_rank(x, 4)
+    require_axes(x, *IMAGE)
     (batch, height, width, depth), side = x.shape, call.options["block_size"]
     rows, columns = _blocks_in(height, side, "the height"), _blocks_in(width, side, "the width")
     blocks = x.values.reshape(batch, rows, side, columns, side, depth).swapaxes(2, 3)
@@ -29,7 +34,7 @@ def space_to_depth(call: Call, x: Operand) -> Moved:
 
 @kernel("DEPTH_TO_SPACE", stacks=True)
 def depth_to_space(call: Call, x: Operand) -> Moved:
-    require_rank(x, 4)
+    require_axes(x, *IMAGE)
     (batch, rows, columns, channels), side = x.shape, call.options["block_size"]
     depth = _blocks_in(channels, side * side, "the depth")
     blocks = x.values.reshape(batch, rows, columns, side, side, depth).swapaxes(2, 3)
@@ -38,7 +43,7 @@ def depth_to_space(call: Call, x: Operand) -> Moved:
 
 @kernel("SPACE_TO_BATCH_ND")
 def space_to_batch(call: Call, x: Operand, block: Operand, margins: Operand) -> Moved:
-    require_rank(x, 3, 4)
+    _require_image_or_line(x)
     sides = integers(block, len(x.shape) - 2)
     values = padded(x.values, [(0, 0), *margins_in(margins, len(sides)), (0, 0)], real_zero(call))
     batch, *lengths, depth = values.shape
@@ -51,7 +56,7 @@ def space_to_batch(call: Call, x: Operand, block: Operand, margins: Operand) -> 
 
 @kernel("BATCH_TO_SPACE_ND")
 def batch_to_space(call: Call, x: Operand, block: Operand, crops: Operand) -> Moved:
-    require_rank(x, 3, 4)
+    _require_image_or_line(x)
     sides = integers(block, len(x.shape) - 2)
     batch, *counts, depth = x.shape
     split = x.values.reshape(*sides, _blocks_in(batch, prod(sides), "the batch"), *counts, depth)

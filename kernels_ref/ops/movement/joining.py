@@ -7,7 +7,8 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.layout.axes import axis_in, checked_axis, integers, stacks_if
+from kernels_ref.layout.axes import axis_in, checked_axis, integers
+from kernels_ref.layout.stacking import is_constant, stacks_if
 from kernels_ref.notebook import note
 from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Format, Operand
@@ -20,8 +21,8 @@ from kernels_ref.rounding import BASELINE, round_half_away
 def _joins_within_samples(call: Call, op: Op) -> bool:
     parts = [call.graph.tensors[index] for index in op.inputs]
     rank = len(parts[0].shape) + (call.code == "PACK")
-    constant = any(part.data is not None or not part.size for part in parts)
-    constant |= not call.graph.folded.isdisjoint(op.inputs)
+    constant = any(is_constant(call.graph, index) for index in op.inputs)
+    constant |= not all(part.size for part in parts)
     return call.options["axis"] not in (0, -rank) and not constant
 
 

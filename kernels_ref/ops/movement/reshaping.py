@@ -5,14 +5,8 @@ from math import prod
 import numpy as np
 
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import (
-    axes_in,
-    axis_in,
-    checked_axis,
-    integers,
-    spares_batch,
-    stacks_if,
-)
+from kernels_ref.layout.axes import axes_in, axis_in, checked_axis, integers
+from kernels_ref.layout.stacking import spares_batch, stacks_if
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.registry import kernel

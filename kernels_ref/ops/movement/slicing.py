@@ -4,7 +4,8 @@ from types import EllipsisType
 
 from flatbuf.model import Op, Options
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import integers, stacks_if
+from kernels_ref.layout.axes import integers
+from kernels_ref.layout.stacking import stacks_if
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.registry import kernel

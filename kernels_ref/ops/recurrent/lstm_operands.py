@@ -5,7 +5,7 @@ from typing import Self
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import require_rank
+from kernels_ref.layout.axes import require_axes
 from kernels_ref.operand import Call, Operand
 
 CODE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -56,7 +56,7 @@ class Lstm:
             optional = present.get(_PEEPHOLES.get(n, -1)), present.get(20 + n)
             return Gate(n, needed(1 + n), needed(5 + n), needed(12 + n), *optional)
 
-        require_rank(needed(0), 3)
+        require_axes(needed(0), "batch or time", "time or batch", "depth")
         gates = gate(0) if 1 in present else None, gate(1), gate(2), gate(3)
         states = needed(HIDDEN_STATE), needed(CELL_STATE)
         return cls(call, needed(0), *gates, present.get(16), present.get(17), *states)

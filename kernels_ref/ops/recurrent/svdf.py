@@ -9,7 +9,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType, Shape
 from kernels_ref.bounds.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.axes import require_rank
+from kernels_ref.layout.axes import require_axes
 from kernels_ref.notebook import note, notebook
 from kernels_ref.numerics.dynamic_range import Quantizer
 from kernels_ref.numerics.scales import (
@@ -50,8 +50,8 @@ class _Memory:
 
     @classmethod
     def of(cls, call: Call, x: Operand, time: Operand, state: Operand) -> "_Memory":
-        require_rank(x, 2)
-        require_rank(time, 2)
+        require_axes(x, "batch", "depth")
+        require_axes(time, "filters", "memory")
         (filters, length), rank = time.shape, call.options["rank"]
         if rank < 1 or filters % rank:
             raise InvalidOperator(f"the rank, {rank}, must divide the {filters} filters")

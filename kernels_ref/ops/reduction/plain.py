@@ -6,7 +6,8 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
-from kernels_ref.layout.axes import axis_in, integers, spares_batch
+from kernels_ref.layout.axes import axis_in, integers
+from kernels_ref.layout.stacking import spares_batch
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.gathering import checked_indices, coordinates
 from kernels_ref.ops.reduction.groups import Groups

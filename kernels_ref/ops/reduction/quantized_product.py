@@ -3,7 +3,7 @@
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.layout.axes import spares_batch
+from kernels_ref.layout.stacking import spares_batch
 from kernels_ref.linear.integer import single16
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand

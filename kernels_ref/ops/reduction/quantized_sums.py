@@ -8,7 +8,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
-from kernels_ref.layout.axes import spares_batch
+from kernels_ref.layout.stacking import spares_batch
 from kernels_ref.notebook import note
 from kernels_ref.numerics.fixed_point import multiply_and_shift
 from kernels_ref.numerics.libm import EXACT, FUSED, Libm

@@ -8,8 +8,8 @@ from flatbuf.recipe.compiler import compile_text
 from kernels_ref.executor import Executor
 from tests.support import judging
 from tests.support.needs import ROOT, corpus
+from tests.support.one_operator import fits, nudged
 from tests.support.runtimes import need_runtime
-from tests.support.structural import fits, nudged
 from workbench.running import run_batches
 from workbench.scenario import LITERT_PATHS
 

@@ -7,10 +7,11 @@ from tests.support.runtimes import need_runtime
 from workbench.fuzz.case import draw_case, generators
 from workbench.scenario import LITERT_PATHS
 
+MODULES = (".composite", ".movement", ".recurrent", ".reductions")
 NAMES = [
     name
     for name, (draw, _) in generators().items()
-    if ".structural" in getattr(draw, "func", draw).__module__
+    if getattr(draw, "func", draw).__module__.endswith(MODULES)
 ]
 
 

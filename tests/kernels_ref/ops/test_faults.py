@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import judging
 from tests.support.needs import ROOT
-from tests.support.structural import outcome, single
+from tests.support.one_operator import outcome, single
 from workbench.scenario import LITERT_PATHS
 
 IMAGE = (1, 6, 7, 19)

@@ -9,7 +9,7 @@ from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.executor import Executor
 from tests.support import judging
 from tests.support.needs import corpus, corpus_files
-from tests.support.structural import outcome, single, unshaped
+from tests.support.one_operator import outcome, single, unshaped
 
 GOLDENS = corpus_files("vectors/pad/*.tflite") + corpus_files("vectors/strided_slice/*.tflite")
 IMAGE = (1, 4, 6, 2)
@@ -77,3 +77,13 @@ def test_an_index_out_of_range_in_a_sample_is_not_wrapped_round():
 
     with pytest.raises(Unsupported, match="holds -1"):
         Executor(graph.model([y])).steps[0].compute({indices: np.int32([-1])})
+
+
+def test_an_input_that_also_has_stored_values_is_not_taken_for_a_constant():
+    graph = GraphBuilder()
+    x, axis = graph.input("x", "float32", (2, 2)), graph.constant("axis", [1])
+    graph.inputs.append(axis)
+    graph.op("SUM", [x, axis], [y := graph.tensor("y", "float32", (2,))])
+    samples = {x: np.float32([[[1, 2], [4, 8]]] * 2), axis: np.int32([[0], [1]])}
+
+    assert Executor(graph.model([y])).run(samples, 2).values[y].tolist() == [[5, 10], [3, 12]]

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import judging
 from tests.support.needs import corpus
+from tests.support.one_operator import outcome, single
 from tests.support.runtimes import need_runtime
-from tests.support.structural import outcome, single
 
 MODELS = {
     # Ratios of 0.3 put every tenth sum next to a tie.

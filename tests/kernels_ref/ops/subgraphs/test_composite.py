@@ -9,8 +9,10 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.model import ABSENT, Model, Quant
 from kernels_ref.errors import InvalidOperator
 from tests.support import judging
+from tests.support.layers import replay_of
 from tests.support.needs import corpus
-from tests.support.structural import fits, nudged, outcome, single
+from tests.support.one_operator import fits, nudged, outcome, single
+from workbench.compare.comparison import compare
 from workbench.scenario import LITERT_PATHS
 
 SHAPE = (8, 16)
@@ -88,3 +90,41 @@ def test_a_missing_or_circular_decomposition_is_refused(subgraph):
 
     with pytest.raises(InvalidOperator, match="is missing or calls itself"):
         outcome(model, np.zeros((1, *SHAPE), np.float32))
+
+
+def quantized_chain(shape, *codes):
+    graph = GraphBuilder()
+    x = graph.input("x", "int8", shape, Quant.of(0.03, -7))
+    addend = graph.constant("c", np.full(shape[-1], 9, np.int8), Quant.of(0.02))
+    for number, code in enumerate(codes):
+        y = graph.tensor(f"y{number}", "int8", shape, Quant.of(0.04 + number / 300, 3))
+        graph.op(code, [x, addend] if code in ("ADD", "SUB", "MUL") else [x], [y])
+        x = y
+    return wrapped(graph.model([x]))
+
+
+@pytest.mark.parametrize(
+    ("shape", "codes", "verdict", "reason"),
+    [
+        (SHAPE, ["ADD", "MUL"], "unexplained", ""),
+        (SHAPE, ["ADD", "ADD"], "unchecked", "a rule of its own for each ADD"),
+        ((3, 19), ["ADD", "MUL"], "unchecked", "leftover were not tried for the ADD"),
+        (SHAPE, ["ADD", "SUB", "MUL", "ELU", "RELU", "RELU6"], "unchecked", "too many to try"),
+    ],
+)
+def test_a_misfit_is_unexplained_only_if_the_search_was_complete(shape, codes, verdict, reason):
+    model = quantized_chain(shape, *codes)
+    given = judging.tensors(model, samples=2)
+    given["out"] = given["out"] ^ 64
+
+    wrong = replay_of(given, model.graphs[0])
+    (run,) = compare(judging.workload(model, samples=2), [wrong]).runs
+
+    assert judging.judge(model)[0].verdict == "exact"
+    assert run.produced[0].verdict == verdict and reason in run.produced[0].reason
+
+
+def test_a_bound_that_has_grown_too_wide_to_catch_anything_is_unchecked():
+    (row,) = judging.judge(chain(*["FULLY_CONNECTED"] * 12))
+
+    assert row.verdict == "unchecked" and "would prove nothing" in row.reason

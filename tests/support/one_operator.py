@@ -1,4 +1,4 @@
-"""Small models for the tests of pools, reductions, moves and recurrent cells."""
+"""Models of one operator on one input, and ways to plant a fault in them."""
 
 from dataclasses import replace
 

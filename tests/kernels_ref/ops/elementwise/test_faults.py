@@ -18,6 +18,7 @@ AFFECTED = {
     "add_wraps": {"litert", "litert-builtin"},
     "mul_wraps": {"litert-builtin"},
     "neg_wraps": set(LITERT_PATHS),
+    "prelu_int16_slopes": set(LITERT_PATHS),
     "sub_shift": set(LITERT_PATHS),
     "div_shift": set(LITERT_PATHS),
     "comparison_shift": set(LITERT_PATHS),

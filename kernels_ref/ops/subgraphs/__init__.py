@@ -1,0 +1,1 @@
+"""Operators that run other graphs. No runtime shows the tensors inside them."""

@@ -1,0 +1,154 @@
+"""An operator's outputs under each way to give rules to the operators inside it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.arithmetic import has_leftover
+from kernels_ref.errors import Unsupported
+from kernels_ref.operand import Call
+from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Walk
+from kernels_ref.results import Bounded, Estimate, Result
+from kernels_ref.rounding import BASELINE
+
+MAX_COMBINATIONS = 256
+"""With more ways to give each kind of operator a rule, only one rule for them all is tried."""
+
+_WIDEST_SHARE = 0.01
+"""Of an output's peak. Inside a wider bound a wrong weight would pass."""
+_NEGLIGIBLE = 1e-5
+"""A bound that is never too wide, even where the terms cancel and leave no peak."""
+
+Program = Callable[[Walk], Sequence[Known]]
+_Offered = Mapping[str, Mapping[str, None]]
+"""The rules of each operator code, in order of first appearance."""
+
+
+@dataclass(eq=False)
+class Interior:
+    """`survey` visits what `program` may visit for another sample, such as the other branch."""
+
+    call: Call
+    program: Program
+    survey: Program | None = None
+    _baseline: Walk = field(default_factory=Walk, init=False)
+    _outputs: dict[str, Sequence[Known]] = field(default_factory=dict, init=False)
+
+    def results(self, *, floats_vary: bool) -> list[Result]:
+        """With `floats_vary`, a float output can be a copy in one sample and a sum in another."""
+        results: list[Result] = []
+        for at, (known, output) in enumerate(
+            zip(self.outputs(BASELINE), self.call.outputs, strict=True)
+        ):
+            if known.bound is None and not (floats_vary and output.dtype.is_float):
+                results.append(_ExactOutput(self, at))
+            else:
+                _check_width(known)
+                estimates = {name: partial(self._estimate, at, name) for name in self.choices}
+                results.append(Bounded(output, estimates))
+            results[-1].untried = self._untried
+        return results
+
+    def outputs(self, name: str) -> Sequence[Known]:
+        if name == BASELINE and name not in self._outputs:
+            self._outputs[name] = self.program(self._baseline)
+        elif name not in self._outputs:
+            walked = self.program(Walk(self.choices[name], self._baseline.forks))
+            self._outputs[name] = [replace(known, result=None) for known in walked]
+        return self._outputs[name]
+
+    @property
+    def choices(self) -> Mapping[str, Choice]:
+        """By name: the one rule of all operators, or the rule of each kind, joined by "/"."""
+        return self.call.prepared("choices", lambda: _choices(self._offered))
+
+    @property
+    def _offered(self) -> _Offered:
+        """Found once, since every sample must have the same rules."""
+        return self.call.prepared("offered", self._surveyed)
+
+    def _surveyed(self) -> _Offered:
+        walk = self._baseline
+        if self.survey:
+            self.survey(walk := Walk())
+        offered: dict[str, dict[str, None]] = {}
+        for fork in walk.forks:
+            offered.setdefault(fork.step.op.code, {}).update(dict.fromkeys(fork.result.rules))
+        return offered
+
+    @cached_property
+    def _untried(self) -> str | None:
+        forks = {fork.step: fork for fork in self._baseline.forks}.values()
+        if (count := prod(map(len, self._offered.values()))) > MAX_COMBINATIONS:
+            return f"the operators inside it have {count:,} combinations of rules, too many to try"
+        kinds = Counter(fork.step.op.code for fork in forks)
+        for fork in forks:
+            code = fork.step.op.code
+            if code not in self._offered:
+                return f"the first sample did not reach the {code} inside it"
+            if kinds[code] > 1:
+                return f"a rule of its own for each {code} inside it was not tried"
+            if _can_split(fork):
+                return f"a vector loop and its leftover were not tried for the {code} inside it"
+        return next(filter(None, (fork.result.untried for fork in forks)), None)
+
+    def _estimate(self, at: int, name: str) -> Estimate:
+        known = self.outputs(name)[at]
+        return Estimate(known.values.astype(np.float64), 0 if known.bound is None else known.bound)
+
+
+@dataclass(eq=False)
+class _ExactOutput(Result):
+    """An output that no float rounding went into. Its ideal value is its last operator's."""
+
+    interior: Interior
+    at: int
+
+    @property
+    def rules(self) -> Sequence[str]:
+        return tuple(self.interior.choices)
+
+    def under(self, rule: str) -> Array:
+        return self.interior.outputs(rule)[self.at].values
+
+    @property
+    def _last(self) -> Result | None:
+        return self.interior.outputs(BASELINE)[self.at].result
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self._last.limits if self._last else super().limits
+
+    def ideal(self) -> Array:
+        return self._last.ideal() if self._last else super().ideal()
+
+
+def _choices(offered: _Offered) -> Mapping[str, Choice]:
+    every = [BASELINE, *(rule for rules in offered.values() for rule in rules)]
+    choices = {rule: dict.fromkeys(offered, rule) for rule in every}
+    if prod(map(len, offered.values())) <= MAX_COMBINATIONS:
+        for mixed in product(*offered.values()):
+            if len(set(mixed)) > 1:
+                choices["/".join(mixed)] = dict(zip(offered, mixed, strict=True))
+    return choices
+
+
+def _can_split(fork: Fork) -> bool:
+    return not isinstance(fork.result, Bounded) and has_leftover(fork.result.baseline.shape)
+
+
+def _check_width(known: Known) -> None:
+    if known.bound is None:
+        return
+    peak = np.abs(known.values[np.isfinite(known.values)]).max(initial=0)
+    if not np.all(known.bound <= _WIDEST_SHARE * peak + _NEGLIGIBLE):
+        raise Unsupported(
+            f"the float bound through its operators grows past {_WIDEST_SHARE:.0%} of the result, "
+            "which would prove nothing"
+        )
