@@ -10,6 +10,8 @@ from workbench.blocks import Block
 from workbench.errors import Exit
 
 SCHEMA_VERSION = 1
+GOLDENS = "the goldens"
+"""In place of a RUNTIME, the name of the run that `verify` compares against."""
 Role = Literal["input", "constant", "intermediate", "output", "state"]
 
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from workbench.report import ProducedRow, Run, Verdict
+from workbench.text import listed
 
 # RELU alone clips half of a healthy output, and trained networks have far sparser inner layers.
 _MOSTLY_CLIPPED = {"output": 2 / 3, "intermediate": 0.98}
-_NAMES_SHOWN = 3
 
 
 def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int) -> list[str]:
@@ -17,8 +17,8 @@ def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int)
         for row in run.produced:
             repeats = samples > 1 and row.role == "output" and row.index not in varying[run.runtime]
             for caution in _cautions(run, row, repeats):
-                found[caution][f'"{row.key}"'] = None
-    return [f"{caution}: {_some(list(names))}." for caution, names in found.items()]
+                found[caution][row.key] = None
+    return [f"{caution}: {listed(list(names))}." for caution, names in found.items()]
 
 
 def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
@@ -33,8 +33,3 @@ def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
         yield f"On {run.runtime}, an explained difference is larger than one step"
     if row.is_float and row.range is None and row.introduced.elements:
         yield "An operand with no finite value proves little"
-
-
-def _some(names: list[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

@@ -41,7 +41,7 @@ def compare(
         np.setbufsize(512)
         executor = executor_for(job)
         done = 0
-        for inputs, samples in workload.batches():
+        for inputs, samples in workload.batches_of_one_shape():
             for lane in lanes:
                 lane.feed(inputs, samples)
             judges = [lane.judge for lane in lanes if not lane.failure]

@@ -77,7 +77,8 @@ class LocatedTally(DifferenceTally):
         if wrong.size:
             gaps = distances(expected.reshape(-1)[wrong], observed.reshape(-1)[wrong])
             self._measure(gaps)
-            self._locate(wrong, gaps)
+            if observed.shape[1:] == self.shape:  # The map is of the first sample's shape.
+                self._locate(wrong, gaps)
         self._samples += len(observed)
 
     def map(self) -> MismatchMap | None:

@@ -62,11 +62,13 @@ class OperandJudge:
             self.is_bounded = outcome.is_bounded
             self._search = RuleSearch(outcome)
         elif shape != self._search.shape:
-            self.unchecked = "its shape changes from sample to sample; run with --samples 1"
-            return False
+            self._search.drop_splits()
+            if len(outcome.rules) > 1 and not outcome.is_bounded:
+                self._untried = "its shape changes, so no vector loop and leftover were tried"
         self._search.add(outcome, observed)
         self._untried = self._untried or outcome.untried
-        if observed.size and observed.dtype.kind in "iufb":
+        has_channels = _channels(shape) == _channels(self._search.shape)
+        if observed.size and observed.dtype.kind in "iufb" and has_channels:
             self._error = self._error or ErrorTally(
                 _channels(shape), roughly=observed[0].size >= _ROUGH_FROM
             )
@@ -85,7 +87,7 @@ class OperandJudge:
 
     def add_introduced(self, expected: Array, observed: Array, outcome: Outcome | None) -> None:
         self._introduced = tally = self._introduced or LocatedTally(observed.shape[1:])
-        if expected.shape != observed.shape or observed.shape[1:] != tally.shape:
+        if expected.shape != observed.shape:
             self._is_measured = False
             return
         self._is_measured &= observed.dtype.kind in "iuf"

@@ -30,6 +30,10 @@ class RuleSearch:
                 if wrong.size:
                     self._exclude(rule, wrong)
 
+    def drop_splits(self) -> None:
+        """For an operand that changes its shape, and with it the place of each cut."""
+        self._cuts, self._loops, self._leftovers = [], [], []
+
     def fits(self) -> list[Arithmetic]:
         """Every single rule that fits or, if there is none, every split at its narrowest width."""
         if self._whole:

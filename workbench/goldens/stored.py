@@ -10,6 +10,7 @@ from kernels_ref.step import Values
 from workbench.errors import InputError
 from workbench.goldens.receipt import Receipt
 from workbench.goldens.shards import ShardReader
+from workbench.report import GOLDENS
 from workbench.runtimes.base import About, Job, Runtime, Session
 from workbench.samples.base import Samples
 
@@ -45,7 +46,7 @@ class GoldenSamples(Samples):
 
 
 class GoldenRuntime(Runtime):
-    name = "the goldens"
+    name = GOLDENS
 
     def __init__(self, goldens: Goldens) -> None:
         self._goldens = goldens

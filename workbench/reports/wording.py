@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from workbench.report import Difference, ProducedRow, Report, Run, Split, Verdict
+from workbench.report import GOLDENS, Difference, ProducedRow, Report, Run, Split, Verdict
 from workbench.text import count
 
 
@@ -139,11 +139,28 @@ def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
         return []
     target, *options = report.arguments
     target = f"./{target}" if target.startswith("-") else target
-    if row.verdict is Verdict.UNCHECKED:
+    if row.verdict is Verdict.UNCHECKED or (row.op == "CUSTOM" and not row.rules):
         return [shlex.join(["workbench", "inspect", target])]
     operand = row.key if row.key.isprintable() and len(row.key) <= 24 else f"#{row.index}"
-    about = [target, f"--operand={operand}", f"--runtime={run.runtime}", *options]
+    runtime = _culprit(report, run, row).runtime
+    about = [target, f"--operand={operand}", f"--runtime={runtime}", *options]
+    about += _borrowed_inputs(report, runtime)
     commands = [["explain", *about]]
     if row.verdict is Verdict.UNEXPLAINED:
         commands += [["extract", *about, "-o", "repro"], ["lint", target]]
     return [shlex.join(["workbench", *command]) for command in commands]
+
+
+def _culprit(report: Report, run: Run, row: ProducedRow) -> Run:
+    """Of two runs that differ, it may be the other one that no rule fits."""
+    other = report.against
+    is_theirs = other and (row.reason or "").startswith(f"on {other.runtime}: ")
+    return other if other and is_theirs and other.runtime != GOLDENS else run
+
+
+def _borrowed_inputs(report: Report, runtime: str) -> list[str]:
+    """Beside a dump, a runtime ran on the dump's samples. Alone, it would draw others."""
+    if runtime.startswith("dump:") or any(x.startswith("--input=") for x in report.arguments):
+        return []
+    dumps = (run.runtime for run in report.completed_runs if run.runtime.startswith("dump:"))
+    return [f"--input={dump.removeprefix('dump:')}" for dump in dumps][:1]

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.support import judging
 from tests.support.cli import workbench
 from tests.support.needs import corpus
 
@@ -166,3 +167,28 @@ def test_no_result_replaces_the_target(tmp_path, command):
     done = workbench(*command, "pool.recipe", "./pool.recipe", cwd=tmp_path, expect=2)
     assert "being read" in done.stderr
     assert (tmp_path / "pool.recipe").read_text() == POOL % 2
+
+
+def suggested(done):
+    """The first `explain` command of a report, as arguments."""
+    lines = done.stdout.replace("\\\n", "").splitlines()
+    return next(line.split()[1:] for line in lines if "workbench explain" in line)
+
+
+def test_the_suggested_command_shows_the_run_and_the_samples_at_fault(tmp_path):
+    arrays = {key: x.copy() for key, x in judging.tensors(MAIN, samples=2, seed=7).items()}
+    np.savez(tmp_path / "good.npz", **arrays)
+    arrays["Identity"][1, 0, 2, 3, 4] ^= 16
+    np.savez(tmp_path / "bad.npz", **arrays)
+
+    done = workbench(
+        "diff", MAIN, "--runtime=ref", "--against=dump:bad.npz", cwd=tmp_path, expect=1
+    )
+    assert "[0,2,3,4] of sample 1" in workbench(*suggested(done), cwd=tmp_path).stdout
+
+    options = "--runtime=litert", "--against=dump:good.npz"
+    done, report = diff(tmp_path, MAIN, *options)
+    worst = next(row["worst"] for row in report["runs"][0]["operands"] if "op" in row)
+    index = ",".join(map(str, worst["index"]))
+    where = f"--sample={worst['sample']}", f"--index={index}"
+    assert "under double" in workbench(*suggested(done), *where, cwd=tmp_path).stdout
