@@ -127,6 +127,7 @@ def test_a_flag_at_its_default_still_beats_the_configuration(project):
         (["--config", "gone.toml"], "gone.toml: cannot read it"),
         (["--jobs", 2, "--scheduler", "127.0.0.1:1"], "--jobs cannot go with --scheduler"),
         (["--runtime=dump:x.npz", "--runtime=gpu@adb:unstarted"], "dump's samples to a device"),
+        (["--junit", "good/abs.recipe"], "this is the file being read"),
         (["--junit", "suite.json"], "cannot share one file"),
     ],
 )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import (
     GateOptions,
     JobsOption,
@@ -64,6 +65,8 @@ def command(
     forms = Forms(verbose=verbose, json=json, junit=junit, markdown=markdown)
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
     plan = plan_suite(patterns or (), read_config(config) if config else find_config(), given)
+    for entry in plan.entries:
+        check_not_sources(forms.paths, entry.target, entry.scenario)
     pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
     with closing(pool), console.progress("jobs") as progress:
         from workbench.suites.running import run_suite  # It loads while the pool starts.
