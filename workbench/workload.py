@@ -22,6 +22,7 @@ _BATCH_ELEMENTS = 2_000_000
 _BATCH_SAMPLES = 64
 _PAIRED_UP_TO = 12_000_000
 """A model of up to this many elements still gains by reading its weights once for two samples."""
+_SHAPED_BY_VALUES = {"WHERE", "UNIQUE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,11 @@ class Workload:
         fewest = 2 if elements <= _PAIRED_UP_TO else 1
         fitting = min(_BATCH_SAMPLES, _BATCH_ELEMENTS // (elements + 1))
         return self.samples.batches(max(fewest, fitting))
+
+    def batches_of_one_shape(self) -> Iterator[tuple[Values, int]]:
+        """Like `batches`, but sample by sample if an operand's shape can depend on the values."""
+        codes = {op.code for graph in self.job.model.graphs for op in graph.ops}
+        return self.samples.batches(1) if codes & _SHAPED_BY_VALUES else self.batches()
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -61,10 +61,6 @@ class OperandJudge:
         if self._search is None:
             self.is_bounded = outcome.is_bounded
             self._search = RuleSearch(outcome)
-        elif shape != self._search.shape:
-            self._search.drop_splits()
-            if len(outcome.rules) > 1 and not outcome.is_bounded:
-                self._untried = "its shape changes, so no vector loop and leftover were tried"
         self._search.add(outcome, observed)
         self._untried = self._untried or outcome.untried
         has_channels = _channels(shape) == _channels(self._search.shape)

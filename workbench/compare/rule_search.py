@@ -11,6 +11,7 @@ from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic, Axis, length
 from kernels_ref.outcome import Outcome
 
 _AXES: tuple[Axis, ...] = ("channels", "elements")
+_EVERY_CUT = [Arithmetic(width=width, axis=axis) for axis in _AXES for width in VECTOR_WIDTHS]
 
 
 class RuleSearch:
@@ -22,17 +23,16 @@ class RuleSearch:
         self._loops = [list(rules) for _ in self._cuts]
         self._leftovers = [list(rules) for _ in self._cuts]
         self._rules = rules
+        self._has_every_cut = first.is_bounded
 
     def add(self, outcome: Outcome, observed: Array) -> None:
+        if outcome.shape != self.shape and not self._has_every_cut:
+            self._take_every_cut()
         for rule in self._rules:
             if self._is_alive(rule):
                 wrong = outcome.mismatches(rule, observed)
                 if wrong.size:
-                    self._exclude(rule, wrong)
-
-    def drop_splits(self) -> None:
-        """For an operand that changes its shape, and with it the place of each cut."""
-        self._cuts, self._loops, self._leftovers = [], [], []
+                    self._exclude(rule, wrong, outcome.shape)
 
     def fits(self) -> list[Arithmetic]:
         """Every single rule that fits or, if there is none, every split at its narrowest width."""
@@ -52,13 +52,25 @@ class RuleSearch:
             for loops, leftovers in zip(self._loops, self._leftovers, strict=True)
         )
 
-    def _exclude(self, rule: str, wrong: Array) -> None:
+    def _take_every_cut(self) -> None:
+        """Widths that ended at one place in the first shape, or at none, may now end apart."""
+        states = zip(self._loops, self._leftovers, strict=True)
+        known = {_place(cut, self.shape): x for cut, x in zip(self._cuts, states, strict=True)}
+        self._cuts, self._loops, self._leftovers = list(_EVERY_CUT), [], []
+        for cut in self._cuts:
+            _, at = place = _place(cut, self.shape)
+            # If it was all loop or all leftover so far, any rule still fits the other part.
+            one_sided = (self._whole, self._rules) if at else (self._rules, self._whole)
+            loops, leftovers = known.get(place, one_sided)
+            self._loops.append(list(loops))
+            self._leftovers.append(list(leftovers))
+        self._has_every_cut = True
+
+    def _exclude(self, rule: str, wrong: Array, shape: Shape) -> None:
         _discard(self._whole, rule)
-        positions = {
-            axis: wrong % length(self.shape, axis) for axis in {c.axis for c in self._cuts}
-        }
+        positions = {axis: wrong % length(shape, axis) for axis in {c.axis for c in self._cuts}}
         for cut, loops, leftovers in zip(self._cuts, self._loops, self._leftovers, strict=True):
-            at = cut.cut(self.shape)
+            at = cut.cut(shape)
             if positions[cut.axis].min() < at:
                 _discard(loops, rule)
             if positions[cut.axis].max() >= at:
@@ -68,12 +80,15 @@ class RuleSearch:
 def _cuts(shape: Shape) -> list[Arithmetic]:
     """The distinct places at which a vector loop can end short of the operand's end."""
     cuts: dict[tuple[int, int], Arithmetic] = {}
-    for axis in _AXES:
-        for width in VECTOR_WIDTHS:
-            cut = Arithmetic(width=width, axis=axis)
-            if 0 < cut.cut(shape) < length(shape, axis):
-                cuts.setdefault((length(shape, axis), cut.cut(shape)), cut)
+    for cut in _EVERY_CUT:
+        count, at = place = _place(cut, shape)
+        if 0 < at < count:
+            cuts.setdefault(place, cut)
     return list(cuts.values())
+
+
+def _place(cut: Arithmetic, shape: Shape) -> tuple[int, int]:
+    return length(shape, cut.axis), cut.cut(shape)
 
 
 def _discard(rules: list[str], rule: str) -> None:
