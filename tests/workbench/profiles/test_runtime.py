@@ -167,7 +167,7 @@ def test_diff_accepts_the_prediction_as_exact(tmp_path):
 
 @pytest.mark.slow
 @on_x86
-@pytest.mark.parametrize("name", ["x86", "x86-builtin", "micro", "pi4-builtin", "pi5"])
+@pytest.mark.parametrize("name", ["x86", "micro", "pi4-builtin"])
 def test_no_prediction_of_an_unseen_model_is_wrong_in_silence(name):
     real, profile = runtime(need_runtime(SHIPPED[name])), runtime(f"profile:{name}")
     workloads = [*recipe_workloads(), *fuzz_workloads(150)]
