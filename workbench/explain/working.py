@@ -16,7 +16,7 @@ from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 
 Number = int | float | str
-"""JSON has no NaN or infinity, so those are spelled out."""
+"""JSON has no NaN, infinity or complex number, so those are spelled out."""
 
 # Their weights and bias have a scale for each output channel.
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL")
@@ -94,7 +94,7 @@ def work(step: Step, values: Values, operand: int, index: Shape) -> Working:
 def number(value: ArrayLike) -> Number:
     held = np.asarray(value)
     if held.dtype.kind != "f":
-        return int(held)
+        return int(held) if held.dtype.kind in "iub" else str(held)
     return float(held) if np.isfinite(held) else str(float(held))
 
 

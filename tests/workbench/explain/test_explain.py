@@ -136,3 +136,13 @@ def test_a_scale_per_row_is_the_elements_own():
     scenario = Scenario(inputs=np.full((3, 2), 10, np.int8))
     found = explain(Target.of(graph.model([y]), "m"), "y", ["litert-ref"], scenario, index=(2, 0))
     assert (found.quantization[0].scale, found.runs[0].value) == (2.0, 20.0)
+
+
+def test_a_complex_input_is_spelled_out():
+    graph = GraphBuilder()
+    x, y = graph.input("x", "complex64", [1]), graph.tensor("y", "float32", [1])
+    graph.op("COMPLEX_ABS", [x], [y])
+    scenario = Scenario(inputs=np.array([3 + 4j], np.complex64))
+    found = explain(Target.of(graph.model([y]), "m"), "y", ["litert-ref"], scenario)
+    assert json.loads(to_json(found))["feeds"] == {"x": ["(3+4j)"]}
+    assert found.runs[0].value == found.outputs["double"] == 5
