@@ -147,7 +147,7 @@ class _Finder:
                 found = [file for file in path.rglob("*") if not is_hidden(file.relative_to(path))]
             elif path.exists():
                 raise InputError(f"{path}: not a regular file. Save the samples to a file first.")
-            elif not (found := [Path(name) for name in glob.iglob(str(path))]):  # noqa: PTH207
+            elif not (found := _matching(path)):
                 raise InputError(f"{path}: no such file or folder.")
             found = sorted((file for file in found if file.is_file()), key=natural_order)
         files = [file for file in found if _kind(file)]
@@ -232,6 +232,10 @@ class _Finder:
 def _path(text: str) -> Path:
     """A shell leaves the ~ in NAME=~/file alone."""
     return Path(expanduser(text))  # noqa: PTH111
+
+
+def _matching(pattern: Path) -> list[Path]:
+    return [Path(name) for name in glob.iglob(str(pattern), recursive=True)]  # noqa: PTH207
 
 
 def _kind(path: Path) -> str | None:

@@ -16,6 +16,9 @@ from workbench.samples.cells import (
 )
 from workbench.text import listed
 
+# Such a line is a sample that cannot be read, and must not vanish as a header.
+_MISSPELT_NUMBER = re.compile(r"(?i)[-+\[{(]*(0x[0-9a-f]+|\.?\d[\d.]*(e[-+]?\d*)?[ful%]*)[\]});]*")
+
 
 @dataclass(frozen=True)
 class Header:
@@ -59,7 +62,8 @@ def read_header(path: Path) -> Header:
         batches = cell_batches(line, delimiter_of(line))
         first = next(batches)
         counts = len(first) > 1 and all(cell == str(n) for n, cell in enumerate(first[1:]))
-        if any(map(is_number, first)) and not (counts and _is_unnamed(first[0])):
+        has_numbers = any(is_number(cell) or _MISSPELT_NUMBER.fullmatch(cell) for cell in first)
+        if has_numbers and not (counts and _is_unnamed(first[0])):
             break
         header = Header(number, [*first, *chain.from_iterable(batches)])
     return header

@@ -51,6 +51,8 @@ def open_image(path: Path, tensor: Tensor, scale: str | None, resize: bool) -> S
             )
         if found != size:
             notes.append(f"Images were resized to {size[0]} × {size[1]} (bilinear).")
+        if getattr(image, "is_animated", False):
+            notes.append("Of an image with several frames, only the first was read.")
         if image.mode != _MODES[layout.channels]:
             notes.append(
                 f"Images of mode {image.mode} were converted to {_MODES[layout.channels]}."

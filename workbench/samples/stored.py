@@ -26,6 +26,7 @@ from workbench.errors import InputError
 KEYED_SUFFIXES = (".npz", ".safetensors")
 RAW_SUFFIXES = (".bin", ".raw", ".dat")
 
+_NPY_MAGIC = b"\x93NUMPY"
 _MAX_SAFETENSORS_HEADER = 16 << 20
 _SAFETENSORS_TYPES = {"BOOL": "?", "BF16": "<u2", "C64": "<c8"} | {
     f"{kind}{8 * size}": f"<{kind.lower()}{size}"
@@ -109,10 +110,14 @@ def in_memory(source: str, values: ArrayLike) -> StoredArray:
 
 
 def open_npy(path: Path) -> StoredArray:
-    if not (head := head_of(path)).startswith(b"\x93NUMPY"):
+    if not (head := head_of(path)).startswith(_NPY_MAGIC):
         raise _not_a(path, "an .npy file", head)
     with reading(path), path.open("rb") as file:
-        return _npy(str(path), file, path.stat().st_size, partial(_read_file, path, 0))
+        stored = _npy(str(path), file, path.stat().st_size, partial(_read_file, path, 0))
+        file.seek(file.tell() + prod(stored.shape) * stored.dtype.itemsize)
+        if file.read(len(_NPY_MAGIC)) == _NPY_MAGIC:
+            raise InputError(f"{path}: it holds several arrays, one after another. Stack them.")
+    return stored
 
 
 def open_keyed(path: Path) -> Mapping[str, StoredArray]:

@@ -66,6 +66,8 @@ def test_integers_stay_integers_and_one_sample_may_be_wrapped(read):
         ("#DIV/0!,2,3\n4,5,6", "is not a number"),
         ("#N/A\n1\n2\n3", "is not a number"),
         ("9007199254740993,1,2", "lose digits"),
+        ("0x01,0x02,0x03\n1,2,3", '"0x01", is not a number'),
+        ("1.5f\n1\n2\n3", '"1.5f", is not a number'),
         ("a,b,c\n", "no line of numbers"),
     ],
 )

@@ -275,3 +275,25 @@ def test_an_image_scale_with_three_dots_is_not_read_as_a_tenth():
     Image.new("L", (3, 2)).save("a.png")
     with pytest.raises(InputError, match="cannot be"):
         loaded("a.png", image_scale="0...1")
+
+
+def test_arrays_saved_one_after_another_are_not_cut_to_the_first():
+    with Path("a.npy").open("wb") as stream:
+        np.save(stream, VALUES[0])
+        np.save(stream, VALUES[1])
+    with pytest.raises(InputError, match="several arrays"):
+        loaded("a.npy")
+
+
+def test_a_double_star_reaches_every_depth():
+    Path("a/b").mkdir(parents=True)
+    for name, sample in zip(("1.npy", "a/2.npy", "a/b/3.npy"), VALUES, strict=False):
+        np.save(name, sample)
+    assert loaded("**/*.npy").tolist() == VALUES[:3].tolist()
+
+
+def test_dropped_frames_are_noted():
+    first, second = (Image.new("L", (3, 2), grey) for grey in (0, 200))
+    first.save("a.gif", save_all=True, append_images=[second])
+    notes = load_samples(graph_of(), ["a.gif"], image_scale="0..1").notes
+    assert any("several frames" in note for note in notes)
