@@ -374,6 +374,14 @@ FAULTS = [
     ),
     pair("quantized-neg", "y", lambda v: negated(v, X), -128, -127, (REF, "wrong")),
     pair("quantized-neg", "y", lambda y: negated(5, y), Y, X),
+    pair(
+        "prelu-slopes",
+        "c1",
+        lambda t: operator("PRELU", [X, (np.full(16, 100, t), Q(1 / 256))], X, dtype="int16"),
+        "int16",
+        "int8",
+        (REF, "wrong"),
+    ),
     pair("mul-wrap", "y", scaled_bytes, 1, 16, (BUILTIN, "wrong")),
     pair(
         "multiplier-wrap",

@@ -22,8 +22,6 @@ from workbench.text import WIDTH
 
 # They take particular floats, or only fail on Arm, so that the model alone does not show them.
 UNPREDICTED = {"xnnpack_rsqrt_zero", "xnnpack_sin_range", "neon_weight_minimum"}
-# No rule looks at the type of PRELU's slopes.
-UNPREDICTED |= {"prelu_int16_slopes"}
 
 
 def loud(report):

@@ -133,6 +133,20 @@ def quantized_neg(node: Node) -> Iterator[Hit]:
 
 
 @rule(
+    "prelu-slopes",
+    Severity.ERROR,
+    Node,
+    ("PRELU",),
+    remedy="Quantize the slopes to int8.",
+    is_fault=True,
+)
+def prelu_slopes(node: Node) -> Iterator[Hit]:
+    """An int16 PRELU has int16 slopes, whose bytes LiteRT reads as int8."""
+    if node.input().dtype is node.input(1).dtype is DType.INT16:
+        yield Hit("is int16, but LiteRT reads the slopes as int8", node.input(1))
+
+
+@rule(
     "hard-swish-shift",
     Severity.WARNING,
     Node,
