@@ -40,6 +40,7 @@ class Explanation(Working):
     index: list[int]
     inputs_from: str
     runs: list[Returned]
+    warnings: list[str]
 
 
 def explain(
@@ -64,6 +65,7 @@ def explain(
         if all(lane.failure for lane in testimony.lanes):
             source = watch(workload, operand, [open_runtime("ref")], sample, index)
     moment, step = source.require_moment(), testimony.step
+    doubts = (text for lane in testimony.lanes for text in lane.about.warnings)
     return Explanation(
         **vars(work(step, moment.values, testimony.operand, moment.index)),
         operand=step.graph.keys[testimony.operand],
@@ -73,6 +75,7 @@ def explain(
         index=list(moment.index),
         inputs_from=moment.lane.name,
         runs=[_returned(lane, testimony, moment) for lane in testimony.lanes],
+        warnings=list(dict.fromkeys([*workload.warnings, *doubts])),
     )
 
 

@@ -146,3 +146,10 @@ def test_a_complex_input_is_spelled_out():
     found = explain(Target.of(graph.model([y]), "m"), "y", ["litert-ref"], scenario)
     assert json.loads(to_json(found))["feeds"] == {"x": ["(3+4j)"]}
     assert found.runs[0].value == found.outputs["double"] == 5
+
+
+@pytest.mark.parametrize("command", [["explain"], ["extract", "-o", "repro"]])
+def test_a_runtimes_warning_is_passed_on(tmp_path, command):
+    np.savez(tmp_path / "d.npz", stray=[1], **judging.tensors(MAIN, "ref", samples=1))
+    options = MAIN, "--operand", "Identity", "--runtime", "dump:d.npz"
+    assert "name no operand" in workbench(*command, *options, cwd=tmp_path).stderr

@@ -53,6 +53,7 @@ def command(
         timeout=timeout,
     )
     console.show(render(explanation, verbose=verbose))
+    console.warn(*explanation.warnings)
     if json:
         write_file(json, to_json(explanation))
     if failures := [run.message for run in explanation.runs if run.message]:
