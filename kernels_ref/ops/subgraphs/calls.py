@@ -14,6 +14,7 @@ from kernels_ref.registry import kernel
 from kernels_ref.results import Result
 
 MAX_TURNS = 4096
+_WAY_OUT = "; unroll the loop to have each step judged"
 
 
 @kernel("STABLEHLO_COMPOSITE")
@@ -54,7 +55,8 @@ def loop(call: Call, *inputs: Operand) -> list[Result]:
     try:
         return Interior(call, turns).results(floats_vary=True)
     except Unsupported as reason:
-        raise Unsupported(f"{reason}; unroll the loop to have each step judged") from reason
+        # A loop inside this one has said it already.
+        raise Unsupported(str(reason).removesuffix(_WAY_OUT) + _WAY_OUT) from reason
 
 
 def _known(inputs: Sequence[Operand]) -> list[Known]:
