@@ -161,8 +161,8 @@ def _warnings(survey: Survey, accuracy: Accuracy) -> Iterator[str]:
     yield from twins.reference.warnings
     if twins.workload.samples.seed is not None:
         yield (
-            "The accuracy figures are for random samples, which need not fit the calibrated "
-            "ranges. Give real ones with --input."
+            "The accuracy figures are for random samples, and say little about real ones. "
+            "Give those with --input."
         )
     if any(constant.is_quantized for constant in twins.floating.constants.values()):
         yield f"{accuracy.float_model} has quantized weights itself, so their rounding is hidden."

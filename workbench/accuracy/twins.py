@@ -11,6 +11,7 @@ from kernels_ref.executor import Executor
 from kernels_ref.step import Values
 from workbench.accuracy.pairing import FUSED, RECTIFIERS, Pairing, pair_up
 from workbench.accuracy.reals import is_real, recast, step_of
+from workbench.accuracy.stand_ins import with_stand_ins
 from workbench.errors import InputError
 from workbench.runtimes.base import Job
 from workbench.targets import Target
@@ -29,7 +30,7 @@ class Twins:
     """For each operator of `floating`, its index in the float model's file."""
 
     def float_inputs(self, start: int, stop: int, stored: Values) -> Values:
-        """The user's own floats if there are any, else what the stored values stand for."""
+        """The floats that were rounded if there are any, else what the stored values stand for."""
         ours, theirs = self.quantized.graph, self.floating.graph
         unrounded = self.workload.samples.unrounded(start, stop)
         inputs = {}
@@ -65,7 +66,7 @@ def make_twins(workload: Workload, reference: Target) -> Twins:
             f"{reference.spelling}: none of its operators pairs with one of "
             f"{workload.target.spelling}. Give --float the model that was quantized."
         )
-    return Twins(workload, reference, quantized, floating, pairing, indices)
+    return Twins(with_stand_ins(workload), reference, quantized, floating, pairing, indices)
 
 
 def _executor(model: Model, graph: int, job: Job) -> Executor:

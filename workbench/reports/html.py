@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from workbench import __version__, text
 from workbench.report import ProducedRow, Report, Run, Verdict
-from workbench.reports import rollup, wording
+from workbench.reports import accuracy, rollup, wording
 from workbench.reports.plot_data import columns, plot_data
 
 
@@ -34,6 +34,7 @@ def render(report: Report) -> str:
         keys=lambda indices: ", ".join(keys.get(index, f"#{index}") for index in indices),
         data=plot_data(report),
         verdict_counts=_verdict_counts,
+        accuracy=accuracy,
         wording=wording,
         text=text,
         version=__version__,

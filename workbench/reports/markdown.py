@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from workbench.accuracy.figures import Accuracy
 from workbench.report import ModelInfo, Report, Run, Unloaded
-from workbench.reports import wording
+from workbench.reports import accuracy, wording
 from workbench.reports.rollup import by_block, worst_blocks
 from workbench.text import count, printable, shorten
 
 # GitHub drops a step's summary that is larger than 1 MiB.
 _TARGETS_DETAILED = 25
 _FINDINGS_SHOWN = 10
+_RANKED_SHOWN = 10
 _BLOCKS_SHOWN = 30
 _NAME_WIDTH = 80
 _MESSAGE_LENGTH = 2000
@@ -62,6 +64,8 @@ def _result(result: Report | Unloaded, heading: str) -> Iterator[str]:
         yield _fenced([run.message or ""])
     yield from _findings(result)
     yield from _blocks(result)
+    if result.accuracy:
+        yield from _accuracy(result.accuracy, f"{heading}#")
     if result.warnings:
         yield "Warnings:"
         yield _fenced(result.warnings[:_FINDINGS_SHOWN])
@@ -109,6 +113,18 @@ def _blocks(report: Report) -> Iterator[str]:
         yield "Elements that differ (largest step): inside the block, and at its outputs."
     if len(blocks) > _BLOCKS_SHOWN:
         yield f"... and {count(len(blocks) - _BLOCKS_SHOWN, 'block')} with no worse verdict."
+
+
+def _accuracy(figures: Accuracy, heading: str) -> Iterator[str]:
+    yield f"{heading} {accuracy.headline(figures, _code)}"
+    if outputs := [f"- {text}" for text in accuracy.outputs(figures, _code)]:
+        yield "\n".join(outputs)
+    if not (ranked := accuracy.ranking(figures)[:_RANKED_SHOWN]):
+        yield accuracy.NO_RANKING
+        return
+    yield _table(accuracy.RANKING, ([_code(op), _code(key), *rest] for op, key, *rest in ranked))
+    yield accuracy.legend(figures)
+    yield _fenced(accuracy.advice_lines(figures))
 
 
 def _target(result: Report | Unloaded) -> ModelInfo:

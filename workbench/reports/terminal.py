@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from workbench.accuracy.terminal import sections as accuracy_sections
 from workbench.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports import wording
+from workbench.reports.accuracy import sections as accuracy_sections
 from workbench.reports.layout import command_lines, sentence, table_with_rules
 from workbench.reports.rollup import BlockResult, by_block, total, worst_blocks, worst_verdict
 from workbench.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap

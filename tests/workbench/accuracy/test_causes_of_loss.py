@@ -7,6 +7,7 @@ from dataclasses import replace
 import jsonschema
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
@@ -18,10 +19,13 @@ from tests.support.float_models import F32, in_int8, perceptron, samples
 from tests.support.needs import ROOT, corpus
 from workbench.diffing import diff
 from workbench.errors import InputError
+from workbench.reports import html, markdown
+from workbench.samples.generated import GeneratedSamples
 from workbench.scenario import Scenario
 from workbench.targets import Target, load_target
 
 X = samples()
+MARKDOWN = MarkdownIt().enable("table")
 
 
 def report(quantized, floating, x=X, **options):
@@ -185,7 +189,8 @@ def test_stored_samples_have_no_input_rounding_and_the_users_floats_do():
     model = perceptron()
     quantized = in_int8(model, X)
 
-    assert report(quantized, model, x=None).accuracy.operands[0].local.rms == 0
+    stored = np.random.default_rng(0).integers(-128, 128, X.shape, np.int8)
+    assert report(quantized, model, stored).accuracy.operands[0].local.rms == 0
     assert report(quantized, model).accuracy.operands[0].local.rms_steps == pytest.approx(
         12**-0.5, rel=0.05
     )
@@ -285,3 +290,41 @@ def test_the_command_reports_by_block_and_its_json_can_be_reopened(tmp_path):
     assert "2 FULLY_CONNECTED: Its range" in done.stdout
     assert max(map(len, done.stdout.splitlines())) <= 100
     assert workbench("report", "r.json", "-v", cwd=tmp_path).stdout == done.stdout
+
+
+def test_without_samples_a_model_calibrated_on_random_data_gets_that_data():
+    model = perceptron()
+    (drawn,) = GeneratedSamples(model.graphs[0], 8, 0).read(0, 8).values()
+    quantized = in_int8(model, drawn)
+
+    assert report(quantized, model, None).accuracy == report(quantized, model, drawn).accuracy
+
+
+def test_without_samples_an_input_with_another_range_is_uniform_over_its_type():
+    model = perceptron()
+    quantized = in_int8(model, X * 50)
+    (drawn,) = GeneratedSamples(quantized.graphs[0], 8, 0).read(0, 8).values()
+
+    assert report(quantized, model, None).accuracy == report(quantized, model, drawn).accuracy
+
+
+@pytest.mark.parametrize("form", [html.render, lambda r: MARKDOWN.render(markdown.render([r]))])
+def test_the_page_and_the_summary_have_the_figures_and_names_stay_text(form):
+    model, name = perceptron(outlier=60), "<blink>|`x"
+    found = report(in_int8(model, X), model)
+    figures = found.accuracy
+    hostile = replace(
+        figures,
+        float_model=name,
+        outputs=[replace(output, key=name) for output in figures.outputs],
+        ranking=[
+            replace(c, key=name, op=name, advice=f"{c.advice} {name}") for c in figures.ranking
+        ],
+    )
+    page = form(replace(found, accuracy=hostile))
+
+    assert f"{figures.outputs[0].accumulated.snr_db:.1f} dB" in page
+    assert f">{figures.ranking[0].effect_snr_db:.1f}</td>" in page
+    assert "output channel 5" in page
+    assert "&lt;blink&gt;|`x" in page
+    assert "<blink" not in page

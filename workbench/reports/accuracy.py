@@ -1,43 +1,32 @@
-"""The accuracy figures as plain text: the outputs, the worst operators, and what would help."""
+"""The figures of `diff --float` in words and cells, and as the terminal's sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from workbench.accuracy.figures import Accuracy, Culprit, Noise, PairedOperand, Subject
 from workbench.reports.layout import sentence
 from workbench.reports.wording import figure
 from workbench.text import count, percent, shorten, table
 
+RANKING = ["operator", "operand", ">effect", ">share", ">local", ">accumulated", "cause"]
+NO_RANKING = "No operator's error reaches a measured output."
+
 _RANKED_SHOWN = 5
 _ADVISED = 3
 _ROWS_SHOWN = 8
-_LEGEND = (
-    "dB are signal to noise. effect: at the outputs, if only this operator were quantized ({}). "
-    "local: this operator on clean inputs. accumulated: from the model's inputs. steps: rms."
-)
+
+Quote = Callable[[str], str]
 
 
-def sections(accuracy: Accuracy, *, verbose: bool) -> list[list[str]]:
-    rows = {row.index: row for row in accuracy.operands}
-    ranked = accuracy.ranking[: None if verbose else _RANKED_SHOWN]
-    advised = [culprit for culprit in ranked if culprit.advice][: None if verbose else _ADVISED]
-    legend = sentence(_LEGEND.format(count(accuracy.effect_samples, "sample")))
-    return [
-        list(_head(accuracy)),
-        _ranking(ranked, rows) if ranked else ["No operator's error reaches a measured output."],
-        [line for culprit in advised for line in _advice(culprit, rows[culprit.index])],
-        _blocks(accuracy, verbose),
-        list(_unpaired(accuracy, verbose)),
-        _operands(accuracy.operands) if verbose else [],
-        legend + ["--verbose shows every operand, and each runtime's figures."] * (not verbose),
-    ]
-
-
-def _head(accuracy: Accuracy) -> Iterator[str]:
+def headline(accuracy: Accuracy, quote: Quote = '"{}"'.format) -> str:
     paired = count(sum(row.op is not None for row in accuracy.operands), "operand")
-    yield from sentence(
-        f'Against the float model "{shorten(accuracy.float_model, 40)}": {paired} paired, '
+    return (
+        f"Against the float model {quote(shorten(accuracy.float_model, 40))}: {paired} paired, "
         f"{len(accuracy.unpaired):,} unpaired"
     )
+
+
+def outputs(accuracy: Accuracy, quote: Quote = '"{}"'.format) -> Iterator[str]:
     for output in accuracy.outputs:
         noise = output.accumulated
         figures = [f"{_db(noise)} dB" if noise.rms else "no error"]
@@ -45,34 +34,74 @@ def _head(accuracy: Accuracy) -> Iterator[str]:
             figures.append(f"rms {noise.rms_steps:,.2f} steps, at most {noise.max_steps:,.1f}")
         if output.top1_agreement is not None:
             figures.append(f"top-1 agreement {percent(output.top1_agreement)}")
-        yield from sentence(f'"{shorten(output.key, 32)}": {", ".join(figures)}', "  ", "    ")
+        yield f"{quote(shorten(output.key, 32))}: {', '.join(figures)}"
 
 
-def _ranking(ranked: Sequence[Culprit], rows: dict[int, PairedOperand]) -> list[str]:
-    header = ["operator", "operand", ">effect", ">share", ">local", ">accumulated", "cause"]
-    cells = [
+def ranking(accuracy: Accuracy) -> list[list[str]]:
+    """The cells under `RANKING`."""
+    return [
         [
             _operator(culprit),
-            shorten(culprit.key, 28),
+            culprit.key,
             "NaN" if culprit.effect_snr_db is None else f"{culprit.effect_snr_db:z.1f}",
             percent(culprit.share),
-            _db(rows[culprit.index].local),
-            _db(rows[culprit.index].accumulated),
+            _db(row.local),
+            _db(row.accumulated),
             (culprit.cause or "").replace("_", " "),
         ]
-        for culprit in ranked
+        for culprit, row in _ranked(accuracy)
     ]
-    return table(header, cells)
 
 
-def _advice(culprit: Culprit, row: PairedOperand) -> Iterator[str]:
-    yield from sentence(f"{_operator(culprit)}: {culprit.advice}", "", "  ")
-    names = ("input", "weights", "output", "clipping")
-    parts = zip(names, _shares(row), strict=True)
-    yield "  local error: " + ", ".join(f"{name} {share}" for name, share in parts)
-    if row.worst_channels:
-        worst = ", ".join(f"{c.channel} ({c.snr_db:z.1f} dB)" for c in row.worst_channels)
-        yield f"  worst channels: {worst}"
+def advice(accuracy: Accuracy) -> Iterator[tuple[str, list[str]]]:
+    """For each of the worst operators, what would help, and the figures behind that."""
+    for culprit, row in _ranked(accuracy):
+        if not culprit.advice:
+            continue
+        parts = zip(("input", "weights", "output", "clipping"), _shares(row), strict=True)
+        details = ["local error: " + ", ".join(f"{name} {share}" for name, share in parts)]
+        if row.worst_channels:
+            worst = ", ".join(f"{c.channel} ({c.snr_db:z.1f} dB)" for c in row.worst_channels)
+            details.append(f"worst channels: {worst}")
+        yield f"{_operator(culprit)}: {culprit.advice}", details
+
+
+def legend(accuracy: Accuracy) -> str:
+    return (
+        "dB are signal to noise. effect: at the outputs, if only this operator were quantized "
+        f"({count(accuracy.effect_samples, 'sample')}). local: this operator on clean inputs. "
+        "accumulated: from the model's inputs."
+    )
+
+
+def advice_lines(accuracy: Accuracy, most: int | None = None) -> Iterator[str]:
+    for text, details in islice(advice(accuracy), most):
+        yield from sentence(text, "", "  ")
+        yield from (f"  {detail}" for detail in details)
+
+
+def sections(accuracy: Accuracy, *, verbose: bool) -> list[list[str]]:
+    head = sentence(headline(accuracy))
+    head += (line for text in outputs(accuracy) for line in sentence(text, "  ", "    "))
+    ranked = ranking(accuracy)[: None if verbose else _RANKED_SHOWN]
+    cells = [[operator, shorten(key, 28), *rest] for operator, key, *rest in ranked]
+    more = (
+        "steps: rms." if verbose else "--verbose shows every operand, and each runtime's figures."
+    )
+    return [
+        head,
+        table(RANKING, cells) if cells else [NO_RANKING],
+        list(advice_lines(accuracy, None if verbose else _ADVISED)),
+        _blocks(accuracy, verbose),
+        list(_unpaired(accuracy, verbose)),
+        _operands(accuracy.operands) if verbose else [],
+        [*sentence(legend(accuracy)), more],
+    ]
+
+
+def _ranked(accuracy: Accuracy) -> list[tuple[Culprit, PairedOperand]]:
+    rows = {row.index: row for row in accuracy.operands}
+    return [(culprit, rows[culprit.index]) for culprit in accuracy.ranking]
 
 
 def _blocks(accuracy: Accuracy, verbose: bool) -> list[str]:

@@ -1,0 +1,50 @@
+"""Generated samples that suit an input's calibrated range, for when the user gives none."""
+
+from dataclasses import replace
+
+from flatbuf.dtype import DType
+from flatbuf.model import Tensor
+from kernels_ref.step import Values
+from workbench.accuracy.reals import reach, to_stored
+from workbench.samples.base import Samples
+from workbench.samples.generated import GeneratedSamples
+from workbench.workload import Workload
+
+_NORMAL_EXTREMES = 2, 8
+"""How far from zero the extremes of standard normal data lie, from some fifty values upwards."""
+
+
+def with_stand_ins(workload: Workload) -> Workload:
+    """Uniform samples would overdrive every range that was calibrated on standard normal ones."""
+    if not isinstance(workload.samples, GeneratedSamples):
+        return workload
+    return replace(workload, samples=_StandIns(workload, workload.samples))
+
+
+class _StandIns(Samples):
+    """An input whose range fits standard normal data gets the float model's samples, rounded."""
+
+    def __init__(self, workload: Workload, generated: GeneratedSamples) -> None:
+        graph = workload.job.graph
+        self.count, self.seed = generated.count, generated.seed
+        self._rounded = {i: graph.tensors[i] for i in graph.inputs if _is_normal(graph.tensors[i])}
+        tensors = tuple(
+            replace(tensor, dtype=DType.FLOAT32, quant=None) if index in self._rounded else tensor
+            for index, tensor in enumerate(graph.tensors)
+        )
+        self._drawn = GeneratedSamples(
+            replace(graph, tensors=tensors), self.count, generated.seed, workload.job.model.graphs
+        )
+
+    def read(self, start: int, stop: int) -> Values:
+        drawn = self._drawn.read(start, stop)
+        return drawn | {i: to_stored(tensor, drawn[i]) for i, tensor in self._rounded.items()}
+
+    def unrounded(self, start: int, stop: int) -> Values:
+        drawn = self._drawn.read(start, stop) if self._rounded else {}
+        return {index: drawn[index] for index in self._rounded}
+
+
+def _is_normal(tensor: Tensor) -> bool:
+    (low, high), (nearest, furthest) = reach(tensor), _NORMAL_EXTREMES
+    return all(nearest <= extreme <= furthest for extreme in (-low, high))
