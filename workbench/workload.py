@@ -68,7 +68,7 @@ def prepare(
     """If one of the runtimes brings its own samples, as a dump does, they serve all."""
     loaded = load_target(target, fillers=scenario.fillers)
     model = loaded.model
-    signature = _signature(loaded, scenario.signature)
+    signature = find_signature(loaded, scenario.signature)
     index = signature.graph if signature else 0
     aliases = dict(signature.inputs) if signature else {}
     if scenario.shapes:
@@ -139,7 +139,7 @@ def _check_size(target: Target, graph: Graph) -> None:
         )
 
 
-def _signature(target: Target, key: str | None) -> Signature | None:
+def find_signature(target: Target, key: str | None) -> Signature | None:
     signatures = target.model.signatures
     if key is None:
         return next((signature for signature in signatures if signature.graph == 0), None)

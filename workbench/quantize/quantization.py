@@ -8,6 +8,7 @@ from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from workbench.environments.pythons import environment_python
 from workbench.errors import InputError
+from workbench.linting.registry import rules
 from workbench.linting.report import Finding, Severity
 from workbench.linting.run import lint
 from workbench.quantize.calibration import Calibration, write_samples
@@ -19,6 +20,7 @@ from workbench.quantize.schemes import CONVERSIONS, FLOAT, scheme_named, scheme_
 from workbench.quantize.tally import Treatment, shortfalls, treatments
 from workbench.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.targets import Target, TargetLike, load_target
+from workbench.workload import find_signature
 
 _FAULTS_SHOWN = 3
 
@@ -56,8 +58,8 @@ def quantize(
             environment_python(QUANTIZER.environment)
         source = converted(str(target), scenario, timeout)
     _check_float(source)
-    graphs = {signature.key: signature.graph for signature in source.model.signatures}
-    plan = make_plan(source.model, graphs.get(scenario.signature or "", 0), chosen, overrides)
+    signature = find_signature(source, scenario.signature)
+    plan = make_plan(source.model, signature.graph if signature else 0, chosen, overrides)
     if only_convert:
         operators = list(treatments(source.model, labelled(source.model), plan))
         return Quantized(source, source, operators, warnings=list(source.warnings))
@@ -127,11 +129,16 @@ def _with_versions(model: Model, findings: Sequence[Finding]) -> Model:
 
 
 def _faults(findings: Sequence[Finding]) -> list[str]:
-    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
+    """Lint's errors, and the faults of LiteRT that `diff` would otherwise be the first to show."""
+    errors = [
+        finding
+        for finding in findings
+        if finding.severity is Severity.ERROR or rules()[finding.rule].is_fault is True
+    ]
     said = [
         f'The result fails the lint rule {e.rule}: "{e.operand}" {e.message}. {e.remedy}'
         for e in errors[:_FAULTS_SHOWN]
     ]
     if len(errors) > _FAULTS_SHOWN:
-        said.append(f"`workbench lint` lists all {len(errors)} errors.")
+        said.append(f"`workbench lint` lists all {len(errors)}.")
     return said

@@ -126,6 +126,8 @@ def _decode(table: Any, path: Path) -> Config:
         )
     document = Decoder(strict=True).decode(_Document, table, path)
     _check(document, f"{path}:")
+    if table.get("targets") == []:  # Or the shipped recipes would pass in place of the user's.
+        raise InputError(f"{path}: targets is empty. Name one, or leave the line out.")
     for number, override in enumerate(document.overrides):
         _check(override, f"{path}: overrides[{number}]:")
     overrides = [override.rebased(path.parent) for override in document.overrides]

@@ -13,6 +13,7 @@ from tests.support.cli import workbench
 from tests.support.float_models import F32, perceptron, samples
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
+from workbench.decompiling import save_recipe
 from workbench.diffing import diff
 from workbench.environments.pythons import environment_python
 from workbench.errors import InputError, RuntimeFailure
@@ -224,7 +225,38 @@ def test_the_float_model_is_never_overwritten(tmp_path):
     (tmp_path / "f.tflite").write_bytes(FLOAT.content)
     done = workbench("quantize", "f.tflite", "--scheme=float", "-of.tflite", cwd=tmp_path, expect=2)
 
-    assert "the float model itself" in done.stderr
+    assert "the file being read" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("quantize", "f.tflite", "--input=x.npy", "-ox.npy"),
+        ("quantize", "net", "--scheme=float", "-onet/test.recipe"),
+        ("diff", "net", "--float=f.tflite", "--runtime=ref", "--json=f.tflite"),
+    ],
+)
+def test_no_other_source_is_overwritten(tmp_path, arguments):
+    (tmp_path / "f.tflite").write_bytes(FLOAT.content)
+    np.save(tmp_path / "x.npy", samples())
+    save_recipe(FLOAT.model, tmp_path / "net/test.recipe", comment="", source="f.tflite")
+
+    assert "the file being read" in workbench(*arguments, cwd=tmp_path, expect=2).stderr
+
+
+def test_an_unknown_signature_is_refused_even_without_calibration():
+    with pytest.raises(InputError, match='no signature is named "nope"'):
+        quantize(FLOAT, "dynamic-int8", Scenario(signature="nope"))
+
+
+@slow
+def test_a_fault_of_litert_in_the_result_is_warned_of_and_an_override_avoids_it(quantizer):
+    model = corpus("models/ai-edge-quantizer/toy_model_with_kv_cache_multi_signature.tflite")
+    plain, avoiding = (quantize(model, "int8", overrides=o) for o in ([], ["DIV=float"]))
+
+    assert any("div-shift" in text for text in plain.warnings)
+    assert not any("div-shift" in text for text in avoiding.warnings)
+    assert_passes_diff(avoiding.target, samples=1)
 
 
 @slow

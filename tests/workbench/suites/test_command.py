@@ -154,3 +154,16 @@ def test_stopping_leaves_no_process_and_keeps_what_was_finished(project, stop):
     eventually(lambda: not is_running(int(parents.read_text())))
     resumed = suite(project, project / "good", *options, "--resume")
     assert resumed.report["reused"] == ["abs", "dense"]
+
+
+def test_a_report_never_replaces_the_configuration(project):
+    (project / "workbench.toml").write_text('targets = ["good"]')
+    workbench("suite", "--json=workbench.toml", cwd=project, expect=2)
+
+    assert (project / "workbench.toml").read_text() == 'targets = ["good"]'
+
+
+def test_empty_targets_do_not_stand_for_the_shipped_recipes(project):
+    (project / "workbench.toml").write_text("targets = []")
+
+    assert "targets is empty" in workbench("suite", cwd=project, expect=2).stderr

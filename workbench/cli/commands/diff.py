@@ -38,7 +38,8 @@ def command(
     """Judge every operand on each runtime, and name its arithmetic."""
     from workbench.diffing import diff
 
-    check_not_sources(forms.paths, target, scenario)
+    for model in filter(None, (target, float_model)):
+        check_not_sources(forms.paths, model, scenario)
     with console.progress("samples") as progress:
         report = diff(
             target,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.destinations import check_not_source, check_not_sources
 from workbench.cli.options import ScenarioOptions, TimeoutOption
-from workbench.errors import InputError
 from workbench.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.text import count, percent, wrap
 
@@ -50,9 +50,10 @@ def command(
     from workbench.files import write_file
     from workbench.quantize.quantization import quantize
 
+    check_not_sources([output], target, scenario)
     result = quantize(target, scheme, scenario, overrides=overrides or (), timeout=timeout)
-    if output.exists() and output.samefile(result.source.recipe or target):
-        raise InputError(f"{output}: this is the float model itself. Choose another file for -o.")
+    if result.source.recipe:  # TARGET may have been its name or its folder.
+        check_not_source(output, result.source.recipe)
     console.warn(*result.warnings)
     console.note(*result.notes)
     if output.suffix == ".recipe":

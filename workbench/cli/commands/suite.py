@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_sources
+from workbench.cli.destinations import check_not_source, check_not_sources
 from workbench.cli.options import (
     GateOptions,
     JobsOption,
@@ -64,7 +64,10 @@ def command(
 
     forms = Forms(verbose=verbose, json=json, junit=junit, markdown=markdown)
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
-    plan = plan_suite(patterns or (), read_config(config) if config else find_config(), given)
+    configured = read_config(config) if config else find_config()
+    plan = plan_suite(patterns or (), configured, given)
+    for output in forms.paths if configured.path.exists() else ():
+        check_not_source(output, configured.path)
     for entry in plan.entries:
         check_not_sources(forms.paths, entry.target, entry.scenario)
     pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
