@@ -23,8 +23,8 @@ from workbench.profiles.profile import Situation
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _READING_QUANT = (*COMPARISONS, "EMBEDDING_LOOKUP")
 """These have one rule, but they read scales or zero points, and some runtime misreads them."""
-_NEVER_ASSUMED = ("STABLEHLO_COMPOSITE", "SPACE_TO_BATCH_ND")
-"""A composite hides its operators, and TFLite Micro pads with a value that it never set."""
+_NEVER_ASSUMED = ("STABLEHLO_COMPOSITE", "IF", "WHILE", "SPACE_TO_BATCH_ND")
+"""A subgraph hides its operators, and TFLite Micro pads with a value that it never set."""
 _TINY = "tiny scale ratio"
 _MOST_DIMENSIONS = 6
 """XNN_MAX_TENSOR_DIMS."""

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from benchmarks.profile_accuracy import fuzz_workloads, predict, recipe_workloads
+from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
+from flatbuf.model import Model, Quant
 from flatbuf.recipe.compiler import compile_recipe
 from kernels_ref.layout.windows import Span
 from tests.support.cli import workbench
@@ -106,6 +108,20 @@ def test_plain_integers_are_not_taken_for_quantized_ones(dtype):
     probe = one_operator("ADD", [x, x], (dtype, (6,), None), fused_activation_function="RELU")
     (warning,) = doubts(Case(probe.model, probe.inputs), "profile:micro")
     assert f"ADD (plain {dtype}) was not probed" in warning
+
+
+@pytest.mark.parametrize("code", ["ADD", "NEG"])
+def test_what_a_branch_hides_is_never_assumed(code):
+    main, inner, quant = GraphBuilder(), GraphBuilder(), Quant.of(0.1, 3)
+    inputs = [main.input("which", "bool", [1]), main.input("x", "int8", [8], quant)]
+    out = main.tensor("out", "int8", [8], quant)
+    main.op("IF", inputs, [out], then_subgraph_index=1, else_subgraph_index=1)
+    x, y = inner.input("x", "int8", [8], quant), inner.tensor("y", "int8", [8], quant)
+    inner.op(code, [x, x] if code == "ADD" else [x], [y])
+    model = Model((*main.model([out]).graphs, *inner.model([y]).graphs))
+
+    (warning,) = doubts(model, "profile:x86")
+    assert "operator 0: IF" in warning
 
 
 def test_moving_data_needs_no_entry():
