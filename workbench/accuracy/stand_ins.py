@@ -37,7 +37,7 @@ class _StandIns(Samples):
         )
 
     def read(self, start: int, stop: int) -> Values:
-        drawn = self._drawn.read(start, stop)
+        drawn = dict(self._drawn.read(start, stop))
         return drawn | {i: to_stored(tensor, drawn[i]) for i, tensor in self._rounded.items()}
 
     def unrounded(self, start: int, stop: int) -> Values:

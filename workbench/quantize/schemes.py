@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from flatbuf.dtype import DType
 from flatbuf.errors import InputError, did_you_mean
-from flatbuf.model import ABSENT, Graph, Op, Tensor
+from flatbuf.model import ABSENT, Graph, Op
+from workbench.accuracy.reals import is_packed
 
 CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 _TABLES = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP")
@@ -47,7 +48,7 @@ def scheme_of(graph: Graph, op: Op) -> Scheme | None:
     """The nearest scheme to an operator's types. None if it handles no real numbers."""
     used = [index for index in (*op.inputs, *op.outputs) if index != ABSENT]
     tensors = [graph.tensors[index] for index in used]
-    packed = [tensor for tensor in tensors if tensor.data is not None and _is_packed(tensor)]
+    packed = [tensor for tensor in tensors if tensor.data is not None and is_packed(tensor)]
     activations = [tensor for tensor in tensors if tensor.data is None and tensor.is_quantized]
     if activations:
         if all(tensor.dtype is DType.INT16 for tensor in activations):
@@ -58,7 +59,7 @@ def scheme_of(graph: Graph, op: Op) -> Scheme | None:
     if packed:
         return DYNAMIC
     unpackers = (graph.ops[graph.producers[index]] for index in used if index in graph.folded)
-    is_weight_only = any(_is_packed(graph.tensors[op.inputs[0]]) for op in unpackers)
+    is_weight_only = any(is_packed(graph.tensors[op.inputs[0]]) for op in unpackers)
     return WEIGHT_ONLY if is_weight_only else FLOAT
 
 
@@ -71,8 +72,4 @@ def has_weights(graph: Graph, op: Op) -> bool:
         for index in op.inputs
         if index != ABSENT and (graph.tensors[index].data is not None or index in graph.folded)
     )
-    return any(len(t.shape) > 1 and (t.dtype.is_float or _is_packed(t)) for t in constants)
-
-
-def _is_packed(tensor: Tensor) -> bool:
-    return tensor.is_quantized or bool(tensor.quant and tensor.quant.blocks)
+    return any(len(t.shape) > 1 and (t.dtype.is_float or is_packed(t)) for t in constants)
