@@ -23,6 +23,8 @@ from workbench.targets import Target, TargetLike, load_target
 from workbench.workload import find_signature
 
 _FAULTS_SHOWN = 3
+_PAST_CALIBRATION = "quantize-overflow"
+"""This fault takes values thousands of times beyond the range that was just calibrated."""
 
 
 @dataclass(frozen=True)
@@ -129,12 +131,7 @@ def _with_versions(model: Model, findings: Sequence[Finding]) -> Model:
 
 
 def _faults(findings: Sequence[Finding]) -> list[str]:
-    """Lint's errors, and the faults of LiteRT that `diff` would otherwise be the first to show."""
-    errors = [
-        finding
-        for finding in findings
-        if finding.severity is Severity.ERROR or rules()[finding.rule].is_fault is True
-    ]
+    errors = list(filter(_matters, findings))
     said = [
         f'The result fails the lint rule {e.rule}: "{e.operand}" {e.message}. {e.remedy}'
         for e in errors[:_FAULTS_SHOWN]
@@ -142,3 +139,9 @@ def _faults(findings: Sequence[Finding]) -> list[str]:
     if len(errors) > _FAULTS_SHOWN:
         said.append(f"`workbench lint` lists all {len(errors)}.")
     return said
+
+
+def _matters(finding: Finding) -> bool:
+    """An error, or a fault of LiteRT that `diff` would otherwise be the first to show."""
+    is_fault = rules()[finding.rule].is_fault is True and finding.rule != _PAST_CALIBRATION
+    return is_fault or finding.severity is Severity.ERROR
