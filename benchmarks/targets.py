@@ -151,12 +151,14 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
 
 def suite(bench: Bench) -> Iterator[Row]:
-    work = "`suite` of the shipped library, two cores against one: speed"
     if len(os.sched_getaffinity(0)) < 2:
-        print(f"Not measured, for want of a second core: {work}", file=sys.stderr)
+        print("`suite` is not measured, for want of a second core.", file=sys.stderr)
         return
-    two, one = timed([bench.workbench("suite", cores=cores) for cores in (2, 1)], bench.repeats)
-    yield Row(work, str(two), str(one), one.median / two.median, 1.6, at_least=True)
+    for samples in (8, 256):
+        both = [bench.workbench("suite", "--samples", samples, cores=cores) for cores in (2, 1)]
+        two, one = timed(both, bench.repeats)
+        work = f"`suite` of the shipped library, {samples} samples, two cores against one: speed"
+        yield Row(work, str(two), str(one), one.median / two.median, 1.6, at_least=True)
 
 
 def _tower(folder: Path, depth: int) -> Path:

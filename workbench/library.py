@@ -21,6 +21,14 @@ def named_recipes(project: Path = Path()) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
+def named_recipe(name: str) -> Path | None:
+    """One of `named_recipes`, without listing them all."""
+    if name != Path(name).name or name in ("", ".."):
+        return None
+    files = (folder / name / RECIPE_FILE for folder in (Path("recipes"), SHIPPED))
+    return next((file for file in files if file.exists()), None)
+
+
 def target_name(file: Path) -> str:
     return file.resolve().parent.name if file.name == RECIPE_FILE else file.stem
 

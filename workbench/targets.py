@@ -12,7 +12,7 @@ from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
-from workbench.library import MODEL_SUFFIXES, RECIPE_FILE, named_recipes, target_name
+from workbench.library import MODEL_SUFFIXES, RECIPE_FILE, named_recipe, named_recipes, target_name
 from workbench.scenario import Fillers
 
 
@@ -84,15 +84,15 @@ def locate(spelling: str) -> Path:
     path = Path(spelling)
     if path.is_file():
         return path
-    if spelling in (recipes := named_recipes()):
-        return recipes[spelling]
+    if named := named_recipe(spelling):
+        return named
     if (path / RECIPE_FILE).is_file():
         return path / RECIPE_FILE
     if path.is_dir():
         raise InputError(f"{path}: this folder has no {RECIPE_FILE}. Name a file in it.")
     if path.exists():
         raise InputError(f"{path}: not a regular file.")
-    if path.stem in recipes:
+    if path.stem in (recipes := named_recipes()):
         raise InputError(f'{path}: no such file. Did you mean the recipe "{path.stem}"?')
     if path.suffix or path.name != spelling:
         raise InputError(f"{path}: no such file.")
