@@ -12,7 +12,7 @@ from benchmarks.targets import GROUPS, Bench
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", action="append", choices=GROUPS, help="a group of measurements")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     default = Path(__file__).parents[2] / "shared" / "corpus"
     models = Path(os.environ.get("WORKBENCH_CORPUS", default)).resolve() / "models"

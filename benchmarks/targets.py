@@ -111,7 +111,7 @@ def diff(bench: Bench) -> Iterator[Row]:
         same = row["accumulated"]["mismatches"] == counted[row["index"]]
         _require(same or row["op"] == "FULLY_CONNECTED", f"operator {row['op_index']}")
     work = "`diff --runtime litert-builtin`, MobileNetV2, 20 samples"
-    yield bench.ratio(work, bench.workbench("diff", *options), script, 1.0)
+    yield bench.ratio(work, bench.workbench("diff", *options), script, 1.0, more=3)
 
 
 def start(bench: Bench) -> Iterator[Row]:
@@ -154,7 +154,7 @@ def suite(bench: Bench) -> Iterator[Row]:
     if len(os.sched_getaffinity(0)) < 2:
         print("`suite` is not measured, for want of a second core.", file=sys.stderr)
         return
-    for samples in (8, 256):
+    for samples in (8, 128):
         both = [bench.workbench("suite", "--samples", samples, cores=cores) for cores in (2, 1)]
         two, one = timed(both, bench.repeats)
         work = f"`suite` of the shipped library, {samples} samples, two cores against one: speed"

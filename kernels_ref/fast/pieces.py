@@ -8,9 +8,9 @@ from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array
 
-_PIECE = 32768
+_PIECE = 65536
 # NumPy pays for every row, so rows of a few channels are laid side by side.
-_ROW = 1024
+_ROW = 2048
 
 
 @dataclass(frozen=True)

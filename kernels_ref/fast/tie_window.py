@@ -63,11 +63,13 @@ class Screen:
         rows = pieces.rows(sums)
         nearest, in_doubt = np.empty(rows.shape, dtype), np.empty(rows.shape, bool)
         low, high = np.float32(self.low), np.float32(self.high)
+        scratch = np.empty((2, *rows[pieces.slices[0]].shape), np.float32)
         for piece in pieces.slices:
-            scaled = rows[piece] + bias
+            scaled, rounded = scratch[:, : len(rows[piece])]
+            np.add(rows[piece], bias, out=scaled)
             scaled *= factor
             scaled.clip(low, high, out=scaled)
-            rounded = np.rint(scaled)
+            np.rint(scaled, out=rounded)
             scaled -= rounded
             np.greater_equal(np.abs(scaled, out=scaled), threshold, out=in_doubt[piece])
             rounded += self.zero

@@ -66,6 +66,8 @@ def centred(x: Array, zero: int, like: Array) -> Array:
     """x − zero, in the type of `like`."""
     if not zero:
         return x.astype(like.dtype, copy=False)
+    if zero == -128 and x.dtype == np.int8:  # As after every RELU: flipping the sign bit adds 128.
+        return (x.view(np.uint8) ^ np.uint8(128)).astype(like.dtype)
     converted = x.astype(like.dtype)
     converted -= zero
     return converted

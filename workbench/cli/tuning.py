@@ -1,5 +1,6 @@
 """Settings for the whole process, which a program may choose and a library may not."""
 
+import atexit
 import gc
 import os
 import sys
@@ -13,6 +14,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrays are freed by reference counts, so frequent collections would find nothing.
     gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)  # So would the last, over every module, as the process ends.
     if sys.platform == "linux":
         _keep_freed_memory()
 

@@ -8,6 +8,8 @@ from kernels_ref.results import differs
 from workbench.report import Difference, Element, MismatchMap
 
 _MAP_CELLS = 16
+_PIECE = 1 << 17
+"""Elements that stay in the cache over the passes that measure them."""
 
 
 class DifferenceTally:
@@ -22,9 +24,12 @@ class DifferenceTally:
         self.step = 1.0
 
     def add(self, expected: Array, observed: Array) -> None:
-        gaps = distances(expected, observed)
-        self._count(expected, int(np.count_nonzero(gaps)))
-        self._measure(gaps)
+        self._count(expected, 0)
+        expected, observed = expected.reshape(-1), observed.reshape(-1)
+        for start in range(0, expected.size, _PIECE):
+            gaps = distances(expected[start : start + _PIECE], observed[start : start + _PIECE])
+            self.mismatches += int(np.count_nonzero(gaps))
+            self._measure(gaps)
 
     def result(self) -> Difference:
         steps = self.largest / self.step

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
+from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.compare.gate import Gate
 from workbench.compare.paired_judge import PairedJudge
@@ -45,6 +46,7 @@ class Lane:
 
     def feed(self, inputs: Values, samples: int) -> None:
         if self.session and not self.failure:
+            self.judge.trace = Trace()  # The last batch's memory then serves this one.
             try:
                 self.judge.begin(self.session.run(inputs, samples), inputs)
             except RuntimeFailure as failure:
