@@ -23,7 +23,7 @@ for sample in np.load(samples):
         interpreter.invoke()
     for index in operands:
         gap = np.abs(reference.get_tensor(index).astype(np.int32) - builtin.get_tensor(index))
-        mismatches[index] += np.count_nonzero(gap)
+        mismatches[index] += int(np.count_nonzero(gap))
         largest[index] = max(largest[index], gap.max())
 for index in operands:
     print(index, mismatches[index], largest[index])

@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from itertools import cycle, islice
 
+from flatbuf.dtype import Array
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.results import differs
 from workbench.errors import RuntimeFailure
@@ -19,25 +20,26 @@ from workbench.fuzz.trial import CaseId
 from workbench.library import SHIPPED as RECIPES
 from workbench.profiles.regenerate import SHIPPED
 from workbench.running import run_batches
+from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
 from workbench.scenario import Scenario
 from workbench.text import table
-from workbench.workload import prepare
+from workbench.workload import Workload, prepare
 
 RESULTS = ("right", "right, warned", "wrong, warned", "wrong, silent", "float", "not run")
 
 
-def recipe_workloads():
+def recipe_workloads() -> list[Workload]:
     recipes = sorted(RECIPES.glob("*/test.recipe"))
     return [prepare(recipe, Scenario(samples=2)) for recipe in recipes]
 
 
-def fuzz_workloads(cases, seed=0):
+def fuzz_workloads(cases: int, seed: int = 0) -> list[Workload]:
     names = enumerate(islice(cycle(rotation()), cases))
     return [CaseId(name, seed, number).workload() for number, name in names]
 
 
-def predict(workload, profile, runtime):
+def predict(workload: Workload, profile: Runtime, runtime: Runtime) -> tuple[str, object]:
     """One of `RESULTS`, and the warnings or the operands that differ."""
     try:
         ours, theirs = (list(run_batches(workload, x)) for x in (profile, runtime))
@@ -57,11 +59,11 @@ def predict(workload, profile, runtime):
     return ("right, warned" if warnings else "right"), warnings
 
 
-def _same(predicted, real):
+def _same(predicted: Array, real: Array) -> bool:
     return predicted.shape == real.shape and not differs(predicted, real).any()
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(SHIPPED))
     parser.add_argument("--cases", type=int, default=1000)
@@ -70,7 +72,7 @@ def main():
     workloads = [*recipe_workloads(), *fuzz_workloads(arguments.cases, arguments.seed)]
     rows, silent = [], 0
     for name in arguments.names:
-        results = Counter()
+        results: Counter[str] = Counter()
         with open_runtime(f"profile:{name}") as profile, open_runtime(SHIPPED[name]) as runtime:
             for workload in workloads:
                 result, remark = predict(workload, profile, runtime)
