@@ -92,7 +92,8 @@ def run_to_file(
 
 def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:
     job, graph = workload.job, workload.job.graph
-    wanted = _changing(graph) if job.every_operand else graph.outputs
+    every = sorted({*graph.inputs, *job.wanted, *job.variables})
+    wanted = every if job.every_operand else graph.outputs
     with _explained(workload), runtime.open(job) as session:
         for number, (inputs, samples) in enumerate(workload.batches()):
             trace = session.run(inputs, samples)
@@ -109,13 +110,6 @@ def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:
                 samples,
                 [*session.about.warnings, *(_why(graph, trace, index) for index in doubts)],
             )
-
-
-def _changing(graph: Graph) -> tuple[int, ...]:
-    variables = (index for index, tensor in enumerate(graph.tensors) if tensor.is_variable)
-    return tuple(
-        sorted({*graph.inputs, *graph.producers, *graph.outputs, *variables} - graph.folded)
-    )
 
 
 def _constant_outputs(graph: Graph, samples: int) -> dict[int, Array]:

@@ -10,7 +10,7 @@ from workbench.extract.reductions import reductions
 from workbench.extract.specimen import Specimen
 from workbench.report import ProducedRow, Verdict
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.runtimes.failures import ModelFailure
 
 _MOST_RUNS = 400
 
@@ -26,7 +26,7 @@ def judged(specimen: Specimen, runtime: Runtime) -> ProducedRow | None:
     failures: list[RuntimeFailure] = []
     (run,) = compare(specimen.case.workload(), [runtime], on_failure=failures.append).runs
     for failure in failures:
-        if not isinstance(failure, Refusal | Crash | Timeout):
+        if not isinstance(failure, ModelFailure):
             raise failure
     return next((row for row in run.produced if row.index == specimen.output), None)
 

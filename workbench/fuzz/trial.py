@@ -10,14 +10,9 @@ from workbench.linting.run import known_faults
 from workbench.report import ProducedRow, Verdict
 from workbench.reports import wording
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.runtimes.failures import ModelFailure, Refusal
 from workbench.workload import Workload
 
-_FAILURES: dict[type[RuntimeFailure], str] = {
-    Refusal: "refused",
-    Crash: "crashed",
-    Timeout: "crashed",
-}
 RESULTS = (*Verdict, "refused", "crashed")
 
 
@@ -60,9 +55,9 @@ def try_case(case: CaseId, runtime: Runtime) -> Trial:
     except InvalidOperator as error:
         return Trial(case, Verdict.UNCHECKED, str(error))
     for failure in failures:
-        if type(failure) not in _FAILURES:
+        if not isinstance(failure, ModelFailure):
             raise failure
-        return Trial(case, _FAILURES[type(failure)], str(failure))
+        return Trial(case, "refused" if isinstance(failure, Refusal) else "crashed", str(failure))
     rows = [row for row in run.produced if row.verdict is run.verdict and not row.passed]
     if not rows:
         return Trial(case, run.verdict)

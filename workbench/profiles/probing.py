@@ -16,7 +16,7 @@ from workbench.profiles.profile import Profile, Situation
 from workbench.profiles.series import layers, pointwise, structural
 from workbench.profiles.series.parts import Probe, Series
 from workbench.runtimes.base import About, Job, Runtime
-from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.runtimes.failures import ModelFailure, Refusal, Timeout
 from workbench.scenario import Progress
 from workbench.text import shorten
 
@@ -86,7 +86,7 @@ class _Prober:
     def _send(self, attempt: Probe, outcome: Outcome, evidence: Evidence) -> None:
         try:
             evidence.add(outcome, self._observe(attempt))
-        except (Refusal, Crash, Timeout) as failure:
+        except ModelFailure as failure:
             self._timeouts += isinstance(failure, Timeout)
             if self._timeouts == _MOST_TIMEOUTS:
                 raise

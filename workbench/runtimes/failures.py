@@ -9,15 +9,19 @@ from typing import Self
 from workbench.errors import RuntimeFailure
 
 
-class Refusal(RuntimeFailure):
+class ModelFailure(RuntimeFailure):
+    """This model failed, and the runtime can go on with the next."""
+
+
+class Refusal(ModelFailure):
     """The runtime declined the model or a sample, and said why."""
 
 
-class Crash(RuntimeFailure):
+class Crash(ModelFailure):
     """The runtime's process died."""
 
 
-class Timeout(RuntimeFailure):
+class Timeout(ModelFailure):
     """The runtime gave no answer within the time limit."""
 
     @classmethod
