@@ -14,17 +14,17 @@ from itertools import cycle, islice
 from flatbuf.dtype import Array
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.results import differs
-from workbench.errors import RuntimeFailure
-from workbench.fuzz.case import rotation
-from workbench.fuzz.trial import CaseId
-from workbench.library import SHIPPED as RECIPES
-from workbench.profiles.regenerate import SHIPPED
-from workbench.running import run_batches
+from workbench.commands.fuzz.trial import CaseId
+from workbench.commands.probe.regenerate import SHIPPED
+from workbench.commands.run import run_batches
+from workbench.inputs.library import SHIPPED as RECIPES
+from workbench.inputs.scenario import Scenario
+from workbench.inputs.workload import Workload, prepare
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
-from workbench.scenario import Scenario
-from workbench.text import table
-from workbench.workload import Workload, prepare
+from workbench.support.errors import RuntimeFailure
+from workbench.support.text import table
+from workbench.synthetic.case import rotation
 
 RESULTS = ("right", "right, warned", "wrong, warned", "wrong, silent", "float", "not run")
 

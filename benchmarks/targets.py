@@ -14,8 +14,8 @@ from benchmarks.measuring import Command, footprint, timed
 from flatbuf.builder import GraphBuilder
 from flatbuf.model import Quant
 from flatbuf.tflite.writer import write_model
-from workbench.samples.generated import GeneratedSamples
-from workbench.targets import load_target
+from workbench.inputs.samples.generated import GeneratedSamples
+from workbench.inputs.targets import load_target
 
 _HERE = Path(__file__).parent
 _WORKBENCH = Path(sys.executable).with_name("workbench")

@@ -23,29 +23,29 @@ __all__ = [
 # Each name loads on first use, so that `workbench --help` and pytest do not wait for NumPy.
 # No submodule may have one of these names: importing it would replace the function.
 _HOMES = {
-    "Gate": "compare.gate",
-    "InputError": "errors",
+    "Gate": "judging.gate",
+    "InputError": "support.errors",
     "LintReport": "linting.report",
-    "Report": "report",
-    "RuntimeFailure": "errors",
-    "Scenario": "scenario",
-    "Verdict": "report",
-    "compile": "compiling",
-    "diff": "diffing",
+    "Report": "reports.report",
+    "RuntimeFailure": "support.errors",
+    "Scenario": "inputs.scenario",
+    "Verdict": "reports.report",
+    "compile": "commands.compile",
+    "diff": "commands.diff",
     "lint": "linting.run",
-    "run": "running",
+    "run": "commands.run",
 }
 
 if TYPE_CHECKING:
-    from workbench.compare.gate import Gate
-    from workbench.compiling import compile
-    from workbench.diffing import diff
-    from workbench.errors import InputError, RuntimeFailure
+    from workbench.commands.compile import compile
+    from workbench.commands.diff import diff
+    from workbench.commands.run import run
+    from workbench.inputs.scenario import Scenario
+    from workbench.judging.gate import Gate
     from workbench.linting.report import LintReport
     from workbench.linting.run import lint
-    from workbench.report import Report, Verdict
-    from workbench.running import run
-    from workbench.scenario import Scenario
+    from workbench.reports.report import Report, Verdict
+    from workbench.support.errors import InputError, RuntimeFailure
 else:  # Hidden from type checkers, which would take any misspelt name for valid.
 
     def __getattr__(name):

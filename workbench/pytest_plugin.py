@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from workbench.suites.collecting import Check, Plugin
+    from workbench.commands.suite.collecting import Check, Plugin
 
 _NAME = "workbench-recipes"
 
@@ -33,7 +33,7 @@ def workbench_check(pytestconfig: pytest.Config) -> "Check":
 
 
 def _plugin(config: pytest.Config, *, collects: bool) -> "Plugin":
-    from workbench.suites.collecting import Plugin
+    from workbench.commands.suite.collecting import Plugin
 
     plugin: Plugin | None = config.pluginmanager.get_plugin(_NAME)
     if plugin is None:

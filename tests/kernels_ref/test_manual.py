@@ -2,7 +2,7 @@ from kernels_ref.manual import page
 from kernels_ref.registry import kernels
 from tests.support import judging
 from tests.support.needs import ROOT
-from workbench.library import SHIPPED
+from workbench.inputs.library import SHIPPED
 from workbench.runtimes.reference import executor_for
 
 

@@ -7,7 +7,7 @@ from kernels_ref.executor import Executor
 from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.notebook import notebook
 from tests.support.elementwise import case, every, outcome
-from workbench.fuzz.case import draw_case, generators
+from workbench.synthetic.case import draw_case, generators
 
 RNG = np.random.default_rng(0)
 I8, U8, I16 = (RNG.permutation(every(dtype)) for dtype in (np.int8, np.uint8, np.int16))

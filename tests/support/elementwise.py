@@ -5,7 +5,7 @@ import numpy as np
 from flatbuf.builder import GraphBuilder
 from flatbuf.model import Quant
 from kernels_ref.executor import Executor
-from workbench.fuzz.case import Case
+from workbench.synthetic.case import Case
 
 
 def every(dtype):

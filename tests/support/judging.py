@@ -4,13 +4,13 @@ import atexit
 from functools import cache
 
 from flatbuf.model import Model
-from workbench.compare.comparison import compare
-from workbench.fuzz.case import Case
-from workbench.running import joined, run_batches
+from workbench.commands.run import joined, run_batches
+from workbench.inputs.scenario import LITERT_PATHS, Scenario
+from workbench.inputs.targets import Target
+from workbench.inputs.workload import prepare
+from workbench.judging.comparison import compare
 from workbench.runtimes.catalog import open_runtime
-from workbench.scenario import LITERT_PATHS, Scenario
-from workbench.targets import Target
-from workbench.workload import prepare
+from workbench.synthetic.case import Case
 
 
 @cache

@@ -6,8 +6,8 @@ from flatbuf.dtype import DType
 from flatbuf.model import Quant
 from kernels_ref.executor import Executor
 from kernels_ref.layout.windows import Span
-from workbench.fuzz import layers
-from workbench.fuzz.layers import Port
+from workbench.synthetic import layers
+from workbench.synthetic.layers import Port
 
 SAME = Span(3, padding="SAME")
 GEOMETRIES = {

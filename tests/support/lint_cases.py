@@ -10,7 +10,7 @@ from flatbuf.dtype import DType
 from flatbuf.model import Blocks, Model, Quant, Tensor
 from tests.support.linting import Q, W, X, Y, edited, layer, operator
 from tests.support.needs import ROOT
-from workbench.targets import load_target
+from workbench.inputs.targets import load_target
 
 REF, BUILTIN, XNNPACK = "litert-ref", "litert-builtin", "litert"
 WIDE, DYNAMIC = "int16 int8 int64 int16", "float32 int8 float32 float32"

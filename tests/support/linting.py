@@ -7,8 +7,8 @@ import numpy as np
 from flatbuf.builder import GraphBuilder
 from flatbuf.model import ABSENT, Quant
 from tests.support.judging import report
+from workbench.inputs.targets import Target
 from workbench.linting.run import lint
-from workbench.targets import Target
 
 Q = Quant.of
 X, W, Y = Q(0.5), Q(0.25), Q(8)

@@ -8,7 +8,7 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.model import Quant
 from kernels_ref.executor import Executor
 from tests.support import judging
-from workbench.fuzz.sketch import with_shapes
+from workbench.synthetic.sketch import with_shapes
 
 
 def unshaped(code, dtype, shape, *constants, x=None, y=None, outputs=1, **options):

@@ -10,13 +10,13 @@ from flatbuf.model import Quant
 from tests.support.judging import report as judged
 from tests.support.judging import workload
 from tests.support.needs import corpus
-from workbench.blocks import blocks_of
-from workbench.compare.comparison import compare
-from workbench.errors import RuntimeFailure
+from workbench.inputs.blocks import blocks_of
+from workbench.inputs.targets import Target
+from workbench.judging.comparison import compare
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.reference import ReferenceRuntime
-from workbench.targets import Target
+from workbench.support.errors import RuntimeFailure
 
 NAMES = ("stem/conv", "body/conv", "body/add", "head/conv")
 FAULTY_CHANNEL, FAULT_STEPS, SAMPLES, SIZE, CHANNELS = 2, 5, 3, 6, 4

@@ -1,9 +1,9 @@
 """Skipping the tests of runtimes that are not set up on this machine."""
 
 from tests.support.needs import need
-from workbench.environments.boards import board_python
-from workbench.environments.pythons import ENVIRONMENTS, environment_python
-from workbench.errors import RuntimeFailure
+from workbench.runtimes.environments.boards import board_python
+from workbench.runtimes.environments.pythons import ENVIRONMENTS, environment_python
+from workbench.support.errors import RuntimeFailure
 
 
 def need_runtime(name):

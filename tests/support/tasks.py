@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from itertools import pairwise
 
-from workbench.errors import InputError
+from workbench.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import judging
 from tests.support.needs import corpus, corpus_files
-from workbench.targets import load_target
+from workbench.inputs.targets import load_target
 
 NETWORKS = ["pretrainedResnet_quant", "vww_96_int8", "kws_ref_model", "ad01_int8"]
 MOBILENET = "models/tflite-micro/mobilenet_v2_quantized_1x3x224x224.tflite"

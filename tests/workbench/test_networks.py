@@ -7,10 +7,10 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
 from kernels_ref.executor import Executor
 from tests.support import judging
-from workbench.blocks import find_blocks
+from workbench.inputs.blocks import find_blocks
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.inputs.targets import load_target
 from workbench.linting.run import lint
-from workbench.scenario import LITERT_PATHS
-from workbench.targets import load_target
 
 NETWORKS = {
     "Net_SpeechDepthwise_I8_000": "LOGISTIC DEPTHWISE_CONV_2D MUL",

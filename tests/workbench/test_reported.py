@@ -14,7 +14,7 @@ from tests.support.judging import judge, report, tensors
 from tests.support.linting import edited
 from tests.support.needs import ROOT
 from tests.support.runtimes import need_runtime
-from workbench.targets import load_target
+from workbench.inputs.targets import load_target
 
 REPORTED = ROOT / "examples" / "reported"
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
-from workbench.accuracy.figures import Cause, Part
 from workbench.accuracy.pairing import Pair
 from workbench.accuracy.reals import is_packed, reach, real_constant, step_of
 from workbench.accuracy.survey import Survey
-from workbench.text import percent
+from workbench.reports.figures import Cause, Part
+from workbench.support.text import percent
 
 _FIXED_RANGES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH", "L2_NORMALIZATION")
 _PER_CHANNEL = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")

@@ -10,7 +10,14 @@ import numpy as np
 from flatbuf.model import Graph
 from workbench.accuracy.advice import Adviser
 from workbench.accuracy.effects import Effects
-from workbench.accuracy.figures import (
+from workbench.accuracy.noise import decibels
+from workbench.accuracy.pairing import CONVERSIONS
+from workbench.accuracy.reals import step_of
+from workbench.accuracy.survey import PARTS, Survey
+from workbench.accuracy.twins import Twins
+from workbench.inputs.blocks import Block
+from workbench.inputs.scenario import Progress
+from workbench.reports.figures import (
     Accuracy,
     BlockAccuracy,
     Culprit,
@@ -19,15 +26,8 @@ from workbench.accuracy.figures import (
     Parts,
     Unpaired,
 )
-from workbench.accuracy.noise import decibels
-from workbench.accuracy.pairing import CONVERSIONS
-from workbench.accuracy.reals import step_of
-from workbench.accuracy.survey import PARTS, Survey
-from workbench.accuracy.twins import Twins
-from workbench.blocks import Block
-from workbench.report import Report
-from workbench.scenario import Progress
-from workbench.text import count
+from workbench.reports.report import Report
+from workbench.support.text import count
 
 DIAGNOSED = 5
 _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"

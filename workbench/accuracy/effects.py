@@ -13,10 +13,10 @@ from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
 from kernels_ref.step import Step
-from workbench.accuracy.figures import Part
 from workbench.accuracy.local import LocalError
 from workbench.accuracy.noise import NoiseTally
 from workbench.accuracy.survey import Survey
+from workbench.reports.figures import Part
 
 # Each operand costs a run of all that follows it, so the work grows with the square of the depth.
 _MAX_SAMPLES = 32

@@ -20,7 +20,6 @@ from kernels_ref.executor import Trace
 from kernels_ref.operand import activation_range
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
-from workbench.accuracy.figures import Part
 from workbench.accuracy.pairing import Pair, activation_of
 from workbench.accuracy.reals import (
     is_packed,
@@ -30,6 +29,7 @@ from workbench.accuracy.reals import (
     to_real,
     to_stored,
 )
+from workbench.reports.figures import Part
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from math import inf, log10, sqrt
 import numpy as np
 
 from flatbuf.dtype import Array
-from workbench.accuracy.figures import ChannelNoise, Noise
+from workbench.reports.figures import ChannelNoise, Noise
 
 _WORST_CHANNELS = 3
 

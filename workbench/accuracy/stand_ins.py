@@ -6,9 +6,9 @@ from flatbuf.dtype import DType
 from flatbuf.model import Tensor
 from kernels_ref.step import Values
 from workbench.accuracy.reals import reach, to_stored
-from workbench.samples.base import Samples
-from workbench.samples.generated import GeneratedSamples
-from workbench.workload import Workload
+from workbench.inputs.samples.base import Samples
+from workbench.inputs.samples.generated import GeneratedSamples
+from workbench.inputs.workload import Workload
 
 _NORMAL_EXTREMES = 2, 8
 """How far from zero the extremes of standard normal data lie, from some fifty values upwards."""

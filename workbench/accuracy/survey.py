@@ -10,12 +10,12 @@ import numpy as np
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
-from workbench.accuracy.figures import Part
 from workbench.accuracy.local import LocalError, LocalRun, input_error
 from workbench.accuracy.noise import NoiseTally, by_channel
 from workbench.accuracy.reals import is_real, to_real
 from workbench.accuracy.twins import Twins
-from workbench.scenario import Progress
+from workbench.inputs.scenario import Progress
+from workbench.reports.figures import Part
 
 PARTS: tuple[Part, ...] = get_args(Part)
 

@@ -12,11 +12,11 @@ from kernels_ref.step import Values
 from workbench.accuracy.pairing import FUSED, RECTIFIERS, Pairing, pair_up
 from workbench.accuracy.reals import is_real, recast, step_of
 from workbench.accuracy.stand_ins import with_stand_ins
-from workbench.errors import InputError
+from workbench.inputs.targets import Target
+from workbench.inputs.workload import Workload
 from workbench.runtimes.base import Job
-from workbench.targets import Target
-from workbench.text import count, dimensions
-from workbench.workload import Workload
+from workbench.support.errors import InputError
+from workbench.support.text import count, dimensions
 
 
 @dataclass(frozen=True, eq=False)

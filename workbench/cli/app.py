@@ -10,8 +10,8 @@ import typer
 from workbench import __version__
 from workbench.cli import console
 from workbench.cli.groups import with_groups
-from workbench.cli.tuning import tune_process
-from workbench.errors import Exit, InputError, RuntimeFailure
+from workbench.support.errors import Exit, InputError, RuntimeFailure
+from workbench.support.tuning import tune_process
 
 COMMANDS = (
     *("diff", "explain", "extract", "lint"),

@@ -12,8 +12,8 @@ from typing import TextIO
 
 import typer
 
-from workbench.errors import InputError
-from workbench.text import printable, wrap
+from workbench.support.errors import InputError
+from workbench.support.text import printable, wrap
 
 _COLOURS = {
     "green": ("PASS", "exact"),

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from os.path import exists, isdir, isfile, samefile
 from pathlib import Path
 
-from workbench.errors import InputError
-from workbench.scenario import Scenario
+from workbench.inputs.scenario import Scenario
+from workbench.support.errors import InputError
 
 
 def file_or_inside(output: str, name: str) -> Path:

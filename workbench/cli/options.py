@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from workbench.cli.groups import Group
-from workbench.compare.gate import Gate
-from workbench.errors import InputError
-from workbench.scenario import Scenario
+from workbench.inputs.scenario import Scenario
+from workbench.judging.gate import Gate
+from workbench.support.errors import InputError
 
 
 class FillerMode(StrEnum):

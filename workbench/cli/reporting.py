@@ -12,10 +12,10 @@ import typer
 from workbench.cli import console
 from workbench.cli.groups import Group
 from workbench.cli.options import VerboseOption
-from workbench.errors import Exit, InputError
+from workbench.support.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from workbench.report import Report
+    from workbench.reports.report import Report
 
 BlocksOption = Annotated[
     str | None,
@@ -91,7 +91,7 @@ def finish(report: "Report", forms: Forms) -> NoReturn:
 
 def write_forms(renderers: Mapping[Path | None, Callable[[], str]]) -> list[str]:
     """Write each form that has a path. Gives the errors of those that could not be written."""
-    from workbench.files import write_file
+    from workbench.support.files import write_file
 
     problems = []
     for path, render in renderers.items():

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from workbench.errors import Exit
-from workbench.report import ModelInfo
+from workbench.reports.report import ModelInfo
+from workbench.support.errors import Exit
 
 SCHEMA_VERSION = 1
 

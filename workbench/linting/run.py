@@ -8,14 +8,14 @@ from flatbuf.dtype import Array
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from kernels_ref.errors import InvalidOperator, Unsupported
+from workbench.inputs.targets import TargetLike, load_target
 from workbench.linting.layers import specialized
 from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.levels import parse_level
 from workbench.linting.registry import Hit, Rule, rules
 from workbench.linting.report import Finding, LintReport, Severity, Unchecked
 from workbench.linting.sites import MISFITS, Node, Value, nodes, values
-from workbench.report import ModelInfo
-from workbench.targets import TargetLike, load_target
+from workbench.reports.report import ModelInfo
 
 
 def lint(

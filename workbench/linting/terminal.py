@@ -9,7 +9,7 @@ from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.partitions import KEPT_PARTITIONS
 from workbench.linting.registry import rules
 from workbench.linting.report import Finding, LintReport, NnapiReport, Place, Severity, Unchecked
-from workbench.text import count, printable, shorten, wrap
+from workbench.support.text import count, printable, shorten, wrap
 
 _SHOWN = {Severity.ERROR: 3, Severity.WARNING: 2, Severity.NOTE: 1}
 _SHOWN_ROWS = 8

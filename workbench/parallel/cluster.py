@@ -15,9 +15,9 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from workbench import __version__
-from workbench.errors import InputError, RuntimeFailure
 from workbench.parallel import cluster_worker
 from workbench.parallel.task import Lost, Outcome, Pool, Queues, T, Task, outcome_of
+from workbench.support.errors import InputError, RuntimeFailure
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})")
 _CONNECT_SECONDS = 10.0

@@ -3,8 +3,8 @@
 import threading
 
 from workbench import __version__
-from workbench.errors import RuntimeFailure
 from workbench.parallel.process import JobProcess
+from workbench.support.errors import RuntimeFailure
 
 _lock = threading.Lock()
 _idle: dict[str, list[JobProcess]] = {}

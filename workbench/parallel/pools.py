@@ -1,8 +1,8 @@
 """Chooses the pool that `--jobs` and `--scheduler` ask for."""
 
-from workbench.errors import InputError
 from workbench.parallel.local import LocalPool
 from workbench.parallel.task import Pool
+from workbench.support.errors import InputError
 
 
 def open_pool(jobs: int | None, scheduler: str | None, timeout: float, *, expected: int) -> Pool:

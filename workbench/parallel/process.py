@@ -8,10 +8,10 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe
 from tempfile import TemporaryFile
 
-from workbench.errors import RuntimeFailure
 from workbench.parallel.task import Lost
 from workbench.runtimes.failures import ending
 from workbench.runtimes.logs import quoted
+from workbench.support.errors import RuntimeFailure
 
 # Not `multiprocessing`: a Dask worker may not start those, and has threads that forbid a fork.
 _BOOT = (

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from workbench.compare.comparison import compare
-from workbench.compare.gate import Gate
-from workbench.errors import RuntimeFailure
-from workbench.report import Report
+from workbench.inputs.workload import Workload
+from workbench.judging.comparison import compare
+from workbench.judging.gate import Gate
+from workbench.reports.report import Report
 from workbench.runtimes.base import About, Job, Runtime, Session
 from workbench.runtimes.catalog import open_runtime
-from workbench.workload import Workload
+from workbench.support.errors import RuntimeFailure
 
 # Without a limit, a board that is switched off would cost a time-out for every target.
 _ATTEMPTS = 3

@@ -10,9 +10,9 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
-from workbench.cli.tuning import tune_process
 from workbench.parallel.rack import Rack
 from workbench.parallel.task import outcome_of
+from workbench.support.tuning import tune_process
 
 
 def serve(descriptor: int, timeout: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
 
-from workbench.errors import InputError, RuntimeFailure
+from workbench.support.errors import InputError, RuntimeFailure
 
 if TYPE_CHECKING:
     from workbench.parallel.rack import Rack

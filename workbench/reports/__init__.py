@@ -1,1 +1,1 @@
-"""The ways to show a `Report`."""
+"""The `Report`, and the ways to show it."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from workbench.accuracy.figures import Accuracy, Culprit, Noise, PairedOperand, Subject
+from workbench.reports.figures import Accuracy, Culprit, Noise, PairedOperand, Subject
 from workbench.reports.layout import sentence
 from workbench.reports.wording import figure
-from workbench.text import count, percent, shorten, table
+from workbench.support.text import count, percent, shorten, table
 
 RANKING = ["operator", "operand", ">effect", ">share", ">local", ">accumulated", "cause"]
 NO_RANKING = "No operator's error reaches a measured output."

@@ -5,9 +5,9 @@ import io
 import unicodedata
 from typing import Any
 
-from workbench.report import Report
+from workbench.reports.report import Report
 from workbench.reports.rollup import block_of_operand
-from workbench.text import dimensions, printable
+from workbench.support.text import dimensions, printable
 
 _DIFFERENCE = ("elements", "mismatches", "max_steps", "non_finite")
 _FIELDS = (

@@ -10,10 +10,11 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from workbench import __version__, text
-from workbench.report import ProducedRow, Report, Run, Verdict
+from workbench import __version__
 from workbench.reports import accuracy, rollup, wording
 from workbench.reports.plot_data import columns, plot_data
+from workbench.reports.report import ProducedRow, Report, Run, Verdict
+from workbench.support import text
 
 
 def render(report: Report) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from workbench.report import ProducedRow, Report, Run, Unloaded, Verdict
 from workbench.reports import wording
+from workbench.reports.report import ProducedRow, Report, Run, Unloaded, Verdict
 from workbench.reports.rollup import block_of_operator
-from workbench.text import printable
+from workbench.support.text import printable
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from workbench.text import WIDTH, printable, table, width, wrap
+from workbench.support.text import WIDTH, printable, table, width, wrap
 
 
 def command_lines(command: str, indent: str) -> list[str]:

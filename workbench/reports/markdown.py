@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from workbench.accuracy.figures import Accuracy
-from workbench.report import ModelInfo, Report, Run, Unloaded
 from workbench.reports import accuracy, wording
+from workbench.reports.figures import Accuracy
+from workbench.reports.report import ModelInfo, Report, Run, Unloaded
 from workbench.reports.rollup import by_block, worst_blocks
-from workbench.text import count, printable, shorten
+from workbench.support.text import count, printable, shorten
 
 # GitHub drops a step's summary that is larger than 1 MiB.
 _TARGETS_DETAILED = 25

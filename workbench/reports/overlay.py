@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from workbench.report import ProducedRow, Report, Verdict
+from workbench.reports.report import ProducedRow, Report, Verdict
 from workbench.reports.rollup import worst_verdict
 
 _COLOURS = {

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from math import ceil, prod
 from typing import Any
 
-from workbench.report import Channel, Difference, MismatchMap, ProducedRow, Report, Run
 from workbench.reports import wording
+from workbench.reports.report import Channel, Difference, MismatchMap, ProducedRow, Report, Run
 from workbench.reports.rollup import block_of_operator
-from workbench.text import dimensions, percent, printable
+from workbench.support.text import dimensions, percent, printable
 
 Data = dict[str, Any]
 

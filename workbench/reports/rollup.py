@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from workbench.blocks import Block
-from workbench.report import Difference, ProducedRow, Report, Run, Verdict
+from workbench.inputs.blocks import Block
+from workbench.reports.report import Difference, ProducedRow, Report, Run, Verdict
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workbench.documents import Decoder, read_document
-from workbench.report import SCHEMA_VERSION, ModelInfo, OperandRow, ProducedRow, Report
+from workbench.reports.report import SCHEMA_VERSION, ModelInfo, OperandRow, ProducedRow, Report
+from workbench.support.documents import Decoder, read_document
 
 MAX_BYTES = 256 << 20
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from workbench.documents import choices, typed_fields
-from workbench.report import SCHEMA_VERSION, OperandRow, ProducedRow, Report
+from workbench.reports.report import SCHEMA_VERSION, OperandRow, ProducedRow, Report
 from workbench.reports.saved import OMISSIBLE
+from workbench.support.documents import choices, typed_fields
 
 Schema = dict[str, Any]
 _PLAIN = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from workbench.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports import wording
 from workbench.reports.accuracy import sections as accuracy_sections
 from workbench.reports.layout import command_lines, sentence, table_with_rules
+from workbench.reports.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports.rollup import BlockResult, by_block, total, worst_blocks, worst_verdict
-from workbench.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap
+from workbench.support.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap
 
 _SMALL_MODEL = 4
 """Up to this many produced operands, everything is shown."""

@@ -4,8 +4,8 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from workbench.report import GOLDENS, Difference, ProducedRow, Report, Run, Split, Verdict
-from workbench.text import count
+from workbench.reports.report import GOLDENS, Difference, ProducedRow, Report, Run, Split, Verdict
+from workbench.support.text import count
 
 
 def status(report: Report) -> str:

@@ -8,7 +8,7 @@ from typing import Self
 from flatbuf.model import Graph, Model
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
-from workbench.samples.base import Samples
+from workbench.inputs.samples.base import Samples
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """From a RUNTIME as the user writes it, ENGINE or ENGINE@PLACE, to the object that serves it."""
 
 from flatbuf.errors import InputError, did_you_mean
-from workbench.environments.boards import BOARDS
-from workbench.environments.remote import checked_host
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.engines import ENGINES, LITERT
+from workbench.runtimes.environments.boards import BOARDS
+from workbench.runtimes.environments.remote import checked_host
 from workbench.runtimes.places import Place, Qemu, Ssh, Venv
-from workbench.scenario import DEFAULT_TIMEOUT
 
 _PLACES = ("venv:DIR", *(f"qemu:{board}" for board in BOARDS), "ssh:HOST", "adb:SERIAL")
 _ANDROID_ONLY = ("nnapi", "gpu")
@@ -22,7 +22,7 @@ def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
 
         return DumpRuntime(name, argument)
     if kind == "profile":
-        from workbench.profiles.runtime import ProfileRuntime
+        from workbench.runtimes.profiles.runtime import ProfileRuntime
 
         return ProfileRuntime(name, argument)
     engine, at, place = name.partition("@")

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from flatbuf.dtype import Array
-from workbench.errors import RuntimeFailure
 from workbench.runtimes import worker
 from workbench.runtimes.engines import Package
 from workbench.runtimes.failures import Crash, Refusal, Timeout, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.pipes import Pipes
 from workbench.runtimes.places import Place
+from workbench.support.errors import RuntimeFailure
 
 Message = dict[str, Any]
 

@@ -9,15 +9,15 @@ import numpy as np
 from flatbuf.model import Tensor
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
-from workbench.errors import InputError
+from workbench.inputs.samples.base import Samples
+from workbench.inputs.samples.feed import Feed
+from workbench.inputs.samples.generated import GeneratedSamples
+from workbench.inputs.samples.stored import StoredArray
 from workbench.runtimes.base import About, Job, Runtime, Session
 from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.tapping import identical
-from workbench.samples.base import Samples
-from workbench.samples.feed import Feed
-from workbench.samples.generated import GeneratedSamples
-from workbench.samples.stored import StoredArray
-from workbench.text import listed
+from workbench.support.errors import InputError
+from workbench.support.text import listed
 
 _ABSENT = "the dump does not hold it"
 

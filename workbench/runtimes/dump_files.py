@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flatbuf.model import Graph, Tensor
-from workbench.errors import InputError
-from workbench.samples.delimited import TEXT_SUFFIXES, Spool, open_csv
-from workbench.samples.file_names import is_hidden, natural_order, plain_name
-from workbench.samples.npz import member_name
-from workbench.samples.stored import (
+from workbench.inputs.samples.delimited import TEXT_SUFFIXES, Spool, open_csv
+from workbench.inputs.samples.file_names import is_hidden, natural_order, plain_name
+from workbench.inputs.samples.npz import member_name
+from workbench.inputs.samples.stored import (
     RAW_SUFFIXES,
     StoredArray,
     open_keyed,
@@ -19,7 +18,8 @@ from workbench.samples.stored import (
     open_raw,
     reading,
 )
-from workbench.text import shorten
+from workbench.support.errors import InputError
+from workbench.support.text import shorten
 
 _SUFFIXES = (".npy", *RAW_SUFFIXES, *TEXT_SUFFIXES)
 _INDEX = re.compile(r"(?:tensor[_-]?|t|.*#)?([0-9]{1,9})")

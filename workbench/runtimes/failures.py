@@ -6,7 +6,7 @@ A plain `RuntimeFailure` means that the runtime itself is missing or out of reac
 import signal
 from typing import Self
 
-from workbench.errors import RuntimeFailure
+from workbench.support.errors import RuntimeFailure
 
 
 class ModelFailure(RuntimeFailure):

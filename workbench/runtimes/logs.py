@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.text import printable
+from workbench.support.text import printable
 
 _ROUTINE = re.compile(r"INFO: |VERBOSE: |I\d{4} |WARNING: All log messages before")
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)*", re.MULTILINE)

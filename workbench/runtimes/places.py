@@ -5,12 +5,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from workbench.environments.boards import BOARDS, board_python
-from workbench.environments.pythons import environment_python
-from workbench.environments.remote import remote_python
-from workbench.environments.tools import foreign_environment
-from workbench.errors import RuntimeFailure
 from workbench.runtimes.engines import LITERT, Package
+from workbench.runtimes.environments.boards import BOARDS, board_python
+from workbench.runtimes.environments.pythons import environment_python
+from workbench.runtimes.environments.remote import remote_python
+from workbench.runtimes.environments.tools import foreign_environment
+from workbench.support.errors import RuntimeFailure
 
 _SSH_FAILED = 255
 _NOT_FOUND = 127

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from workbench import __version__
-from workbench.environments.boards import BOARDS
-from workbench.errors import RuntimeFailure
-from workbench.profiles.profile import shipped_names
 from workbench.runtimes.android.runtime import BINARY_VARIABLE
 from workbench.runtimes.client import Client
 from workbench.runtimes.engines import LITERT, PACKAGES, Package
+from workbench.runtimes.environments.boards import BOARDS
 from workbench.runtimes.places import Place, Qemu
+from workbench.runtimes.profiles.profile import shipped_names
+from workbench.support.errors import RuntimeFailure
 
 _START_SECONDS = 120
 

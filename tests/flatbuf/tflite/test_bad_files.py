@@ -16,8 +16,8 @@ from flatbuf.tflite.patch import tapped_content
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from tests.support.generated_schema import everything, make, packed, schema, small_model, unpacked
-from workbench.inspecting import inspect
-from workbench.targets import Target
+from workbench.commands.inspect import inspect
+from workbench.inputs.targets import Target
 
 EVERYTHING = everything()
 

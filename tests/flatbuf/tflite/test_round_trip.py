@@ -20,8 +20,8 @@ from flatbuf.tflite.writer import write_model
 from tests.support.generated_schema import everything, make, meaning, packed, small_model, unpacked
 from tests.support.judging import tensors
 from tests.support.needs import corpus, corpus_files
-from workbench.errors import RuntimeFailure
-from workbench.targets import Target
+from workbench.inputs.targets import Target
+from workbench.support.errors import RuntimeFailure
 
 UNUSUAL = {"bool": True, "float": 0.375, "string": "é", "long": -(1 << 40), "ubyte": 200}
 

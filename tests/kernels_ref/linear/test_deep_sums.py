@@ -6,8 +6,8 @@ import pytest
 from flatbuf.dtype import DType
 from tests.support import judging
 from tests.support.one_operator import fits, nudged
-from workbench.fuzz.layers import Port, fully_connected, layer_model
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.synthetic.layers import Port, fully_connected, layer_model
 
 DEPTH = 16384
 NORMAL = np.random.default_rng(0).normal(size=(8, DEPTH))

@@ -12,9 +12,9 @@ from tests.support import judging
 from tests.support.linear import GEOMETRIES, ports, result
 from tests.support.needs import ROOT
 from tests.support.runtimes import need_runtime
-from workbench.diffing import diff
-from workbench.fuzz.layers import layer_model
-from workbench.targets import Target
+from workbench.commands.diff import diff
+from workbench.inputs.targets import Target
+from workbench.synthetic.layers import layer_model
 
 FAULTS = ROOT / "examples" / "faults"
 SEEDS = range(5)

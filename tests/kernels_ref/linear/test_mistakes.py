@@ -10,7 +10,7 @@ from flatbuf.recipe.compiler import compile_recipe
 from kernels_ref.errors import InvalidOperator, Unsupported
 from tests.support.linear import GEOMETRIES, ports, result
 from tests.support.needs import ROOT
-from workbench.fuzz.layers import layer_model
+from workbench.synthetic.layers import layer_model
 
 
 def compute(geometry, operands):

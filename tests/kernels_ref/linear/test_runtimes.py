@@ -11,7 +11,7 @@ from kernels_ref.executor import Executor
 from tests.support import judging
 from tests.support.needs import ROOT, corpus, corpus_files
 from tests.support.runtimes import need_runtime
-from workbench.fuzz.case import draw_case, generators
+from workbench.synthetic.case import draw_case, generators
 
 OPERATORS = ("conv", "depthwise_conv", "transpose_conv", "fully_connected", "batch_matmul")
 INTEGER = [

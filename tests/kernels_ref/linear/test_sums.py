@@ -11,9 +11,9 @@ from kernels_ref.executor import Executor
 from kernels_ref.layout.windows import Span
 from kernels_ref.linear.worst_case import accumulator_range
 from tests.support.linear import GEOMETRIES, ports, result
-from workbench.fuzz import layers
-from workbench.fuzz.case import draw_case
-from workbench.fuzz.layers import Port, layer_model
+from workbench.synthetic import layers
+from workbench.synthetic.case import draw_case
+from workbench.synthetic.layers import Port, layer_model
 
 OPERATORS = ("conv", "depthwise_conv", "transpose_conv", "fully_connected", "batch_matmul")
 DEPTH = 600

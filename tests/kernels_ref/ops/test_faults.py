@@ -6,7 +6,7 @@ import pytest
 from tests.support import judging
 from tests.support.needs import ROOT
 from tests.support.one_operator import outcome, single
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
 
 IMAGE = (1, 6, 7, 19)
 POOL = {"padding": "SAME", "filter_height": 3, "filter_width": 3}

@@ -7,8 +7,8 @@ from flatbuf.builder import GraphBuilder
 from kernels_ref.layout.windows import Span
 from tests.support import judging
 from tests.support.one_operator import fits, nudged, outcome
-from workbench.fuzz.sketch import with_shapes
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.synthetic.sketch import with_shapes
 
 VOLUME = (2, 6, 7, 8, 3)
 

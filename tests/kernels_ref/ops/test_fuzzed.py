@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import judging
 from tests.support.runtimes import need_runtime
-from workbench.fuzz.case import draw_case, generators
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.synthetic.case import draw_case, generators
 
 MODULES = (".composite", ".movement", ".recurrent", ".reductions")
 NAMES = [

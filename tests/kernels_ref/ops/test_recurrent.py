@@ -10,8 +10,8 @@ from tests.support import judging
 from tests.support.needs import ROOT, corpus
 from tests.support.one_operator import fits, nudged
 from tests.support.runtimes import need_runtime
-from workbench.running import run_batches
-from workbench.scenario import LITERT_PATHS
+from workbench.commands.run import run_batches
+from workbench.inputs.scenario import LITERT_PATHS
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 INTEGER_LSTMS = ("dtln_noise_suppression", "trained_lstm_int8")

@@ -17,12 +17,12 @@ from tests.support import judging
 from tests.support.cli import workbench
 from tests.support.float_models import F32, in_int8, perceptron, samples
 from tests.support.needs import ROOT, corpus
-from workbench.diffing import diff
-from workbench.errors import InputError
+from workbench.commands.diff import diff
+from workbench.inputs.samples.generated import GeneratedSamples
+from workbench.inputs.scenario import Scenario
+from workbench.inputs.targets import Target, load_target
 from workbench.reports import html, markdown
-from workbench.samples.generated import GeneratedSamples
-from workbench.scenario import Scenario
-from workbench.targets import Target, load_target
+from workbench.support.errors import InputError
 
 X = samples()
 MARKDOWN = MarkdownIt().enable("table")

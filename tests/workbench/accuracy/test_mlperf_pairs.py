@@ -14,8 +14,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.support.needs import corpus
-from workbench.diffing import diff
-from workbench.scenario import Scenario
+from workbench.commands.diff import diff
+from workbench.inputs.scenario import Scenario
 
 pytestmark = pytest.mark.slow
 

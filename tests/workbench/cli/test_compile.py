@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.recipes import ADD, compiled_bytes
-from workbench.errors import InputError
-from workbench.targets import load_target
+from workbench.inputs.targets import load_target
+from workbench.support.errors import InputError
 
 MAIN = "Quant_DepthwiseConv2D_I8_000"
 

@@ -8,8 +8,8 @@ import pytest
 from tests.support.judging import tensors
 from tests.support.linting import Q, edited, found, layer, linted
 from tests.support.needs import corpus
+from workbench.inputs.targets import load_target
 from workbench.linting.run import lint
-from workbench.targets import load_target
 
 
 @pytest.mark.parametrize("code", ["FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D"])

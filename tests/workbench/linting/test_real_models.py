@@ -12,13 +12,13 @@ from flatbuf.tflite.options import absent_options
 from tests.support.lint_cases import PAIRS
 from tests.support.linting import edited, layer, linted
 from tests.support.needs import ROOT, corpus
-from workbench.library import named_recipes
+from workbench.inputs.library import named_recipes
+from workbench.inputs.targets import Target, load_target
 from workbench.linting.nnapi.table import ROWS
 from workbench.linting.run import known_faults, lint
 from workbench.linting.terminal import render
 from workbench.reports.json_format import to_json
-from workbench.targets import Target, load_target
-from workbench.text import WIDTH
+from workbench.support.text import WIDTH
 
 # They take particular floats, or only fail on Arm, so that the model alone does not show them.
 UNPREDICTED = {"xnnpack_rsqrt_zero", "xnnpack_sin_range", "neon_weight_minimum"}

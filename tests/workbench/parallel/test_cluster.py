@@ -12,8 +12,8 @@ from tests.support.cluster import loopback_only, running_cluster
 from tests.support.needs import ROOT
 from tests.support.suites import make_project, statuses, suite, write
 from tests.support.troubles import WatchedPython, endless, eventually, is_running, script, stopped
-from workbench.errors import InputError
 from workbench.parallel.pools import open_pool
+from workbench.support.errors import InputError
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 from tests.support.needs import need
 from tests.support.tasks import Errand, overlap
 from tests.support.troubles import is_running
-from workbench.errors import InputError
 from workbench.parallel.local import LocalPool
 from workbench.parallel.task import Lost
+from workbench.support.errors import InputError
 
 
 def outcomes_of(jobs, queues):

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from tests.support import reports
-from workbench.report import ModelInfo, Verdict
 from workbench.reports import csv_format, overlay
+from workbench.reports.report import ModelInfo, Verdict
 
 
 def lines(report):

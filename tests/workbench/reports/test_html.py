@@ -10,9 +10,9 @@ from PIL import Image
 
 from tests.support import reports
 from tests.support.browser import chromium
-from workbench.report import Channel
 from workbench.reports import html
 from workbench.reports.plot_data import plot_data
+from workbench.reports.report import Channel
 
 slow = pytest.mark.slow
 

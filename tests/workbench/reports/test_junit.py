@@ -8,9 +8,9 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from flatbuf.builder import GraphBuilder
 from tests.support import reports
 from tests.support.judging import report as judged
-from workbench.compare.gate import Gate
-from workbench.report import Unloaded
+from workbench.judging.gate import Gate
 from workbench.reports import junit
+from workbench.reports.report import Unloaded
 
 
 def parsed(*results):

@@ -6,8 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support import reports
-from workbench.report import ModelInfo, Unloaded
 from workbench.reports import markdown
+from workbench.reports.report import ModelInfo, Unloaded
 
 
 def tokens(*results):

@@ -7,7 +7,7 @@ import pytest
 from flatbuf.tflite.writer import write_model
 from tests.support import reports
 from tests.support.cli import workbench
-from workbench.blocks import Block
+from workbench.inputs.blocks import Block
 from workbench.reports import terminal
 from workbench.reports.layout import command_lines
 

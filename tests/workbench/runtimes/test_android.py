@@ -24,12 +24,12 @@ from tests.support.troubles import (
     svdf,
     trace_of,
 )
-from workbench.compare.gate import Gate
-from workbench.diffing import diff
-from workbench.errors import RuntimeFailure
+from workbench.commands.diff import diff
+from workbench.inputs.scenario import Scenario
+from workbench.judging.gate import Gate
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.failures import Crash, Refusal, Timeout
-from workbench.scenario import Scenario
+from workbench.support.errors import RuntimeFailure
 
 RECIPE = "Quant_DepthwiseConv2D_I8_000"
 

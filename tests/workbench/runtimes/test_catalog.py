@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.cli import workbench
-from workbench.errors import InputError
 from workbench.runtimes.catalog import open_runtime
+from workbench.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.model import Quant
 from tests.support.cli import workbench
 from tests.support.troubles import chain, saved
-from workbench.diffing import diff
-from workbench.errors import InputError
-from workbench.running import run
-from workbench.scenario import Scenario
+from workbench.commands.diff import diff
+from workbench.commands.run import run
+from workbench.inputs.scenario import Scenario
+from workbench.support.errors import InputError
 
 NAMES = ("in:0", "block/add;1", "block/mul", "out")
 X = np.arange(18, dtype=np.int32).reshape(3, 2, 3)

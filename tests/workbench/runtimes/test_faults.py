@@ -21,10 +21,10 @@ from tests.support.troubles import (
     stopped,
     trace_of,
 )
-from workbench.environments.pythons import environment_python
-from workbench.errors import RuntimeFailure
 from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.environments.pythons import environment_python
 from workbench.runtimes.failures import Crash, Refusal, Timeout
+from workbench.support.errors import RuntimeFailure
 
 # Passes on the worker's first 400 bytes, which end inside its first answer, and then the tail.
 SPOILER = """

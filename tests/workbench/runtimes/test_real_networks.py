@@ -11,8 +11,8 @@ from tests.support.judging import judge
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
 from tests.support.troubles import script
-from workbench.environments.boards import board_python, install_for_board
-from workbench.environments.tools import foreign_environment
+from workbench.runtimes.environments.boards import board_python, install_for_board
+from workbench.runtimes.environments.tools import foreign_environment
 
 pytestmark = pytest.mark.slow
 

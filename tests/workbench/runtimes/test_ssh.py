@@ -22,13 +22,13 @@ from tests.support.troubles import (
     trace_of,
 )
 from tests.support.wheels import write_wheel
-from workbench.diffing import diff
-from workbench.environments.boards import board_python
-from workbench.environments.pythons import environment_python
-from workbench.errors import RuntimeFailure
+from workbench.commands.diff import diff
+from workbench.inputs.scenario import Scenario
 from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.environments.boards import board_python
+from workbench.runtimes.environments.pythons import environment_python
 from workbench.runtimes.failures import Crash, Timeout
-from workbench.scenario import Scenario
+from workbench.support.errors import RuntimeFailure
 
 pytestmark = pytest.mark.slow
 RECIPE = "Quant_DepthwiseConv2D_I8_000"

@@ -5,9 +5,9 @@ import typer
 from workbench.cli import console
 from workbench.cli.destinations import check_not_source, file_or_inside
 from workbench.cli.options import FillerMode, FillersOption, SeedOption, TargetArgument
-from workbench.errors import InputError
-from workbench.files import write_file
-from workbench.text import count
+from workbench.support.errors import InputError
+from workbench.support.files import write_file
+from workbench.support.text import count
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     fillers: FillersOption = FillerMode.auto,
 ) -> None:
     """Compile a recipe to a .tflite file."""
-    from workbench.targets import load_target
+    from workbench.inputs.targets import load_target
 
     loaded = load_target(target, seed=seed, fillers=fillers.value)
     path = file_or_inside(output, f"{loaded.name}.tflite")

@@ -5,9 +5,9 @@ import typer
 
 from workbench.cli import console
 from workbench.cli.destinations import check_not_source, file_or_inside
-from workbench.errors import InputError
-from workbench.library import MODEL_SUFFIXES, RECIPE_FILE
-from workbench.text import count
+from workbench.inputs.library import MODEL_SUFFIXES, RECIPE_FILE
+from workbench.support.errors import InputError
+from workbench.support.text import count
 
 
 def command(
@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Turn a .tflite file into a recipe."""
     from flatbuf.recipe.decompiler import decompile
-    from workbench.decompiling import save_recipe
-    from workbench.targets import load_target, locate
+    from workbench.inputs.recipe_saving import save_recipe
+    from workbench.inputs.targets import load_target, locate
 
     target = load_target(model)
     console.warn(*target.warnings)

@@ -12,7 +12,7 @@ from workbench.cli.options import (
     TimeoutOption,
 )
 from workbench.cli.reporting import BlocksOption, FormOptions, finish
-from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 
 
 def command(
@@ -36,7 +36,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Judge every operand on each runtime, and name its arithmetic."""
-    from workbench.diffing import diff
+    from workbench.commands.diff import diff
 
     for model in filter(None, (target, float_model)):
         check_not_sources(forms.paths, model, scenario)

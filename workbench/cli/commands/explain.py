@@ -14,8 +14,8 @@ from workbench.cli.options import (
     VerboseOption,
 )
 from workbench.cli.reporting import JsonOption
-from workbench.errors import Exit, InputError
-from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+from workbench.support.errors import Exit, InputError
 
 
 def command(
@@ -36,10 +36,10 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Work one element out, step by step, under each rule."""
-    from workbench.explain.explanation import explain
-    from workbench.explain.paper import render
-    from workbench.files import write_file
+    from workbench.commands.explain.explanation import explain
+    from workbench.commands.explain.paper import render
     from workbench.reports.json_format import to_json
+    from workbench.support.files import write_file
 
     check_not_sources([json] if json else [], target, scenario)
     explanation = explain(

@@ -12,8 +12,8 @@ from workbench.cli.options import (
     TargetArgument,
     TimeoutOption,
 )
-from workbench.scenario import DEFAULT_TIMEOUT
-from workbench.text import count, dimensions, table, wrap
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
+from workbench.support.text import count, dimensions, table, wrap
 
 
 def command(
@@ -38,7 +38,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Write a small reproducer of one operator, for a bug report."""
-    from workbench.extract.extraction import extract
+    from workbench.reduce.extraction import extract
     from workbench.reports.wording import finding
 
     done = extract(

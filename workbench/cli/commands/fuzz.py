@@ -13,8 +13,8 @@ from workbench.cli.options import (
     VerboseOption,
 )
 from workbench.cli.reporting import JsonOption
-from workbench.errors import Exit, RuntimeFailure
-from workbench.text import count
+from workbench.support.errors import Exit, RuntimeFailure
+from workbench.support.text import count
 
 
 def command(
@@ -40,10 +40,10 @@ def command(
     timeout: TimeoutOption = 60.0,
 ) -> None:
     """Search a runtime for differences that no rule explains."""
-    from workbench.files import write_file
-    from workbench.fuzz.campaign import fuzz
-    from workbench.fuzz.summary import render
+    from workbench.commands.fuzz.campaign import fuzz
+    from workbench.commands.fuzz.summary import render
     from workbench.reports.json_format import to_json
+    from workbench.support.files import write_file
 
     with console.progress("cases") as progress:
         campaign = fuzz(

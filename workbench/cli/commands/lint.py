@@ -34,11 +34,11 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Find the faults that are visible without running a model."""
-    from workbench.files import write_file
+    from workbench.inputs.targets import load_target, locate
     from workbench.linting.run import lint
     from workbench.linting.terminal import render
     from workbench.reports.json_format import to_json
-    from workbench.targets import load_target, locate
+    from workbench.support.files import write_file
 
     loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
     if json:

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.library import named_recipes, summary
-from workbench.text import WIDTH, shorten
+from workbench.inputs.library import named_recipes, summary
+from workbench.support.text import WIDTH, shorten
 
 
 def command(

@@ -20,11 +20,11 @@ def command(
     timeout: TimeoutOption = 60.0,
 ) -> None:
     """Learn a runtime's arithmetic, so that profile:FILE can predict it."""
-    from workbench.files import write_file
-    from workbench.profiles.probing import probe
-    from workbench.profiles.profile import profile_text
-    from workbench.profiles.table import render
+    from workbench.commands.probe.probing import probe
+    from workbench.commands.probe.table import render
     from workbench.runtimes.catalog import open_runtime
+    from workbench.runtimes.profiles.profile import profile_text
+    from workbench.support.files import write_file
 
     with open_runtime(runtime, timeout=timeout) as opened, console.progress("series") as progress:
         profile = probe(opened, only or (), progress)

@@ -7,11 +7,11 @@ import typer
 from workbench.cli import console
 from workbench.cli.destinations import check_not_source, check_not_sources
 from workbench.cli.options import ScenarioOptions, TimeoutOption
-from workbench.scenario import DEFAULT_TIMEOUT, Scenario
-from workbench.text import count, percent, wrap
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
+from workbench.support.text import count, percent, wrap
 
 if TYPE_CHECKING:
-    from workbench.quantize.quantization import Quantized
+    from workbench.commands.quantize.quantization import Quantized
 
 
 def command(
@@ -46,9 +46,9 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Quantize a float model, calibrating on the samples."""
-    from workbench.decompiling import save_recipe
-    from workbench.files import write_file
-    from workbench.quantize.quantization import quantize
+    from workbench.commands.quantize.quantization import quantize
+    from workbench.inputs.recipe_saving import save_recipe
+    from workbench.support.files import write_file
 
     check_not_sources([output], target, scenario)
     result = quantize(target, scheme, scenario, overrides=overrides or (), timeout=timeout)
@@ -66,8 +66,8 @@ def command(
 
 
 def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]:
-    from workbench.quantize.conversion import needs_converting
-    from workbench.quantize.tally import by_scheme
+    from workbench.commands.quantize.conversion import needs_converting
+    from workbench.commands.quantize.tally import by_scheme
     from workbench.reports.layout import command_lines
 
     size, before = len(result.target.content), len(result.source.content)

@@ -12,9 +12,9 @@ from workbench.cli.options import (
     TimeoutOption,
 )
 from workbench.cli.reporting import BlocksOption
-from workbench.errors import Exit
-from workbench.scenario import DEFAULT_TIMEOUT
-from workbench.text import count
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
+from workbench.support.errors import Exit
+from workbench.support.text import count
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Record goldens: the model, samples, every operand and a receipt."""
-    from workbench.goldens.recording import record
+    from workbench.commands.goldens.recording import record
     from workbench.reports.wording import finding, operator
 
     with console.progress("samples") as progress:

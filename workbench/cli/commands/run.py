@@ -6,8 +6,8 @@ import typer
 from workbench.cli import console
 from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import RuntimeOption, ScenarioOptions, TargetArgument, TimeoutOption
-from workbench.scenario import DEFAULT_TIMEOUT
-from workbench.text import count
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
+from workbench.support.text import count
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Run a model on one runtime and save its outputs."""
-    from workbench.running import run_to_file
+    from workbench.commands.run import run_to_file
 
     check_not_sources([output], target, scenario)
     with console.progress("samples") as progress:

@@ -1,5 +1,5 @@
 from workbench.cli import console
-from workbench.text import wrap
+from workbench.support.text import wrap
 
 
 def command() -> None:

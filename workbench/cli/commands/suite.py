@@ -16,11 +16,11 @@ from workbench.cli.options import (
     VerboseOption,
 )
 from workbench.cli.reporting import Forms, JsonOption, JunitOption, MarkdownOption, write_forms
-from workbench.errors import Exit
-from workbench.scenario import DEFAULT_TIMEOUT
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
+from workbench.support.errors import Exit
 
 if TYPE_CHECKING:
-    from workbench.suites.result import SuiteReport
+    from workbench.commands.suite.result import SuiteReport
 
 _ERRORS_REPEATED = 4
 
@@ -58,9 +58,9 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Judge many targets on many runtimes, and show a matrix."""
+    from workbench.commands.suite.config import Settings, find_config, read_config
+    from workbench.commands.suite.plan import plan_suite
     from workbench.parallel.pools import open_pool
-    from workbench.suites.config import Settings, find_config, read_config
-    from workbench.suites.plan import plan_suite
 
     forms = Forms(verbose=verbose, json=json, junit=junit, markdown=markdown)
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
@@ -72,7 +72,7 @@ def command(
         check_not_sources(forms.paths, entry.target, entry.scenario)
     pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
     with closing(pool), console.progress("jobs") as progress:
-        from workbench.suites.running import run_suite  # It loads while the pool starts.
+        from workbench.commands.suite.running import run_suite
 
         suite = run_suite(plan, pool, state=state, resume=resume, progress=progress)
     _finish(suite, forms)
@@ -85,9 +85,9 @@ def _typed(context: typer.Context, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _finish(suite: "SuiteReport", forms: Forms) -> NoReturn:
+    from workbench.commands.suite import matrix
     from workbench.reports import junit, markdown
     from workbench.reports.json_format import to_json
-    from workbench.suites import matrix
 
     problems = write_forms(
         {

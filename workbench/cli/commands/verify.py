@@ -6,7 +6,7 @@ import typer
 from workbench.cli import console
 from workbench.cli.options import GateOptions, RuntimesOption, TimeoutOption
 from workbench.cli.reporting import FormOptions, finish
-from workbench.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Check the goldens' hashes, and replay them on each runtime."""
-    from workbench.goldens.verifying import EVERY_BLOCK, verify
+    from workbench.commands.goldens.verifying import EVERY_BLOCK, verify
 
     with console.progress("samples") as progress:
         report = verify(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.model import Graph
+from workbench.inputs.movement import carried_inputs
 from workbench.linting.layers import Layer, specialized
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node, Value
-from workbench.movement import carried_inputs
-from workbench.text import count
+from workbench.support.text import count
 
 # An input counts as crushed when it keeps less than this share of the output's steps.
 _CRUSHED = 1 / 16

@@ -9,7 +9,7 @@ from workbench.linting.report import Severity
 from workbench.linting.rules.accumulators import exceeds
 from workbench.linting.sites import Node
 from workbench.linting.wording import power
-from workbench.text import dimensions
+from workbench.support.text import dimensions
 
 
 @rule(

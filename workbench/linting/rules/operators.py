@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from flatbuf.dtype import DType
 from kernels_ref.registry import QUANTIZED
+from workbench.inputs.movement import CARRIED, carried_inputs, carried_outputs
 from workbench.linting.layers import LAYER_CODES, Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node, Value
 from workbench.linting.wording import grid
-from workbench.movement import CARRIED, carried_inputs, carried_outputs
 
 _RESCALING = (
     *LAYER_CODES,

@@ -11,7 +11,7 @@ from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Value
 from workbench.linting.wording import in_channels
-from workbench.text import count, dimensions
+from workbench.support.text import count, dimensions
 
 
 @rule(

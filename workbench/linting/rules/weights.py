@@ -10,7 +10,7 @@ from workbench.linting.layers import LAYER_CODES, Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.wording import in_channels
-from workbench.text import count
+from workbench.support.text import count
 
 # BATCH_MATMUL treats both inputs as activations.
 _WEIGHTED = tuple(code for code in LAYER_CODES if code != "BATCH_MATMUL")

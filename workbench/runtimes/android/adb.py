@@ -7,11 +7,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from workbench.environments.tools import foreign_environment
-from workbench.errors import InputError, RuntimeFailure
+from workbench.runtimes.environments.tools import foreign_environment
 from workbench.runtimes.failures import Timeout
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.pipes import Pipes
+from workbench.support.errors import InputError, RuntimeFailure
 
 _SERIAL = re.compile(r"[A-Za-z0-9_\[][A-Za-z0-9_.:%\[\]-]*")
 _MARK = "workbench:"

@@ -14,13 +14,13 @@ from flatbuf.model import Graph
 from flatbuf.tflite.buffers import pack, stored_size, unpack
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
-from workbench.errors import RuntimeFailure
 from workbench.runtimes.android import benchmark
 from workbench.runtimes.android.adb import Device
 from workbench.runtimes.base import About, Job, Runtime, Session
 from workbench.runtimes.failures import Crash, Refusal, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.tapping import looked_into, tapped_copy
+from workbench.support.errors import RuntimeFailure
 
 BINARY_VARIABLE = "WORKBENCH_BENCHMARK_MODEL"
 

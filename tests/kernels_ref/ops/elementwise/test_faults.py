@@ -10,8 +10,8 @@ from tests.support import judging
 from tests.support.elementwise import case, every, outcome
 from tests.support.needs import ROOT
 from tests.support.runtimes import need_runtime
-from workbench.compare.rule_search import RuleSearch
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.judging.rule_search import RuleSearch
 
 FAULTS = ROOT / "examples" / "faults"
 AFFECTED = {

@@ -6,7 +6,7 @@ import pytest
 from kernels_ref.ops.elementwise.functions import FUNCTIONS
 from tests.support import judging
 from tests.support.elementwise import case
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
 
 RNG = np.random.default_rng(0)
 # XNNPACK's EXP is at fault just before it overflows, and its SIN and COS past 10^5.

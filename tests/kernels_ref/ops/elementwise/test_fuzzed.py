@@ -4,10 +4,10 @@ import pytest
 
 from tests.support import judging
 from tests.support.runtimes import need_runtime
-from workbench.fuzz.case import generators
-from workbench.fuzz.trial import CaseId, try_case
+from workbench.commands.fuzz.trial import CaseId, try_case
+from workbench.inputs.scenario import LITERT_PATHS
 from workbench.linting.run import known_faults
-from workbench.scenario import LITERT_PATHS
+from workbench.synthetic.case import generators
 
 OWN = [name for name, (draw, _) in generators().items() if ".elementwise." in draw.__module__]
 ARM = ["litert-builtin@qemu:pi4", "litert@qemu:pi5"]

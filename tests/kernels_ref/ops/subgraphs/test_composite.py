@@ -12,8 +12,8 @@ from tests.support import judging
 from tests.support.layers import replay_of
 from tests.support.needs import corpus
 from tests.support.one_operator import fits, nudged, outcome, single
-from workbench.compare.comparison import compare
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
+from workbench.judging.comparison import compare
 
 SHAPE = (8, 16)
 

@@ -8,7 +8,7 @@ from flatbuf.model import ABSENT, Model, Quant
 from kernels_ref.ops.subgraphs import calls
 from tests.support import judging
 from tests.support.one_operator import fits, nudged
-from workbench.scenario import LITERT_PATHS
+from workbench.inputs.scenario import LITERT_PATHS
 
 SHAPE = (2, 16)
 STEPS = np.random.default_rng(0).integers(-127, 128, (16, 16))

@@ -1,0 +1,95 @@
+import tracemalloc
+
+import pytest
+
+from flatbuf.dtype import DType
+from flatbuf.errors import InputError
+from flatbuf.model import Tensor
+from workbench.inputs.samples.delimited import open_csv
+
+EXPECTED = [[1.5, -2, 3], [4, 5, 0.25]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, shape=(3,), encoding="utf-8"):
+        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+        stored = open_csv(tmp_path / "a.csv", Tensor("x", DType.FLOAT32, shape))
+        return stored.rows(0, stored.shape[0])
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,-2,3\n4,5,0.25",
+        "1.5,-2,3,4,5,2.5e-1,\n",
+        "1.5\n-2\n3\n\n4\n5\n.25\n",
+        "a,b,c\r\n1.5, -2, 3\r\n,,\r\n4, +5, 0.25\r\n",
+        "My samples\n\na;b;c\r1,5;-2;3\r4;5;0,25\r",
+        "sep=;\n1.5;\u22122;3\n4;5;\u00a00.25",
+        "1.5\t-2\t3\n# a comment\n4\t5\t0.25",
+        "  1.5 -2  3\n  4.0  5  0.25",
+        '"a, in volts","b","c"\n"1,5","-2","3"\n"4","5","0,25"',
+        ",0,1,2\n0,1.5,-2,3\n1,4,5,0.25",
+        "```csv\n1.5,-2,3\n4,5,0.25\n```",
+        "0,1,2\n1.5,-2,3\n4,5,0.25",
+    ],
+)
+def test_dialects_give_the_same_samples(read, text):
+    assert read(text).tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+def test_encodings_give_the_same_samples(read, encoding):
+    assert read("é,b,c\n1.5,-2,3\n4,5,0.25", encoding=encoding).tolist() == EXPECTED
+
+
+def test_integers_stay_integers_and_one_sample_may_be_wrapped(read):
+    values = read("0,1,2,3,\n4,5", (2, 3))
+    assert (values.dtype, values.tolist()) == ("i8", [[[0, 1, 2], [3, 4, 5]]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b,c\n1,2,3\n4,x,6", ':3: value 2, "x", is not a number'),
+        ("1,x,3\n4,5,6", ':1: value 2, "x"'),
+        ("1,,3", "value 2 is empty"),
+        ("1,2,3\n4,5\n6", ":2: this line has 2 values, but line 1 has 3"),
+        ("7,1,2,3\n8,1,2,3\n9,1,2,3", "column of labels"),
+        ("1,5\n2,5\n3,5", "decimal points, not commas"),
+        ("1,234;2;3", "thousands separator"),
+        ("1,5;1.000;3", "thousands separator"),
+        ("1.500;2;3", "thousands separator"),
+        ("#DIV/0!,2,3\n4,5,6", "is not a number"),
+        ("#N/A\n1\n2\n3", "is not a number"),
+        ("9007199254740993,1,2", "lose digits"),
+        ("0x01,0x02,0x03\n1,2,3", '"0x01", is not a number'),
+        ("1.5f\n1\n2\n3", '"1.5f", is not a number'),
+        ("a,b,c\n", "no line of numbers"),
+    ],
+)
+def test_what_could_be_misread_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("{}.5", ","), ("{}.5", "  "), ('"{},5"', ",")])
+def test_a_long_line_is_read_in_a_few_times_its_size(read, cell, mark):
+    count = 100_000
+    text = mark.join(cell.format(index % 97) for index in range(count))
+    tracemalloc.start()
+    values = read(text, (count,))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values.tolist() == [[index % 97 + 0.5 for index in range(count)]]
+    assert peak < 60 * count  # A string for each cell takes that much alone.
+    with pytest.raises(InputError, match=f'value {count + 1}, "x"'):
+        read(f"{text}{mark}x", (count,))
+
+
+def test_a_row_of_0_1_2_below_a_header_is_a_sample(read):
+    assert read("a,b,c\n0,1,2\n4,5,0.25").tolist() == [[0, 1, 2], [4, 5, 0.25]]
+    assert read("My samples\n0,1,2\n4,5,0.25").tolist() == [[4, 5, 0.25]]

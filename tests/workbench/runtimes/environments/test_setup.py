@@ -1,0 +1,37 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.cli import workbench
+from tests.support.troubles import script
+from tests.support.wheels import write_wheel
+from workbench.runtimes.environments.pythons import ENVIRONMENTS, environment_python
+
+
+def test_an_unknown_name_is_bad_usage():
+    assert 'Did you mean "qemu:pi' in workbench("setup", "qemu:pi3", expect=2).stderr
+    assert "not a host name" in workbench("setup", "ssh:-V", expect=2).stderr
+
+
+def test_a_board_says_what_to_install(tmp_path):
+    bare = {"PATH": str(tmp_path / "bin"), "WORKBENCH_CACHE": str(tmp_path / "cache")}
+    assert "qemu-user-static" in workbench("setup", "qemu:pi4", env=bare, expect=3).stderr
+    script(tmp_path / "bin/qemu-aarch64-static", "exit 1")
+    assert "no apt-get" in workbench("setup", "qemu:pi4", env=bare, expect=3).stderr
+    assert not (tmp_path / "cache/aarch64").exists()
+
+
+@pytest.mark.slow
+def test_an_environment_is_built_by_the_real_pip_whole_or_not_at_all(tmp_path, monkeypatch):
+    cache, wheels, module = tmp_path / "my cache", tmp_path / "wheels", ENVIRONMENTS["micro"].module
+    monkeypatch.setenv("WORKBENCH_CACHE", str(cache))
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels), "PIP_CONFIG_FILE": os.devnull}
+    write_wheel(wheels, "tflite-micro", module, "raise ImportError('wrong libc')", "0.dev1")
+    assert "wrong libc" in workbench("setup", "micro", env=offline, expect=3).stderr
+    assert not (cache / "micro").exists()
+    write_wheel(wheels, "tflite-micro", module, "print('imported')", "0.dev2")
+    assert "Installing" in workbench("setup", "micro", env=offline).stderr
+    assert workbench("setup", "micro", env=offline).stderr == ""
+    printed = subprocess.check_output([environment_python("micro"), "-c", f"import {module}"])
+    assert printed == b"imported\n"

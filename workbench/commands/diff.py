@@ -1,0 +1,59 @@
+"""`workbench diff`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from workbench.inputs.blocks import Grouping, find_blocks
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
+from workbench.inputs.targets import TargetLike, load_target
+from workbench.inputs.workload import prepare
+from workbench.judging.comparison import compare
+from workbench.judging.gate import Gate
+from workbench.judging.second_opinion import second_opinion
+from workbench.reports.report import Report
+from workbench.runtimes.catalog import open_runtime
+from workbench.support.errors import InputError, RuntimeFailure
+
+
+def diff(
+    target: TargetLike,
+    runtimes: str | Sequence[str] = LITERT_PATHS,
+    scenario: Scenario | None = None,
+    gate: Gate | None = None,
+    *,
+    against: str | None = None,
+    float_model: TargetLike | None = None,
+    blocks: Grouping = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Report:
+    """Judge every operand of `target` on each runtime, and name the arithmetic that it used.
+
+    With `float_model`, the report also says what quantization cost, and where.
+    Raises `InputError` for a bad file or argument. A runtime's failure is part of the report.
+    """
+    names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
+    if not names:
+        raise InputError("Name at least one runtime.")
+    with ExitStack() as stack:
+        opened = [
+            stack.enter_context(open_runtime(name, timeout=timeout))
+            for name in (*names, *([against] if against else []))
+        ]
+        workload = prepare(target, scenario or Scenario(), opened)
+        grouped = find_blocks(workload.job.graph, blocks, workload.target.recipe)
+        if float_model is not None:
+            from workbench.accuracy.assessment import with_accuracy
+            from workbench.accuracy.twins import make_twins
+
+            twins = make_twins(workload, load_target(float_model))
+        baseline = opened.pop() if against else None
+        failures: list[RuntimeFailure] = []
+        report = compare(
+            workload, opened, gate, against=baseline, progress=progress, on_failure=failures.append
+        )
+        if not report.completed_runs and (opinion := second_opinion(workload, failures[0])):
+            report = replace(report, warnings=[*report.warnings, opinion])
+        report = replace(report, blocks=grouped)
+    return report if float_model is None else with_accuracy(report, twins, progress)

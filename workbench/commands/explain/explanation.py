@@ -1,0 +1,98 @@
+"""One element's working, beside what each runtime returned for it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from flatbuf.dtype import Shape
+from workbench.commands.explain.working import Number, Working, number, work
+from workbench.inputs.scenario import DEFAULT_SAMPLES, DEFAULT_TIMEOUT, Scenario
+from workbench.inputs.targets import TargetLike
+from workbench.inputs.workload import prepare
+from workbench.judging.lane import Lane
+from workbench.judging.run_judge import same_values
+from workbench.judging.witness import Moment, Testimony, watch
+from workbench.runtimes.catalog import open_runtime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Returned:
+    runtime: str
+    status: str
+    message: str | None = None
+    value: Number | None = None
+    same_inputs: bool = True
+    """Whether this run gave the operator the inputs that the working starts from."""
+    verdict: str | None = None
+    """On the whole operand over all samples, as `diff` gives it; so are the rest."""
+    rules: list[str] = field(default_factory=list)
+    cause: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Working):
+    schema: int = 1
+    operand: str
+    op: str
+    op_index: int
+    sample: int
+    index: list[int]
+    inputs_from: str
+    runs: list[Returned]
+    warnings: list[str]
+
+
+def explain(
+    target: TargetLike,
+    operand: str,
+    runtimes: Sequence[str],
+    scenario: Scenario,
+    *,
+    sample: int | None = None,
+    index: Shape | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Explanation:
+    """Without `index`, it takes the worst element on any of the runtimes."""
+    if index is not None:
+        sample = sample or 0
+    if sample and scenario.samples is None and not scenario.inputs:
+        scenario = replace(scenario, samples=max(DEFAULT_SAMPLES, sample + 1))
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_runtime(name, timeout=timeout)) for name in runtimes]
+        workload = prepare(target, scenario, opened)
+        testimony = source = watch(workload, operand, opened, sample, index)
+        if all(lane.failure for lane in testimony.lanes):
+            source = watch(workload, operand, [open_runtime("ref")], sample, index)
+    moment, step = source.require_moment(), testimony.step
+    doubts = (text for lane in testimony.lanes for text in lane.about.warnings)
+    return Explanation(
+        **vars(work(step, moment.values, testimony.operand, moment.index)),
+        operand=step.graph.keys[testimony.operand],
+        op=step.op.code,
+        op_index=step.index,
+        sample=moment.sample,
+        index=list(moment.index),
+        inputs_from=moment.lane.name,
+        runs=[_returned(lane, testimony, moment) for lane in testimony.lanes],
+        warnings=list(dict.fromkeys([*workload.warnings, *doubts])),
+    )
+
+
+def _returned(lane: Lane, testimony: Testimony, moment: Moment) -> Returned:
+    if lane.failure:
+        return Returned(runtime=lane.name, status="failed", message=str(lane.failure))
+    seen, ruling = moment.seen[lane.name], lane.judge.ruling(testimony.operand)
+    values = seen.get(testimony.operand)
+    return Returned(
+        runtime=lane.name,
+        status="ok",
+        value=number(values[0, *moment.index])
+        if values is not None and values.shape[1:] == moment.shape
+        else None,
+        same_inputs=same_values(testimony.step.needs, seen, moment.values),
+        verdict=ruling.verdict,
+        rules=[fit.name for fit in ruling.fits],
+        cause=ruling.cause,
+        reason=ruling.reason,
+    )

@@ -1,0 +1,67 @@
+"""Goldens on disk, as the samples of a replay and as the run to compare it against."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from flatbuf.dtype import Array
+from flatbuf.model import Graph
+from kernels_ref.executor import Trace
+from kernels_ref.step import Values
+from workbench.commands.goldens.receipt import Receipt
+from workbench.commands.goldens.shards import ShardReader
+from workbench.inputs.samples.base import Samples
+from workbench.reports.report import GOLDENS
+from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.support.errors import InputError
+
+Origins = Mapping[int, int]
+"""From a tensor's index in the graph that is replayed to its index in the recorded one."""
+
+
+@dataclass(frozen=True)
+class Goldens:
+    """The recorded tensors, in the numbering of the whole graph or of one block."""
+
+    receipt: Receipt
+    reader: ShardReader
+    origins: Origins
+
+    def read(self, indices: Iterable[int], start: int, stop: int) -> dict[int, Array]:
+        origins = {index: self.origins[index] for index in indices}
+        found = self.reader.read(origins.values(), start, stop)
+        return {index: found[origin] for index, origin in origins.items() if origin in found}
+
+
+class GoldenSamples(Samples):
+    def __init__(self, goldens: Goldens, graph: Graph) -> None:
+        self.count, self.seed = goldens.receipt.samples, goldens.receipt.seed
+        self._goldens, self._graph = goldens, graph
+
+    def read(self, start: int, stop: int) -> Values:
+        values = self._goldens.read(self._graph.inputs, start, stop)
+        for index in set(self._graph.inputs) - values.keys():
+            name = self._graph.tensors[index].name
+            raise InputError(f'"{name}" was not recorded, so nothing can start from it.')
+        return values
+
+
+class GoldenRuntime(Runtime):
+    name = GOLDENS
+
+    def __init__(self, goldens: Goldens) -> None:
+        self._goldens = goldens
+
+    def open(self, job: Job) -> Session:
+        return _GoldenSession(self._goldens, [*job.wanted, *job.variables])
+
+
+class _GoldenSession(Session):
+    def __init__(self, goldens: Goldens, wanted: list[int]) -> None:
+        receipt = goldens.receipt
+        self.about = About(f"{receipt.runtime} {receipt.versions.get('runtime', '')}", receipt.cpu)
+        self._goldens, self._wanted, self._done = goldens, wanted, 0
+
+    def run(self, inputs: Values, samples: int) -> Trace:
+        start, self._done = self._done, self._done + samples
+        values = self._goldens.read(self._wanted, start, self._done)
+        return Trace(values, {i: "it was not recorded" for i in self._wanted if i not in values})

@@ -1,0 +1,1 @@
+"""`workbench probe`: learning a runtime's arithmetic, as a profile."""

@@ -1,0 +1,63 @@
+"""What each operator really got. The quantizer passes over what it cannot do in silence."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from flatbuf.model import Model
+from workbench.commands.quantize.labels import place_of
+from workbench.commands.quantize.plan import Plan
+from workbench.commands.quantize.schemes import Scheme, scheme_of
+from workbench.support.text import count
+
+_INDICES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """Of one operator of the float model."""
+
+    subgraph: int
+    op_index: int
+    op: str
+    asked: Scheme
+    got: Scheme
+
+
+def treatments(original: Model, quantized: Model, plan: Plan) -> Iterator[Treatment]:
+    """`quantized` still has labels for names."""
+    for graph in quantized.graphs:
+        for op in graph.ops:
+            place = place_of(graph.tensors[op.outputs[0]].name) if op.outputs else None
+            if place is None or (got := scheme_of(graph, op)) is None:
+                continue
+            source = original.graphs[place[0]]
+            if (index := source.producers.get(place[1])) is not None:
+                asked = plan.asks(place).for_operator(source, source.ops[index])
+                yield Treatment(place[0], index, op.label, asked, got)
+
+
+def by_scheme(treated: Sequence[Treatment]) -> dict[str, str]:
+    """Each scheme that occurs, with a list of its operators."""
+    kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for each in treated:
+        kinds[each.got.name][each.op] += 1
+    return {
+        name: ", ".join(f"{number} {op}" for op, number in ops.most_common())
+        for name, ops in sorted(kinds.items(), key=lambda item: -item[1].total())
+    }
+
+
+def shortfalls(treated: Sequence[Treatment]) -> Iterator[str]:
+    groups: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for each in treated:
+        if each.got is not each.asked:
+            where = f"{each.op_index} of subgraph {each.subgraph}" if each.subgraph else None
+            groups[each.op, each.asked.name, each.got.name].append(where or str(each.op_index))
+    for (op, asked, got), indices in groups.items():
+        shown = ", ".join(indices[:_INDICES_SHOWN]) + ", ..." * (len(indices) > _INDICES_SHOWN)
+        outcome = "unquantized, in float" if got == "float" else f"in {got}"
+        yield (
+            f"The quantizer left {count(len(indices), f'{op} operator')} ({shown}) {outcome}: "
+            f"it did not apply {asked} there."
+        )

@@ -1,0 +1,114 @@
+"""A suite's task: one target on the runtimes of one place."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from workbench import __version__
+from workbench.commands.suite.plan import Entry
+from workbench.inputs.blocks import Block, find_blocks
+from workbench.inputs.samples.arrays import ArraySamples
+from workbench.inputs.workload import Workload, prepare
+from workbench.parallel.pools import reads_files
+from workbench.parallel.rack import Rack
+from workbench.reports.json_format import to_json
+from workbench.reports.report import Report, Run
+from workbench.runtimes.base import About
+from workbench.support.errors import InputError
+
+MAX_TRAVELLING_BYTES = 256 << 20
+
+_RECORD_SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Checked:
+    report: Report
+    record: str | None = None
+    """What to keep for `--resume`, if it passed."""
+    is_reused: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    entry: Entry
+    runtimes: tuple[str, ...]
+    earlier: bytes | None = None
+    """The record of the last run, to reuse if it still holds."""
+    loaded: tuple[Workload, list[Block]] | None = None
+
+    @property
+    def reads_files(self) -> bool:
+        return any(map(reads_files, self.runtimes))
+
+    def packed(self) -> Self:
+        workload, blocks = self._load(None)
+        if self.entry.scenario.files:
+            workload = replace(workload, samples=_in_memory(workload))
+        return replace(self, loaded=(workload, blocks))
+
+    def run(self, rack: Rack) -> Checked:
+        workload, blocks = self.loaded or self._load(rack)
+        # Such a runtime has no version that would tell when its files change.
+        fingerprint = None if self.reads_files else self._fingerprint(workload, blocks)
+        earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
+        if earlier and all(_same(run, rack.about(run.runtime, workload)) for run in earlier.runs):
+            return Checked(earlier, is_reused=True)
+        report = replace(rack.compare(workload, self.runtimes, self.entry.gate), blocks=blocks)
+        if not (report.passed and fingerprint):
+            return Checked(report)
+        record = {"schema": _RECORD_SCHEMA, "fingerprint": fingerprint, "report": report}
+        return Checked(report, to_json(record))
+
+    def _load(self, rack: Rack | None) -> tuple[Workload, list[Block]]:
+        runtimes = [rack.runtime(name) for name in self.runtimes] if rack else []
+        workload = prepare(self.entry.target, self.entry.scenario, runtimes)
+        target = replace(workload.target, name=self.entry.name)
+        return replace(workload, target=target), find_blocks(
+            workload.job.graph, None, target.recipe
+        )
+
+    def _fingerprint(self, workload: Workload, blocks: list[Block]) -> str:
+        """Of all that decides the report, but for the runtimes' versions."""
+        target = workload.target
+        facts = [__version__, target.sha256, target.notes, workload.warnings, blocks]
+        options = replace(self.entry, runtimes=self.runtimes)
+        digest = hashlib.sha256(to_json([*facts, options]).encode())
+        for inputs, _ in workload.batches():
+            for values in inputs.values():
+                # An array of strings holds only their addresses.
+                is_text = values.dtype.hasobject
+                digest.update(repr(values.tolist()).encode() if is_text else values.tobytes())
+        return digest.hexdigest()
+
+
+def _recorded(record: bytes, fingerprint: str) -> Report | None:
+    """A record that is damaged, or from another release, only costs running the job again."""
+    from workbench.reports.saved import decode_report
+
+    try:
+        document = json.loads(record)
+        if (document["schema"], document["fingerprint"]) != (_RECORD_SCHEMA, fingerprint):
+            return None
+        report = decode_report(document["report"], Path())
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError):
+        return None
+    return report if report.passed else None
+
+
+def _same(run: Run, about: About | None) -> bool:
+    then = run.version, run.machine, run.details
+    return about is not None and then == (about.version, about.machine, dict(about.details))
+
+
+def _in_memory(workload: Workload) -> ArraySamples:
+    samples = workload.samples
+    size = samples.count * sum(values.nbytes for values in samples.read(0, 1).values())
+    if size > MAX_TRAVELLING_BYTES:
+        raise InputError(
+            f"{workload.target.spelling}: its samples take {size >> 20:,} MiB, and a job can carry "
+            f"{MAX_TRAVELLING_BYTES >> 20} MiB to a cluster. Take fewer with --samples."
+        )
+    return ArraySamples(samples.read(0, samples.count), samples.notes)

@@ -1,0 +1,160 @@
+"""A suite's settings, from workbench.toml or the [tool.workbench] table of pyproject.toml."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from workbench.inputs.scenario import LITERT_PATHS, Fillers, Scenario
+from workbench.judging.gate import Gate, Requirement
+from workbench.support.documents import Decoder
+from workbench.support.errors import InputError
+
+SCHEMA_VERSION = 1
+FILE_NAMES = ("workbench.toml", "pyproject.toml")
+
+_MAX_BYTES = 1 << 20
+_RUNTIME_WITH_PATH = re.compile(r"(dump:|profile:|[^@]*@venv:)(.+)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The fields of `Scenario` and `Gate`, and the runtimes. None leaves one as it was."""
+
+    runtimes: list[str] | None = None
+    samples: int | None = None
+    seed: int | None = None
+    inputs: list[str] | None = None
+    image_scale: str | None = None
+    resize_images: bool | None = None
+    sequence: bool | None = None
+    signature: str | None = None
+    shapes: dict[str, list[int]] | None = None
+    fillers: Fillers | None = None
+    require: Requirement | None = None
+    allow_unchecked: bool | None = None
+    tolerances: list[str] | None = None
+
+    def over(self, other: "Settings") -> "Settings":
+        return Settings(**other._given(Settings) | self._given(Settings))
+
+    @property
+    def runtime_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.runtimes or LITERT_PATHS))
+
+    @property
+    def scenario(self) -> Scenario:
+        return Scenario(**self._given(Scenario))
+
+    @property
+    def gate(self) -> Gate:
+        return Gate(**self._given(Gate))
+
+    def rebased(self, folder: Path) -> Self:
+        """With its paths, which start from `folder`, made to start from the current folder."""
+        return replace(
+            self,
+            inputs=self.inputs and [_rebased_input(text, folder) for text in self.inputs],
+            runtimes=self.runtimes and [_rebased_runtime(name, folder) for name in self.runtimes],
+        )
+
+    def _given(self, kind: Any) -> dict[str, Any]:
+        values = {known.name: getattr(self, known.name) for known in fields(kind)}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Override(Settings):
+    targets: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Document(Settings):
+    schema: int = SCHEMA_VERSION
+    targets: list[str] = field(default_factory=list)
+    overrides: list[Override] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path = Path(FILE_NAMES[0])
+    """Its patterns start from this file's folder."""
+    targets: list[str] = field(default_factory=list)
+    settings: Settings = field(default_factory=Settings)
+    overrides: list[Override] = field(default_factory=list)
+
+
+def find_config(folder: Path = Path()) -> Config:
+    """The first of the folder's files that configures a suite, or else the defaults."""
+    for path in (folder / name for name in FILE_NAMES):
+        if path.exists() and (table := _table(path)) is not None:
+            return _decode(table, path)
+    return Config()
+
+
+def read_config(path: Path) -> Config:
+    if (table := _table(path)) is None:
+        raise InputError(f"{path}: it has no [tool.workbench] table.")
+    return _decode(table, path)
+
+
+def _table(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"{path}: a configuration may take 1 MiB, and this is larger.")
+    try:
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: a configuration is TOML, and this is not: {error}") from error
+    if path.name != "pyproject.toml":
+        return document
+    tools = document.get("tool")
+    return tools.get("workbench") if isinstance(tools, dict) else None
+
+
+def _decode(table: Any, path: Path) -> Config:
+    version = table.get("schema", 1) if isinstance(table, dict) else 1
+    if type(version) is int and not 1 <= version <= SCHEMA_VERSION:
+        raise InputError(
+            f"{path}: this configuration has schema {version}, and this release reads "
+            f"{SCHEMA_VERSION}.{' Upgrade tflite-workbench.' * (version > 1)}"
+        )
+    document = Decoder(strict=True).decode(_Document, table, path)
+    _check(document, f"{path}:")
+    if table.get("targets") == []:  # Or the shipped recipes would pass in place of the user's.
+        raise InputError(f"{path}: targets is empty. Name one, or leave the line out.")
+    for number, override in enumerate(document.overrides):
+        _check(override, f"{path}: overrides[{number}]:")
+    overrides = [override.rebased(path.parent) for override in document.overrides]
+    return Config(path, document.targets, document.rebased(path.parent), overrides)
+
+
+def _check(settings: Settings, place: str) -> None:
+    if settings.runtimes == []:
+        raise InputError(f"{place} runtimes is empty. Name one, or leave the line out.")
+    try:
+        _ = settings.scenario, settings.gate
+    except InputError as error:
+        raise InputError(f"{place} {error}") from None
+
+
+def _rebased_input(text: str, folder: Path) -> str:
+    """`text` is PATH or NAME=PATH."""
+    name, mark, path = ("", "", text) if (folder / text).exists() else text.rpartition("=")
+    return f"{name}{mark}{_rebased(path, folder)}"
+
+
+def _rebased_runtime(name: str, folder: Path) -> str:
+    parts = _RUNTIME_WITH_PATH.fullmatch(name)
+    if not parts or (parts[1] == "profile:" and not (folder / parts[2]).exists()):
+        return name  # A profile that is no file may be a shipped one.
+    return f"{parts[1]}{_rebased(parts[2], folder)}"
+
+
+def _rebased(path: str, folder: Path) -> str:
+    return path if folder == Path() or path.startswith("~") else str(folder / path)

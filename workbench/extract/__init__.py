@@ -1,1 +1,0 @@
-"""`workbench extract`: one operator, as small as it can be and still differ."""

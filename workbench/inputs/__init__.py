@@ -1,0 +1,1 @@
+"""What the user gives: targets, scenarios, samples and blocks."""

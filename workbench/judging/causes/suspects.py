@@ -1,0 +1,253 @@
+"""The usual faults of a kernel, each as an altered computation that can be held to the output."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.model import ABSENT, Tensor
+from kernels_ref.accumulated import Accumulated
+from kernels_ref.layout.windows import Window
+from kernels_ref.operand import Format
+from kernels_ref.outcome import Outcome
+from kernels_ref.results import Exact
+from kernels_ref.rounding import Multiplier, Rule, high_multiply, to_integer
+from kernels_ref.step import Values
+from workbench.judging.causes.scene import Scene
+
+_BIAS_AT = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
+_CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+
+Enact = Callable[[Scene], tuple[Outcome, Array]]
+"""What the faulty kernel would give, and the observed values to hold it to."""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    cause: str
+    """A stable name for the kind of fault."""
+    account: str
+    enact: Enact
+
+
+def suspects(scene: Scene) -> Iterator[Suspect]:
+    """Those that could apply to this operator, the most specific first."""
+    for family in (_padding, _zero_points, _bias, _scales, _clamp, _wrapping, _truncation, _layout):
+        yield from family(scene)
+
+
+def _with(tensors: Mapping[int, Tensor], **options: Any) -> Enact:
+    return lambda scene: _rerun(scene, scene.inputs, tensors, **options)
+
+
+def _rerun(
+    scene: Scene, inputs: Values, tensors: Mapping[int, Tensor], **options: Any
+) -> tuple[Outcome, Array]:
+    step = scene.step.altered(tensors, **options)
+    return step.evaluate(inputs, len(scene.observed))[scene.output], scene.observed
+
+
+def _requantized(tensor: Tensor, **changes: Array) -> Tensor:
+    assert tensor.quant
+    return replace(tensor, quant=replace(tensor.quant, **changes))  # type: ignore[arg-type]
+
+
+def _without_zero_points(scene: Scene, *indices: int) -> dict[int, Tensor]:
+    tensors = {index: scene.step.graph.tensors[index] for index in indices}
+    return {
+        index: _requantized(tensor, zero_point=np.zeros_like(Format(tensor).zero_points))
+        for index, tensor in tensors.items()
+        if tensor.is_quantized and Format(tensor).zero_points.any()
+    }
+
+
+def _rounded_by(change: Callable[[Rule], Rule]) -> Enact:
+    def enact(scene: Scene) -> tuple[Outcome, Array]:
+        results = [
+            replace(result, roundings={name: change(r) for name, r in result.roundings.items()})
+            for result in scene.outcome.results
+            if isinstance(result, Accumulated)
+        ]
+        return Outcome(results, scene.outcome.samples), scene.observed
+
+    return enact
+
+
+def _accumulates(scene: Scene) -> bool:
+    return isinstance(scene.outcome.results[0], Accumulated)
+
+
+def _padding(scene: Scene) -> Iterator[Suspect]:
+    op = scene.step.op
+    suspect = partial(Suspect, "zero-padding", "padding with 0 in place of the zero point")
+    if not op.inputs or not _without_zero_points(scene, op.inputs[0]):
+        return
+    if op.code == "PAD":
+        yield suspect(_with(_without_zero_points(scene, op.inputs[0], scene.output)))
+    elif op.code in ("CONV_2D", "DEPTHWISE_CONV_2D") and op.options["padding"] == "SAME":
+        yield suspect(_pad_with_zeros)
+
+
+def _pad_with_zeros(scene: Scene) -> tuple[Outcome, Array]:
+    op, graph = scene.step.op, scene.step.graph
+    window = Window.of(op.options, *graph.tensors[op.inputs[1]].shape[1:3])
+    padded = np.stack([window.pad(sample) for sample in scene.inputs[op.inputs[0]]])
+    return _rerun(scene, {**scene.inputs, op.inputs[0]: padded}, {}, padding="VALID")
+
+
+def _zero_points(scene: Scene) -> Iterator[Suspect]:
+    present = [index for index in scene.step.op.inputs if index != ABSENT]
+    for index, tensor in _without_zero_points(scene, *present, scene.output).items():
+        account = f'dropping the zero point of "{tensor.name}"'
+        yield Suspect("dropped-zero-point", account, _with({index: tensor}))
+        if index == scene.output and _accumulates(scene):
+            # The same, but with the activation's clamp left where it belongs.
+            zero = Format(scene.step.graph.tensors[index]).zero
+            yield Suspect("dropped-zero-point", account, _rounded_by(partial(_less, zero)))
+
+
+def _less(zero: int, rule: Rule) -> Rule:
+    return lambda acc, multiplier: rule(acc, multiplier) - zero
+
+
+def _bias(scene: Scene) -> Iterator[Suspect]:
+    op, at = scene.step.op, _BIAS_AT.get(scene.step.op.code)
+    if at is not None and (bias := scene.step.constants.get((*op.inputs, ABSENT)[at])):
+        dropped = replace(bias.tensor, data=np.zeros_like(bias.values))
+        yield Suspect("dropped-bias", "dropping the bias", _with({op.inputs[at]: dropped}))
+
+
+def _scales(scene: Scene) -> Iterator[Suspect]:
+    for index in scene.step.op.inputs:
+        tensor = scene.step.graph.tensors[index]
+        if index == ABSENT or not tensor.quant or (scales := tensor.quant.scale).size < 2:
+            continue
+        picks = {"first": scales[0], "last": scales[-1], "largest": scales.max()}
+        for which, scale in picks.items():
+            account = f'using the {which} per-channel scale of "{tensor.name}" for the whole tensor'
+            same = _requantized(tensor, scale=np.full_like(scales, scale))
+            yield Suspect("per-tensor-scale", account, _with({index: same}))
+        for offset, which in ((1, "next"), (-1, "previous")):
+            account = f'shifting the scales of "{tensor.name}", so each channel has the {which} one'
+            for end in ("wrap", "clip"):
+                shifted = scales.take(np.arange(scales.size) + offset, mode=end)
+                yield Suspect(
+                    "shifted-scales", account, _with({index: _requantized(tensor, scale=shifted)})
+                )
+
+
+def _clamp(scene: Scene) -> Iterator[Suspect]:
+    if (activation := scene.step.call.activation) != "NONE":
+        account = f"leaving out the clamp of the fused {activation}"
+        yield Suspect("missing-clamp", account, _with({}, fused_activation_function="NONE"))
+
+
+def _wrapping(scene: Scene) -> Iterator[Suspect]:
+    if not _accumulates(scene):
+        return
+    for bits in (32, 24, 16):
+        account = f"wrapping the accumulator at {bits} bits"
+        yield Suspect("wrapped-accumulator", account, _rounded_by(partial(_wrapped_before, bits)))
+    output = scene.step.call.output
+    account = "wrapping the output in place of saturating it"
+    yield Suspect("wrapped-output", account, _rounded_by(partial(_wrapped_after, output)))
+
+
+def _wrapped_before(bits: int, rule: Rule) -> Rule:
+    half = 1 << bits - 1
+    return lambda acc, multiplier: rule((acc + half) % (2 * half) - half, multiplier)
+
+
+def _wrapped_after(output: Format, rule: Rule) -> Rule:
+    low, span = output.dtype.limits[0] - output.zero, 1 << output.dtype.bits
+    return lambda acc, multiplier: (rule(acc, multiplier) - low) % span + low
+
+
+def _truncation(scene: Scene) -> Iterator[Suspect]:
+    output = Format(scene.step.graph.tensors[scene.output])
+    if not output.is_quantized:
+        return
+    suspect = partial(Suspect, "truncation")
+    toward_zero = "truncation toward zero in place of rounding"
+    downward = "truncation downward in place of rounding"
+    yield suspect(toward_zero, _cut(lambda ideal: np.trunc(ideal - output.zero) + output.zero))
+    yield suspect(toward_zero, _cut(np.trunc))
+    yield suspect(downward, _cut(np.floor))
+    if _accumulates(scene):
+        yield suspect(toward_zero, _rounded_by(lambda rule: partial(_cut_in_float32, np.trunc)))
+        yield suspect(downward, _rounded_by(lambda rule: partial(_cut_in_float32, np.floor)))
+        yield suspect(downward, _rounded_by(lambda rule: _shifted_once))
+        yield suspect(downward, _rounded_by(lambda rule: _shifted_after_high_multiply))
+
+
+def _cut(cut: Callable[[Array], Array]) -> Enact:
+    def enact(scene: Scene) -> tuple[Outcome, Array]:
+        outcome = scene.outcome
+        cuts = [np.clip(cut(result.ideal()), *result.limits) for result in outcome.results]
+        results = [Exact(values.astype(scene.observed.dtype)) for values in cuts]
+        return Outcome(results, outcome.samples), scene.observed
+
+    return enact
+
+
+def _cut_in_float32(cut: Callable[[Array], Array], acc: Array, multiplier: Multiplier) -> Array:
+    return to_integer(cut(acc.astype(np.float32) * multiplier.real32))
+
+
+def _shifted_once(acc: Array, multiplier: Multiplier) -> Array:
+    m, shift = multiplier.fixed
+    return np.asarray(acc * m >> np.maximum(31 - shift, 0))
+
+
+def _shifted_after_high_multiply(acc: Array, multiplier: Multiplier) -> Array:
+    m, shift = multiplier.fixed
+    return high_multiply(acc << np.maximum(shift, 0), m) >> np.maximum(-shift, 0)
+
+
+def _layout(scene: Scene) -> Iterator[Suspect]:
+    suspect = partial(Suspect, "transposed-layout")
+    for order in _orders(scene.outcome.shape):
+        account = f"writing the output with its axes in the order {_spelled(order)}"
+        yield suspect(account, partial(_output_in, order))
+    for index in dict.fromkeys(scene.step.op.inputs):
+        tensor = scene.step.graph.tensors[index]
+        for order in _orders(tensor.shape) if index != ABSENT else ():
+            account = f'reading "{tensor.name}" with its axes in the order {_spelled(order)}'
+            yield suspect(account, partial(_input_in, index, order))
+
+
+def _orders(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The orders of the axes that lay the elements out in distinct new ways."""
+    if len(shape) > 4:
+        return []
+    usual = [_CHANNELS_FIRST, _CHANNELS_LAST] if len(shape) == 4 else []
+    distinct: dict[tuple[int, ...], tuple[int, ...]] = {}
+    for order in (tuple(range(len(shape))), *usual, *permutations(range(len(shape)))):
+        distinct.setdefault(tuple(axis for axis in order if shape[axis] > 1), order)
+    return list(distinct.values())[1:]
+
+
+def _spelled(order: tuple[int, ...]) -> str:
+    return f"{list(order)}{' (NCHW)' * (order == _CHANNELS_FIRST)}"
+
+
+def _restored(stored: Array, shape: tuple[int, ...], order: tuple[int, ...]) -> Array:
+    """Samples that lie in memory with their axes in `order`, brought back to `shape`."""
+    as_stored = stored.reshape(len(stored), *(shape[axis] for axis in order))
+    return np.ascontiguousarray(as_stored.transpose(0, *(np.argsort(order) + 1)))
+
+
+def _output_in(order: tuple[int, ...], scene: Scene) -> tuple[Outcome, Array]:
+    return scene.outcome, _restored(scene.observed, scene.outcome.shape, order)
+
+
+def _input_in(index: int, order: tuple[int, ...], scene: Scene) -> tuple[Outcome, Array]:
+    if constant := scene.step.constants.get(index):
+        data = _restored(constant.values[np.newaxis], constant.shape, order)[0]
+        return _rerun(scene, scene.inputs, {index: replace(constant.tensor, data=data)})
+    values = scene.inputs[index]
+    return _rerun(scene, {**scene.inputs, index: _restored(values, values.shape[1:], order)}, {})

@@ -1,0 +1,35 @@
+"""Warnings about a comparison that passes but proves little, or hides something large."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+from workbench.reports.report import ProducedRow, Run, Verdict
+from workbench.support.text import listed
+
+# RELU alone clips half of a healthy output, and trained networks have far sparser inner layers.
+_MOSTLY_CLIPPED = {"output": 2 / 3, "intermediate": 0.98}
+
+
+def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int) -> list[str]:
+    """`varying` gives, per runtime, the outputs that were not the same for every sample."""
+    found: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for run in runs:
+        for row in run.produced:
+            repeats = samples > 1 and row.role == "output" and row.index not in varying[run.runtime]
+            for caution in _cautions(run, row, repeats):
+                found[caution][row.key] = None
+    return [f"{caution}: {listed(list(names))}." for caution, names in found.items()]
+
+
+def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
+    if row.introduced is None:
+        return
+    flat = row.range and row.range.min == row.range.max and row.introduced.elements > 1
+    if repeats or (flat and (row.role == "output" or (row.range and row.range.used is not None))):
+        yield f"A constant {row.role} proves little"
+    elif row.error and row.error.clipped > _MOSTLY_CLIPPED.get(row.role, 1):
+        yield f"A mostly clipped {row.role} proves little"
+    if row.verdict is Verdict.EXPLAINED and not row.is_float and row.introduced.max_steps > 1:
+        yield f"On {run.runtime}, an explained difference is larger than one step"
+    if row.is_float and row.range is None and row.introduced.elements:
+        yield "An operand with no finite value proves little"

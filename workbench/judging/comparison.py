@@ -1,0 +1,133 @@
+"""The main job: stream samples through runtimes and the reference, and judge every operand."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+
+from flatbuf.errors import did_you_mean
+from kernels_ref.executor import Executor
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Step, Values
+from workbench.inputs.scenario import Progress
+from workbench.inputs.workload import Workload
+from workbench.judging.cautions import cautions
+from workbench.judging.gate import Gate
+from workbench.judging.lane import Lane
+from workbench.judging.rows import RowWriter
+from workbench.judging.run_judge import RunJudge, same_values
+from workbench.reports.report import ModelInfo, Report, Run
+from workbench.runtimes.base import Job, Runtime
+from workbench.runtimes.reference import executor_for
+from workbench.support.errors import RuntimeFailure
+
+
+def compare(
+    workload: Workload,
+    runtimes: Sequence[Runtime],
+    gate: Gate | None = None,
+    *,
+    against: Runtime | None = None,
+    progress: Progress | None = None,
+    on_failure: Callable[[RuntimeFailure], None] | None = None,
+) -> Report:
+    """A runtime that fails is reported as such, and the others go on."""
+    job, gate = workload.job, gate or Gate()
+    with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
+        first = [Lane.open(stack, against, job, gate)] if against else []
+        baseline = first[0].judge if first else None
+        lanes = first + [Lane.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
+        # By default, rows that broadcast are copied to a buffer first. `errstate` undoes this.
+        np.setbufsize(512)
+        executor = executor_for(job)
+        done = 0
+        for inputs, samples in workload.batches_of_one_shape():
+            for lane in lanes:
+                lane.feed(inputs, samples)
+            judges = [lane.judge for lane in lanes if not lane.failure]
+            if not judges:
+                break
+            _judge_batch(executor, judges, inputs, samples)
+            done += samples
+            if progress:
+                progress(done, workload.samples.count)
+        for lane in lanes:
+            if on_failure and lane.failure:
+                on_failure(lane.failure)
+        return _report(workload, lanes, RowWriter(executor, job.graph_index, gate), gate, baseline)
+
+
+def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
+    reference = executor.begin(inputs, samples)
+    for step in executor.steps:
+        evaluations = _Evaluations(step, samples)
+        if outcomes := executor.advance(step, reference, samples):
+            evaluations.known.append((reference.values, outcomes))
+        for judge in judges:
+            judge.judge(step, evaluations.of, reference.values)
+
+
+class _Evaluations:
+    """One operator's results for one batch, shared by all the runs that gave it the same inputs."""
+
+    def __init__(self, step: Step, samples: int) -> None:
+        self._step = step
+        self._samples = samples
+        self.known: list[tuple[Values, dict[int, Outcome]]] = []
+
+    def of(self, inputs: Values) -> dict[int, Outcome]:
+        for known, outcomes in self.known:
+            if same_values(self._step.needs, known, inputs):
+                return outcomes
+        outcomes = self._step.evaluate(inputs, self._samples)
+        self.known.append((inputs, outcomes))
+        return outcomes
+
+
+def _report(
+    workload: Workload, lanes: list[Lane], writer: RowWriter, gate: Gate, against: RunJudge | None
+) -> Report:
+    runs = [_run(lane, writer) for lane in lanes]
+    baseline = runs.pop(0) if against else None
+    samples, target = workload.samples, workload.target
+    varying = {lane.name: lane.judge.varying_outputs for lane in lanes}
+    warnings = [
+        *workload.warnings,
+        *_idle_tolerances(workload.job, gate),
+        *(text for lane in lanes for text in lane.about.warnings),
+        *cautions(runs, varying, samples.count),
+    ]
+    return Report(
+        passed=all(run.passed for run in runs) and not any(lane.failure for lane in lanes),
+        require=gate.require,
+        samples=samples.count,
+        seed=samples.seed,
+        model=ModelInfo(target.name, target.sha256),
+        arguments=list(workload.arguments),
+        notes=[*target.notes, *samples.notes],
+        warnings=list(dict.fromkeys(warnings)),
+        runs=runs,
+        against=baseline,
+    )
+
+
+def _run(lane: Lane, writer: RowWriter) -> Run:
+    if lane.failure:
+        return Run(runtime=lane.name, status="failed", message=str(lane.failure))
+    return Run(
+        runtime=lane.name,
+        status="ok",
+        version=lane.about.version,
+        machine=lane.about.machine,
+        details=dict(lane.about.details),
+        operands=writer.rows(lane.judge, lane.about.delegated),
+    )
+
+
+def _idle_tolerances(job: Job, gate: Gate) -> list[str]:
+    known = {*job.graph.keys, *(op.code for op in job.graph.ops)}
+    return [
+        f'A tolerance names "{subject}", which this model lacks. {did_you_mean(subject, known)}'
+        for subject in gate.subjects
+        if subject not in known
+    ]

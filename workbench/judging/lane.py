@@ -1,0 +1,57 @@
+"""One runtime's part in a comparison. If it fails, that is kept, and the others go on."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+from kernels_ref.executor import Trace
+from kernels_ref.step import Values
+from workbench.judging.gate import Gate
+from workbench.judging.paired_judge import PairedJudge
+from workbench.judging.run_judge import RunJudge
+from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.support.errors import RuntimeFailure
+
+
+@dataclass
+class Lane:
+    judge: RunJudge
+    session: Session | None = None
+    failure: RuntimeFailure | None = None
+
+    @classmethod
+    def open(
+        cls,
+        stack: ExitStack,
+        runtime: Runtime,
+        job: Job,
+        gate: Gate,
+        against: RunJudge | None = None,
+    ) -> Self:
+        name = runtime.name
+        lane = cls(PairedJudge(name, job, gate, against) if against else RunJudge(name, job, gate))
+        try:
+            lane.session = stack.enter_context(runtime.open(job))
+        except RuntimeFailure as failure:
+            lane._fail(failure)
+        return lane
+
+    @property
+    def name(self) -> str:
+        return self.judge.name
+
+    @property
+    def about(self) -> About:
+        return self.session.about if self.session else About()
+
+    def feed(self, inputs: Values, samples: int) -> None:
+        if self.session and not self.failure:
+            self.judge.trace = Trace()  # The last batch's memory then serves this one.
+            try:
+                self.judge.begin(self.session.run(inputs, samples), inputs)
+            except RuntimeFailure as failure:
+                self._fail(failure)
+
+    def _fail(self, failure: RuntimeFailure) -> None:
+        self.failure = failure
+        self.judge.abandon()

@@ -1,0 +1,159 @@
+"""Reaches the verdict on one produced operand of one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from flatbuf.dtype import Array, Shape
+from kernels_ref.arithmetic import Arithmetic, length
+from kernels_ref.outcome import Outcome
+from kernels_ref.rounding import BASELINE
+from workbench.judging.causes.scene import Scene
+from workbench.judging.differences import DifferenceTally, LocatedTally
+from workbench.judging.gate import Tolerance
+from workbench.judging.requantization import ErrorTally
+from workbench.judging.rule_search import RuleSearch
+from workbench.reports.report import Split, Verdict
+
+if TYPE_CHECKING:
+    from workbench.judging.causes.diagnosis import Diagnosis
+
+MAX_CHANNELS = 16384
+"""A longer last axis gets no per-channel figures."""
+_ROUGH_FROM = 65536
+"""From this many elements on, the error figures may be worked out in float32, at half the cost."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    fits: list[Arithmetic] = field(default_factory=list)
+    reason: str | None = None
+    cause: str | None = None
+
+
+TOLERATED = Ruling(Verdict.WITHIN, reason="no rule fits, but it is inside the tolerance")
+
+
+class OperandJudge:
+    def __init__(self, tolerance: Tolerance) -> None:
+        self._tolerance = tolerance
+        self.unchecked: str | None = None
+        self.fault: str | None = None
+        """Set when something other than a value makes it `unexplained`."""
+        self._search: RuleSearch | None = None
+        self.is_bounded = False
+        self._untried: str | None = None
+        self._samples = 0
+        self._is_measured = True
+        """Whether every introduced difference has a size, which true for false has not."""
+        self._diagnosis: Diagnosis | None = None
+        self._introduced: LocatedTally | None = None
+        self._accumulated = DifferenceTally()
+        self._error: ErrorTally | None = None
+
+    def explain(self, outcome: Outcome, observed: Array) -> bool:
+        """Narrow down the rules. False if the two cannot be compared at all."""
+        shape = observed.shape[1:]
+        if shape != outcome.shape:
+            self.fault = f"its shape is {list(shape)}, but should be {list(outcome.shape)}"
+            return False
+        if self._search is None:
+            self.is_bounded = outcome.is_bounded
+            self._search = RuleSearch(outcome)
+        self._search.add(outcome, observed)
+        self._untried = self._untried or outcome.untried
+        has_channels = _channels(shape) == _channels(self._search.shape)
+        if observed.size and observed.dtype.kind in "iufb" and has_channels:
+            self._error = self._error or ErrorTally(
+                _channels(shape), roughly=observed[0].size >= _ROUGH_FROM
+            )
+            for result, part in outcome.parts(observed):
+                self._error.add(result, part)
+        return True
+
+    def diagnose(self, scene: Scene) -> None:
+        """Once no rule and no tolerance is left, look for a cause."""
+        if self._diagnosis or self.fault or self._is_unaccounted():
+            from workbench.judging.causes.diagnosis import Diagnosis
+
+            self._diagnosis = self._diagnosis or Diagnosis(self._samples)
+            self._diagnosis.add(scene)
+        self._samples += len(scene.observed)
+
+    def add_introduced(self, expected: Array, observed: Array, outcome: Outcome | None) -> None:
+        self._introduced = tally = self._introduced or LocatedTally(observed.shape[1:])
+        if expected.shape != observed.shape:
+            self._is_measured = False
+            return
+        self._is_measured &= observed.dtype.kind in "iuf"
+        known = outcome.differences(observed) if outcome and expected is outcome.baseline else None
+        tally.add(expected, observed, known)
+
+    def add_accumulated(self, expected: Array, observed: Array) -> None:
+        if expected.shape == observed.shape:
+            self._accumulated.add(expected, observed)
+
+    @property
+    def is_identical(self) -> bool:
+        return self._introduced is not None and not self._introduced.mismatches
+
+    @property
+    def is_tolerated(self) -> bool:
+        tally = self._introduced
+        if tally is None or tally.non_finite or not self._is_measured:
+            return False
+        allowed = self._tolerance.share * tally.peak if tally.is_float else self._tolerance.steps
+        return allowed > 0 and tally.largest <= allowed
+
+    def fits(self) -> list[Arithmetic]:
+        return self._search.fits() if self._search else []
+
+    def ruling(self) -> Ruling:
+        fits = self.fits()
+        if self.fault or self._is_unaccounted():
+            if self._untried and not self.fault:
+                return Ruling(Verdict.UNCHECKED, reason=f"no rule fits, but {self._untried}")
+            cause, account = self._diagnosis.conclusion() if self._diagnosis else (None, None)
+            reason = "; ".join(filter(None, (self.fault, account))) or None
+            return Ruling(Verdict.UNEXPLAINED, reason=reason, cause=cause)
+        if self.unchecked or not self._search:
+            return Ruling(Verdict.UNCHECKED, reason=self.unchecked or "it had no samples")
+        if not fits:
+            return TOLERATED
+        if self.is_identical and Arithmetic(BASELINE) in fits:
+            return Ruling(Verdict.EXACT, fits)
+        return Ruling(Verdict.WITHIN if self.is_bounded else Verdict.EXPLAINED, fits)
+
+    def figures(self, ruling: Ruling) -> Mapping[str, Any]:
+        """The fields of a `ProducedRow` that describe the values."""
+        figures: dict[str, Any] = {"rules": [fit.name for fit in ruling.fits]}
+        if self._accumulated.elements:
+            figures["accumulated"] = self._accumulated.result()
+        if (introduced := self._introduced) is None:
+            return figures
+        figures |= {
+            "splits": [_split(fit, introduced.shape) for fit in ruling.fits if fit.leftover],
+            "introduced": introduced.result(),
+            "worst": introduced.worst,
+            "mismatch_map": introduced.map(),
+        }
+        if self._error:
+            figures["error"] = self._error.overall(introduced.step)
+            figures["histogram"] = self._error.histogram(introduced.step)
+            if introduced.per_channel.size <= MAX_CHANNELS:
+                figures["channels"] = self._error.channels(introduced.per_channel, introduced.step)
+        return figures
+
+    def _is_unaccounted(self) -> bool:
+        return bool(self._search) and not self.fits() and not self.is_tolerated
+
+
+def _channels(shape: Shape) -> int:
+    channels = length(shape, "channels")
+    return channels if channels <= MAX_CHANNELS else 1
+
+
+def _split(fit: Arithmetic, shape: Shape) -> Split:
+    cut = fit.cut(shape)
+    return Split(fit.name, fit.axis, fit.width, [0, cut], [cut, length(shape, fit.axis)])

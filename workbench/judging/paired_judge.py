@@ -1,0 +1,108 @@
+"""Judges a run against another run, whose values take the place of the reference's."""
+
+from flatbuf.dtype import Array
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Step, Values
+from workbench.judging.gate import Gate
+from workbench.judging.operand_judge import TOLERATED, Ruling
+from workbench.judging.run_judge import Evaluate, RunJudge, same_values
+from workbench.reports.report import Verdict
+from workbench.runtimes.base import Job
+
+
+class PairedJudge(RunJudge):
+    """`other` must judge each operator of a batch before this one does."""
+
+    def __init__(self, name: str, job: Job, gate: Gate, other: RunJudge) -> None:
+        super().__init__(name, job, gate)
+        self._other = other
+        # All by produced operand, over all the batches so far.
+        self._incomparable: dict[int, str] = {}
+        self._unlike: set[int] = set()
+        self._unlike_inputs: set[int] = set()
+
+    def judge(self, step: Step, evaluate: Evaluate, reference: Values) -> None:
+        mine, theirs = self.trace, self._other.trace
+        same_inputs = same_values(step.needs, mine.values, theirs.values)
+        same_state = self._has_same_state(step)
+        for index in step.op.outputs:
+            if obstacle := self._obstacle(index):
+                self._incomparable.setdefault(index, obstacle)
+            elif not (same_state and same_values([index], mine.values, theirs.values)):
+                self._unlike.add(index)
+            if not same_inputs:
+                self._unlike_inputs.add(index)
+        super().judge(step, evaluate, reference)
+
+    def ruling(self, index: int) -> Ruling:
+        judge = self.operands[index]
+        own = judge.ruling()
+        if index in self._incomparable:
+            unchecked = Ruling(Verdict.UNCHECKED, reason=self._incomparable[index])
+            return own if own.verdict is Verdict.UNEXPLAINED else unchecked
+        if index not in self._unlike:
+            # The very same values, whatever arithmetic gave them.
+            return Ruling(Verdict.EXACT, own.fits)
+        if own.verdict is Verdict.UNEXPLAINED:
+            return own
+        if own.verdict is Verdict.UNCHECKED:
+            return own if index in self._unlike_inputs else self._without_kernel(index, own)
+        other = self._other.ruling(index)
+        if other.fits:
+            if judge.is_identical and own.fits:
+                verdict = Verdict.WITHIN if judge.is_bounded else Verdict.EXPLAINED
+                return Ruling(verdict, own.fits, "it only inherits a difference")
+            return own
+        return self._without_their_rule(index, other)
+
+    def _without_their_rule(self, index: int, other: Ruling) -> Ruling:
+        # On unequal inputs the reference stood in for the other run, so that must be close too.
+        is_near = other.verdict is Verdict.WITHIN or index not in self._unlike_inputs
+        if is_near and self.operands[index].is_tolerated:
+            return TOLERATED
+        where = f"on {self._other.name}"
+        if other.verdict is Verdict.WITHIN:
+            return Ruling(Verdict.UNEXPLAINED, reason=f"{where}: no rule fits")
+        return Ruling(other.verdict, [], f"{where}: {other.reason or 'no rule fits'}", other.cause)
+
+    def _without_kernel(self, index: int, own: Ruling) -> Ruling:
+        """Equal inputs gave unequal outputs, which takes no kernel to see."""
+        if self.operands[index].is_tolerated:
+            return TOLERATED
+        reason = f"it differs from {self._other.name} on the same inputs, and {own.reason}"
+        return Ruling(Verdict.UNEXPLAINED, reason=reason)
+
+    def _obstacle(self, index: int) -> str | None:
+        """Why the two runs' values of this operand cannot be compared."""
+        other = self._other
+        if why := self.lack(index):
+            return why
+        if why := other.lack(index):
+            return f"on {other.name}: {why}"
+        if self.knows_inputs != other.knows_inputs:
+            return f"{(other if self.knows_inputs else self).name} lacks the model's inputs"
+        return None
+
+    def _has_same_state(self, step: Step) -> bool:
+        """Before and after the sample, as far as both runs show it."""
+        mine, theirs = self.trace, self._other.trace
+        variables = {index for index in step.needs if self.graph.tensors[index].is_variable}
+        return all(
+            same_values(variables & left.keys() & right.keys(), left, right)
+            for left, right in ((mine.values, theirs.values), (mine.updated, theirs.updated))
+        )
+
+    def _expected(self, step: Step, index: int, outcome: Outcome | None) -> Array | None:
+        theirs = self._other.trace.values
+        if not self._other.lack(index) and same_values(step.needs, theirs, self.trace.values):
+            return theirs[index]
+        if outcome is None:
+            return None
+        # The other run had other inputs, so its rule stands in for it. Of the rules that fit it,
+        # one that fits this run too shows no false difference.
+        fits, mine = self._other.operands[index].fits(), self.operands[index].fits()
+        shared = [fit for fit in fits if fit in mine] or fits
+        return outcome.under(shared[0]) if shared else outcome.baseline
+
+    def _whole(self, index: int, reference: Values) -> Array | None:
+        return None if self._obstacle(index) else self._other.trace.values[index]

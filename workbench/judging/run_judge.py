@@ -1,0 +1,133 @@
+"""Judges one runtime's traces, operator by operator, on the inputs that it gave each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from flatbuf.dtype import Array
+from kernels_ref.errors import Unsupported
+from kernels_ref.executor import Trace
+from kernels_ref.outcome import Outcome
+from kernels_ref.results import differs
+from kernels_ref.step import Step, Values
+from workbench.judging.causes.scene import Scene
+from workbench.judging.gate import Gate, Tolerance
+from workbench.judging.operand_judge import OperandJudge, Ruling
+from workbench.judging.ranges import RangeTally
+from workbench.reports.report import Verdict
+from workbench.runtimes.base import Job
+
+_GLANCE = 4096
+
+Evaluate = Callable[[Values], dict[int, Outcome]]
+
+
+class RunJudge:
+    def __init__(self, name: str, job: Job, gate: Gate) -> None:
+        self.name = name
+        self.graph = graph = job.graph
+        self.trace = Trace()
+        self.shapes: dict[int, list[int]] = {}
+        self.ranges: dict[int, RangeTally] = {}
+        self.operands = {
+            index: OperandJudge(gate.tolerance(graph.ops[op].code, graph.keys[index]))
+            for index, op in graph.producers.items()
+        }
+        self.varying_outputs: set[int] = set()
+        self.knows_inputs = True
+        self._sequence = job.sequence
+        self._first_outputs: dict[int, Array] = {}
+        self._updates: defaultdict[int, OperandJudge] = defaultdict(
+            lambda: OperandJudge(Tolerance())
+        )
+        self._unseen_updates: dict[int, Outcome] = {}
+
+    def begin(self, trace: Trace, inputs: Values) -> None:
+        # A dump may lack the model's inputs. The samples are then mere placeholders.
+        known = {index: x for index, x in inputs.items() if index not in trace.missing}
+        self.knows_inputs = len(known) == len(inputs)
+        self.trace = Trace({**known, **trace.values}, trace.missing, trace.updated)
+        for index, values in self.trace.values.items():
+            if index not in self.ranges:
+                self.ranges[index] = RangeTally(self.graph.tensors[index])
+                self.shapes[index] = list(values.shape[1:])
+            self.ranges[index].add(values)
+            if index in self.graph.outputs:
+                first = self._first_outputs.setdefault(index, values[:1].copy())
+                if first.shape[1:] != values.shape[1:] or differs(first, values).any():
+                    self.varying_outputs.add(index)
+
+    def abandon(self) -> None:
+        """The runtime has failed, and its last trace must not stand for later samples."""
+        self.trace = Trace(missing=dict.fromkeys(self.operands, "the runtime failed"))
+
+    def judge(self, step: Step, evaluate: Evaluate, reference: Values) -> None:
+        try:
+            outcomes, declined = evaluate(self._inputs(step)), None
+        except Unsupported as reason:
+            outcomes, declined = {}, str(reason)
+        for index in step.op.outputs:
+            judge, outcome = self.operands[index], outcomes.get(index)
+            if why := self.lack(index):
+                judge.unchecked = why
+                continue
+            observed = self.trace.values[index]
+            if outcome is None:
+                judge.unchecked = declined
+            fitting = outcome if outcome and judge.explain(outcome, observed) else None
+            if (expected := self._expected(step, index, fitting)) is not None:
+                judge.add_introduced(expected, observed, fitting)
+            if outcome:
+                judge.diagnose(Scene(step, self._inputs(step), index, outcome, observed))
+            if (whole := self._whole(index, reference)) is not None:
+                judge.add_accumulated(whole, observed)
+        for index in outcomes.keys() - set(step.op.outputs):
+            self._judge_update(step, index, outcomes[index])
+
+    def ruling(self, index: int) -> Ruling:
+        return self.operands[index].ruling()
+
+    def lack(self, index: int) -> str | None:
+        """Why this batch has no values for the operand that can be relied on."""
+        absent = None if index in self.trace.values else "the runtime did not give it"
+        return self.trace.missing.get(index, absent)
+
+    def _inputs(self, step: Step) -> Values:
+        for index in step.needs:
+            if index not in self.trace.values:
+                key = self.graph.keys[index]
+                raise Unsupported(f'its input "{key}" is missing: {self.lack(index)}')
+        return {index: self.trace.values[index] for index in step.needs}
+
+    def _expected(self, step: Step, index: int, outcome: Outcome | None) -> Array | None:
+        """What this operator should give on this run's inputs to it."""
+        return outcome.baseline if outcome else None
+
+    def _whole(self, index: int, reference: Values) -> Array | None:
+        """What the operand should be after a whole run from the model's inputs."""
+        return reference.get(index) if self.knows_inputs else None
+
+    def _judge_update(self, step: Step, index: int, outcome: Outcome) -> None:
+        """A wrong state would otherwise pass as the next sample's input."""
+        judge = self._updates[index]
+        if index in self.trace.updated:
+            judge.explain(outcome, self.trace.updated[index])
+        elif self._sequence:
+            # A dump shows what one sample left only as what the next starts from.
+            if earlier := self._unseen_updates.get(index):
+                judge.explain(earlier, self.trace.values[index])
+            self._unseen_updates[index] = outcome
+        owner = self.operands[step.op.outputs[0]]
+        if judge.ruling().verdict is Verdict.UNEXPLAINED and owner.fits():
+            owner.fault = f'no rule fits the state it leaves in "{self.graph.keys[index]}"'
+
+
+def same_values(indices: Iterable[int], left: Values, right: Values) -> bool:
+    return all(i in left and i in right and _same(left[i], right[i]) for i in indices)
+
+
+def _same(left: Array, right: Array) -> bool:
+    if left is right or left.shape != right.shape:
+        return left is right
+    # Most operands that differ at all do so early on.
+    glance = differs(left.reshape(-1)[:_GLANCE], right.reshape(-1)[:_GLANCE])
+    return not (glance.any() or differs(left, right).any())

@@ -1,1 +1,0 @@
-"""Learning a runtime's arithmetic with `workbench probe`, and imitating it as `profile:FILE`."""

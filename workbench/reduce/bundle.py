@@ -1,0 +1,152 @@
+"""Writes a specimen as a folder that can be attached to a bug report."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.arithmetic import Arithmetic
+from kernels_ref.executor import Executor
+from kernels_ref.outcome import Outcome
+from kernels_ref.results import Bounded, differs
+from kernels_ref.step import Step
+from workbench.inputs.library import RECIPE_FILE
+from workbench.inputs.recipe_saving import save_recipe
+from workbench.inputs.samples.npz import NpzWriter
+from workbench.reduce.specimen import Specimen
+from workbench.reports import wording
+from workbench.reports.report import ProducedRow, Verdict
+from workbench.runtimes.base import About
+from workbench.runtimes.engines import ENGINES, Engine
+from workbench.support.files import write_file
+from workbench.support.text import printable
+from workbench.support.versions import own_versions
+from workbench.synthetic.case import Case
+
+CASE_FILE = "case.json"
+INPUT_FILE = "input.npz"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    specimen: Specimen
+    runtime: str
+    about: About
+    observed: Array
+    row: ProducedRow
+
+
+def save_case(case: Case, folder: Path, comment: str) -> None:
+    """A recipe and its samples, for `workbench diff FOLDER --input FOLDER/input.npz`."""
+    workload = case.workload()
+    save_recipe(case.model, folder / RECIPE_FILE, comment=comment)
+    keys, samples = workload.job.graph.keys, workload.samples
+    inputs = samples.read(0, samples.count)
+    _save(folder / INPUT_FILE, {keys[index]: values for index, values in inputs.items()})
+
+
+def write_bundle(evidence: Evidence, folder: Path) -> None:
+    specimen, row = evidence.specimen, evidence.row
+    summary = printable(f"{row.op} is {row.verdict} on {evidence.runtime}: {_finding(row)}")
+    save_case(specimen.case, folder, summary)
+    write_file(folder / "model.tflite", specimen.case.workload().target.content)
+    for name, values in _arrays(evidence).items():
+        _save(folder / f"{name}.npz", {specimen.graph.keys[specimen.output]: values})
+    # A dump, a profile or a delegate has no interpreter to import: LiteRT's reference stands in.
+    engine = ENGINES.get(evidence.runtime.partition("@")[0], ENGINES["litert-ref"])
+    case = _case(evidence, engine)
+    write_file(folder / CASE_FILE, json.dumps(case, indent=2) + "\n")
+    write_file(folder / "reproduce.py", files(__package__).joinpath("reproduce.py").read_bytes())
+    again = ["workbench", "diff", ".", f"--input={INPUT_FILE}", f"--runtime={evidence.runtime}"]
+    readme = _README.format(
+        summary=summary,
+        versions=printable(", ".join(f"{what} {v}" for what, v in case["versions"].items() if v)),
+        package=engine.package.distribution,
+        again=printable(shlex.join(again + ["--sequence"] * specimen.sequence)),
+    )
+    write_file(folder / "README.txt", readme)
+
+
+def _arrays(evidence: Evidence) -> dict[str, Array]:
+    """The expected and the observed output and, for a faulty float one, how far off it may be."""
+    specimen, observed = evidence.specimen, evidence.observed
+    margins: list[Array] = []
+
+    def note_margins(step: Step, outcome: Outcome) -> Arithmetic:
+        if step.op.outputs == (specimen.output,):
+            margins.extend(_margin(r).ravel() for r in outcome.results if isinstance(r, Bounded))
+        return Arithmetic()
+
+    executor = Executor(specimen.model, sequence=specimen.sequence)
+    expected = executor.run(specimen.inputs, specimen.samples, note_margins).values[specimen.output]
+    arrays = {"expected": expected, "observed": observed}
+    if margins and evidence.row.verdict is Verdict.UNEXPLAINED and observed.shape == expected.shape:
+        allowed = np.concatenate(margins).reshape(expected.shape)
+        # The variants together are more lenient than any one, and must not hide the fault.
+        with np.errstate(invalid="ignore"):
+            if (differs(expected, observed) & ~(abs(observed - expected) <= allowed)).any():
+                arrays["allowed"] = allowed
+    return arrays
+
+
+def _margin(result: Bounded) -> Array:
+    """How far from the baseline a correct result can be, under any variant."""
+    baseline = result.baseline.astype(np.float64)
+    reaches = [abs(result.under(r) - baseline) + result.estimate(r).bound for r in result.rules]
+    # The variants' values were rounded to the output's type.
+    margin = np.max(reaches, axis=0) + abs(np.spacing(result.baseline))
+    return np.asarray(np.nan_to_num(margin, posinf=0))
+
+
+def _case(evidence: Evidence, engine: Engine) -> dict[str, Any]:
+    specimen, row, about = evidence.specimen, evidence.row, evidence.about
+    graph = specimen.graph
+    theirs = {"runtime": about.version, "machine": about.machine, **about.details}
+    return {
+        "schema": 1,
+        "runtime": evidence.runtime,
+        "verdict": row.verdict,
+        "rules": row.rules,
+        "cause": row.cause,
+        "versions": theirs | own_versions(),
+        "module": engine.package.module,
+        "resolver": engine.resolver,
+        "inputs": [graph.keys[index] for index in graph.inputs],
+        "output": graph.keys[specimen.output],
+        "position": graph.outputs.index(specimen.output),
+    }
+
+
+def _finding(row: ProducedRow) -> str:
+    return wording.finding(row) or "it does not differ from the reference"
+
+
+def _save(path: Path, arrays: dict[str, Array]) -> None:
+    with NpzWriter(path) as archive:
+        archive.append(arrays)
+
+
+_README = """\
+{summary}
+
+Versions: {versions}
+
+To reproduce it (the exit code is 1 if the difference shows):
+
+    pip install {package}
+    python reproduce.py
+
+model.tflite   the one operator; test.recipe is the same as text
+input.npz      its inputs by name; the first axis of every array is the sample
+expected.npz   what the arithmetic of LiteRT's reference kernels (gemmlowp rounding) gives
+observed.npz   what the runtime gave
+allowed.npz    for a faulty float output only: how far a correct one can be from the expected
+case.json      the versions, and what reproduce.py needs
+
+With the workbench installed, `{again}` gives the full report.
+"""

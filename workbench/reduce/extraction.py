@@ -1,0 +1,89 @@
+"""Isolates the operator that produces an operand, and shrinks it if a runtime can run it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kernels_ref.executor import Executor
+from workbench.inputs.scenario import Scenario
+from workbench.inputs.targets import TargetLike
+from workbench.inputs.workload import Workload, prepare
+from workbench.judging.witness import watch
+from workbench.reduce.bundle import CASE_FILE, Evidence, write_bundle
+from workbench.reduce.shrinker import judged, shrink
+from workbench.reduce.specimen import Specimen
+from workbench.runtimes.base import Runtime
+from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.dump import DumpRuntime
+from workbench.runtimes.replay import Replay
+from workbench.support.errors import InputError
+from workbench.support.files import whole_folder
+
+
+@dataclass(frozen=True)
+class Extraction:
+    original: Specimen
+    evidence: Evidence
+    runs: int = 0
+    """How many runs the shrinking took."""
+    warning: str | None = None
+
+
+def extract(
+    target: TargetLike,
+    operand: str,
+    runtime: str,
+    scenario: Scenario,
+    folder: Path,
+    *,
+    sample: int | None,
+    shrinks: bool,
+    overwrite: bool,
+    timeout: float,
+) -> Extraction:
+    with (
+        open_runtime(runtime, timeout=timeout) as opened,
+        whole_folder(folder, overwrite=overwrite, marker=CASE_FILE) as draft,
+    ):
+        workload = prepare(target, scenario, [opened])
+        extraction = isolate(workload, operand, opened, sample=sample, shrinks=shrinks)
+        write_bundle(extraction.evidence, draft)
+    return extraction
+
+
+def isolate(
+    workload: Workload,
+    operand: str,
+    runtime: Runtime,
+    *,
+    sample: int | None = None,
+    shrinks: bool = True,
+) -> Extraction:
+    testimony = watch(workload, operand, [runtime], sample)
+    moment, original = testimony.require_moment(), Specimen.of(workload.job, testimony)
+    in_graph = testimony.history[: moment.sample + 1] if original.sequence else [moment.values]
+    if testimony.operand not in moment.values:
+        raise InputError(f'{runtime.name} has no values for "{operand}".')
+    observed = np.concatenate([values[testimony.operand] for values in in_graph])
+    known = Executor(original.model, sequence=original.sequence).run(original.inputs, len(observed))
+    replay = Replay(runtime.name, {**known.values, original.output: observed})
+    row = judged(original, replay)
+    assert row
+    as_found = Evidence(original, runtime.name, moment.lane.about, observed, row)
+    if not row.differs:
+        return Extraction(
+            original, as_found, warning="This operand does not differ on these samples."
+        )
+    if isinstance(runtime, DumpRuntime) or not shrinks:
+        return Extraction(original, as_found)
+    alone = judged(original, runtime)
+    if not alone or not alone.differs:
+        warning = "Run alone, the operator does not differ: the rest of the graph plays a part."
+        return Extraction(original, as_found, warning=warning)
+    specimen, row, runs = shrink(original, alone, runtime)
+    with runtime.open(specimen.case.workload().job) as session:
+        observed = session.run(specimen.inputs, specimen.samples).values[specimen.output]
+    return Extraction(
+        original, Evidence(specimen, runtime.name, session.about, observed, row), runs
+    )

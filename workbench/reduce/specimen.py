@@ -1,0 +1,114 @@
+"""One operator with its inputs, and the ways to cut pieces off it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.edit import sliced
+from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
+from kernels_ref.errors import Unsupported
+from kernels_ref.executor import Executor
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Values
+from workbench.judging.witness import Testimony
+from workbench.runtimes.base import Job
+from workbench.synthetic.case import Case
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    model: Model
+    """Its last operator is the one in question. Any before it only unpack constants."""
+    inputs: Values
+    output: int
+    sequence: bool = False
+
+    @classmethod
+    def of(cls, job: Job, testimony: Testimony) -> Self:
+        """The operator at its worst moment, with what leads up to it if it keeps state."""
+        moment, step = testimony.require_moment(), testimony.step
+        model, indices = sliced(job.model, job.graph_index, [step.index])
+        graph = model.graphs[0]
+        sequence = bool(testimony.history) and any(t.is_variable for t in graph.tensors)
+        samples = testimony.history[: moment.sample + 1] if sequence else [moment.values]
+        inputs = {
+            indices[index]: np.concatenate([sample[index] for sample in samples])
+            for index in step.needs
+            if indices[index] in graph.inputs
+        }
+        return cls(model, inputs, indices[testimony.operand], sequence).with_values({})
+
+    @property
+    def graph(self) -> Graph:
+        return self.model.graphs[0]
+
+    @property
+    def op(self) -> Op:
+        return self.graph.ops[-1]
+
+    @property
+    def case(self) -> Case:
+        return Case(self.model, self.inputs, self.sequence)
+
+    @property
+    def samples(self) -> int:
+        return max(map(len, self.inputs.values()), default=1)
+
+    def values(self, index: int) -> Array | None:
+        """An operand's values with a sample axis, if it is an input or a stored constant."""
+        if index in self.inputs or index == ABSENT:
+            return self.inputs.get(index)
+        data = self.graph.tensors[index].data
+        return None if data is None else data[np.newaxis]
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """For a single sample."""
+        executor = Executor(self.model, check_shapes=False)
+        return executor.steps[-1].evaluate(executor.begin(self.inputs, 1).values, 1)[self.output]
+
+    def cropped(self, axes: Mapping[int, int], keep: slice) -> Self:
+        """Keep this range of each given operand along the given axis."""
+        values, tensors = {}, {}
+        for index, axis in axes.items():
+            if (whole := self.values(index)) is not None:
+                values[index] = whole[(slice(None),) * (axis + 1) + (keep,)]
+                tensors[index] = _with_cropped_scales(self.graph.tensors[index], axis, keep)
+        return self.with_values(values, tensors)
+
+    def with_values(
+        self, values: Values, tensors: Mapping[int, Tensor] | None = None, **options: Any
+    ) -> Self:
+        """With these operands' values and these options, and every shape worked out again."""
+        changed = [(tensors or {}).get(i, tensor) for i, tensor in enumerate(self.graph.tensors)]
+        inputs = {index: values.get(index, old) for index, old in self.inputs.items()}
+        for index, new in {**values, **inputs}.items():
+            data = None if index in inputs else np.ascontiguousarray(new)[0, ...]
+            changed[index] = replace(_shaped(changed[index], new), data=data, drawn=None)
+        op = replace(self.op, options={**self.op.options, **options})
+        graph = replace(self.graph, tensors=tuple(changed), ops=(*self.graph.ops[:-1], op))
+        model = replace(self.model, graphs=(graph, *self.model.graphs[1:]))
+        trace = Executor(model, check_shapes=False).run({i: x[:1] for i, x in inputs.items()}, 1)
+        for index in op.outputs:
+            if index not in trace.values:
+                raise Unsupported(trace.missing[index])
+            changed[index] = _shaped(changed[index], trace.values[index])
+        graphs = (replace(graph, tensors=tuple(changed)), *model.graphs[1:])
+        return replace(self, model=replace(model, graphs=graphs), inputs=inputs)
+
+
+def _shaped(tensor: Tensor, values: Array) -> Tensor:
+    return replace(tensor, shape=values.shape[1:], shape_signature=None)
+
+
+def _with_cropped_scales(tensor: Tensor, axis: int, keep: slice) -> Tensor:
+    quant = tensor.quant
+    if quant is None or (quant.dimension != axis and len(tensor.shape) > 1):
+        return tensor
+    rows = {name: getattr(quant, name) for name in ("scale", "zero_point", "min", "max")}
+    kept = {name: row[keep] for name, row in rows.items() if row.size == tensor.shape[axis] > 1}
+    return replace(tensor, quant=replace(quant, **kept))

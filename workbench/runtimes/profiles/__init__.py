@@ -1,0 +1,1 @@
+"""A runtime's arithmetic as data, imitated as `profile:FILE`."""

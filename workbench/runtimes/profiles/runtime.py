@@ -1,0 +1,132 @@
+"""`profile:FILE`: our kernels with a probed runtime's arithmetic, and a warning for each doubt."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+
+from flatbuf.model import Model
+from kernels_ref.arithmetic import Arithmetic
+from kernels_ref.executor import Chooser, Executor, Trace
+from kernels_ref.linear.schemes import LAYERS
+from kernels_ref.outcome import Outcome
+from kernels_ref.results import differs
+from kernels_ref.rounding import BASELINE
+from kernels_ref.step import Step, Values
+from workbench.linting.run import known_faults
+from workbench.runtimes.base import About, Job, Session
+from workbench.runtimes.profiles.profile import Entry, Profile, Situation, load_profile
+from workbench.runtimes.profiles.situation import depends_on_runtime, situation_of
+from workbench.runtimes.reference import ReferenceRuntime
+
+_LISTED = 6
+"""The most operators that one warning names."""
+
+
+class ProfileRuntime(ReferenceRuntime):
+    def __init__(self, name: str, file: str) -> None:
+        super().__init__(name)
+        self.profile = load_profile(file)
+
+    def open(self, job: Job) -> Session:
+        return _ProfileSession(self.name, self.profile, job)
+
+
+class _ProfileSession(Session):
+    def __init__(self, name: str, profile: Profile, job: Job) -> None:
+        details = {**profile.details, "predicts": profile.runtime}
+        self.about = About(profile.version, profile.machine, details=details)
+        self._name = name
+        self._imitator = _Imitator(profile, job)
+        self._told: set[tuple[str, int]] = set()
+
+    def run(self, inputs: Values, samples: int) -> Trace:
+        trace = self._imitator.run(inputs, samples)
+        for doubt, operators in self._imitator.doubts.items():
+            if new := sorted(index for index in operators if (doubt, index) not in self._told):
+                self._told.update((doubt, index) for index in new)
+                self.about.warnings.append(f"{self._name} may be wrong {_at(new)}: {doubt}.")
+        return trace
+
+
+class _Imitator(Executor):
+    def __init__(self, profile: Profile, job: Job) -> None:
+        super().__init__(
+            job.model, job.graph_index, sequence=job.sequence, check_shapes=not job.resized
+        )
+        self.doubts: defaultdict[str, set[int]] = defaultdict(set)
+        """The operators that each doubt concerns."""
+        self._entries = {entry.situation: entry for entry in profile.entries}
+        self._job = job
+        self._linted: set[int] = set()
+
+    def advance(
+        self, step: Step, trace: Trace, samples: int, choose: Chooser | None = None
+    ) -> dict[int, Outcome]:
+        return super().advance(step, trace, samples, partial(self._choose, trace.values))
+
+    def _choose(self, values: Values, step: Step, outcome: Outcome) -> Arithmetic:
+        arithmetic, doubts = Arithmetic(), list(self._faults(step, values))
+        if outcome.is_bounded:
+            doubts.append("float arithmetic is not predicted bit for bit")
+        elif depends_on_runtime(step, outcome):
+            situation = situation_of(step, values, outcome)
+            entry = self._entries.get(situation) or self._nearest(situation)
+            arithmetic = entry.closest if entry else arithmetic
+            doubts += _doubts(situation, entry, arithmetic, outcome)
+        for doubt in doubts:
+            self.doubts[doubt].add(step.index)
+        return arithmetic
+
+    def _nearest(self, situation: Situation) -> Entry | None:
+        """The entry with the most of this situation's traits, and no others."""
+        related = [
+            entry
+            for key, entry in self._entries.items()
+            if key[:2] == situation[:2] and set(key.traits) <= set(situation.traits) and entry.fits
+        ]
+        return max(related, key=lambda entry: len(entry.traits), default=None)
+
+    def _faults(self, step: Step, values: Values) -> Iterator[str]:
+        if step.op.code in LAYERS and step.index in self._linted:
+            return  # Reading all its weights for every batch would be slow.
+        self._linted.add(step.index)
+        seen = {} if step.op.code in LAYERS else {index: values[index] for index in step.needs}
+        for fault in known_faults(self._model_of_the_graph, step.index, seen):
+            yield f"it meets the condition of the fault {fault}, which `workbench lint` describes"
+
+    @cached_property
+    def _model_of_the_graph(self) -> Model:
+        """`known_faults` reads the first subgraph."""
+        model = self._job.model
+        return replace(model, graphs=(self.graph, *model.graphs[1:]))
+
+
+def _doubts(
+    situation: Situation, entry: Entry | None, used: Arithmetic, outcome: Outcome
+) -> Iterator[str]:
+    if entry is None or entry.situation != situation:
+        yield f"{situation} was not probed, so {used.name} is a guess"
+    elif entry.failure:
+        yield f"on the probe of {situation}, the runtime {entry.failure.rstrip('.')}"
+    elif not entry.fits:
+        yield f"no rule fitted the probe of {situation}, and {used.name} came closest"
+    elif rival := next((x for x in entry.fits[1:] if _disagree(outcome, used, x)), None):
+        yield f"the probe of {situation} left {used.name} and {rival.name} open, which differ here"
+    elif "libm" in used.rule and _disagree(outcome, used, _without_libm(used)):
+        yield f"{situation} depends here on the last bit that the C library gives"
+
+
+def _disagree(outcome: Outcome, first: Arithmetic, second: Arithmetic) -> bool:
+    return bool(differs(outcome.under(first), outcome.under(second)).any())
+
+
+def _without_libm(arithmetic: Arithmetic) -> Arithmetic:
+    """A rule with `libm` asks this machine's C library, which need not be the runtime's."""
+    return Arithmetic("_".join(w for w in arithmetic.rule.split("_") if w != "libm") or BASELINE)
+
+
+def _at(operators: list[int]) -> str:
+    listed = ", ".join(map(str, operators[:_LISTED]))
+    more = f" and {len(operators) - _LISTED} more" if len(operators) > _LISTED else ""
+    return f"at operator{'s' * (len(operators) > 1)} {listed}{more}"

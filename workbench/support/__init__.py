@@ -1,0 +1,1 @@
+"""Errors, files, stored documents and text: what knows nothing of models."""

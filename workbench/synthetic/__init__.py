@@ -1,0 +1,1 @@
+"""Generated models, for `fuzz`, `probe` and the tests."""
