@@ -15,8 +15,8 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.model import Model, Op, Quant
 from flatbuf.tflite.writer import write_model
 from tests.support.needs import ROOT
+from workbench.inputs.job import Job
 from workbench.inputs.samples.generated import GeneratedSamples
-from workbench.runtimes.base import Job
 
 
 def job_for(model, **options):

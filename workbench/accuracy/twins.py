@@ -12,9 +12,9 @@ from kernels_ref.step import Values
 from workbench.accuracy.pairing import FUSED, RECTIFIERS, Pairing, pair_up
 from workbench.accuracy.reals import is_real, recast, step_of
 from workbench.accuracy.stand_ins import with_stand_ins
+from workbench.inputs.job import Job
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import Workload
-from workbench.runtimes.base import Job
 from workbench.support.errors import InputError
 from workbench.support.text import count, dimensions
 

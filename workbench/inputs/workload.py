@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
 
 from flatbuf.edit import with_input_shapes
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Graph, Model, Signature
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.scenario import DEFAULT_SAMPLES, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
-from workbench.runtimes.base import Job, Runtime
 
 MAX_ELEMENTS = 1 << 28
 
@@ -23,6 +24,12 @@ _BATCH_SAMPLES = 64
 _PAIRED_UP_TO = 12_000_000
 """A model of up to this many elements still gains by reading its weights once for two samples."""
 _SHAPED_BY_VALUES = {"WHERE", "UNIQUE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
+
+
+class SampleSource(Protocol):
+    """A runtime, as far as it may bring samples of its own."""
+
+    def own_samples(self, job: Job, given: Samples | None = None) -> Samples | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,7 @@ class Workload:
 def prepare(
     target: TargetLike,
     scenario: Scenario,
-    runtimes: Sequence[Runtime] = (),
+    runtimes: Sequence[SampleSource] = (),
     *,
     every_operand: bool = True,
 ) -> Workload:
@@ -118,7 +125,9 @@ def find_input(graph: Graph, name: str, aliases: Mapping[str, int]) -> int:
     return names[name]
 
 
-def _own_samples(runtimes: Sequence[Runtime], job: Job, given: Samples | None) -> Samples | None:
+def _own_samples(
+    runtimes: Sequence[SampleSource], job: Job, given: Samples | None
+) -> Samples | None:
     """A dump that holds the model's inputs lends them to those that do not."""
     bound = {runtime: own for runtime in runtimes if (own := runtime.own_samples(job, given))}
     real = next((own for own in bound.values() if not own.are_placeholders), None)

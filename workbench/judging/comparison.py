@@ -9,6 +9,7 @@ from flatbuf.errors import did_you_mean
 from kernels_ref.executor import Executor
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
+from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
 from workbench.judging.cautions import cautions
@@ -17,7 +18,7 @@ from workbench.judging.lane import Lane
 from workbench.judging.rows import RowWriter
 from workbench.judging.run_judge import RunJudge, same_values
 from workbench.reports.report import ModelInfo, Report, Run
-from workbench.runtimes.base import Job, Runtime
+from workbench.runtimes.base import Runtime
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
 

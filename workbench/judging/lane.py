@@ -6,10 +6,11 @@ from typing import Self
 
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.judging.gate import Gate
 from workbench.judging.paired_judge import PairedJudge
 from workbench.judging.run_judge import RunJudge
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.support.errors import RuntimeFailure
 
 

@@ -3,11 +3,11 @@
 from flatbuf.dtype import Array
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
+from workbench.inputs.job import Job
 from workbench.judging.gate import Gate
 from workbench.judging.operand_judge import TOLERATED, Ruling
 from workbench.judging.run_judge import Evaluate, RunJudge, same_values
 from workbench.reports.report import Verdict
-from workbench.runtimes.base import Job
 
 
 class PairedJudge(RunJudge):

@@ -9,12 +9,12 @@ from kernels_ref.executor import Trace
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
 from kernels_ref.step import Step, Values
+from workbench.inputs.job import Job
 from workbench.judging.causes.scene import Scene
 from workbench.judging.gate import Gate, Tolerance
 from workbench.judging.operand_judge import OperandJudge, Ruling
 from workbench.judging.ranges import RangeTally
 from workbench.reports.report import Verdict
-from workbench.runtimes.base import Job
 
 _GLANCE = 4096
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from kernels_ref.errors import InvalidOperator
+from workbench.inputs.job import Job
 from workbench.inputs.workload import Workload
-from workbench.runtimes.base import Job
 from workbench.runtimes.failures import Crash, Refusal
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from workbench.inputs.job import Job
 from workbench.inputs.workload import Workload
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
 from workbench.reports.report import Report
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import RuntimeFailure
 

@@ -1,24 +1,19 @@
 """Isolates the operator that produces an operand, and shrinks it if a runtime can run it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from kernels_ref.executor import Executor
-from workbench.inputs.scenario import Scenario
-from workbench.inputs.targets import TargetLike
-from workbench.inputs.workload import Workload, prepare
+from workbench.inputs.workload import Workload
 from workbench.judging.witness import watch
-from workbench.reduce.bundle import CASE_FILE, Evidence, write_bundle
+from workbench.reduce.bundle import Evidence
 from workbench.reduce.shrinker import judged, shrink
 from workbench.reduce.specimen import Specimen
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.dump import DumpRuntime
 from workbench.runtimes.replay import Replay
 from workbench.support.errors import InputError
-from workbench.support.files import whole_folder
 
 
 @dataclass(frozen=True)
@@ -28,28 +23,6 @@ class Extraction:
     runs: int = 0
     """How many runs the shrinking took."""
     warning: str | None = None
-
-
-def extract(
-    target: TargetLike,
-    operand: str,
-    runtime: str,
-    scenario: Scenario,
-    folder: Path,
-    *,
-    sample: int | None,
-    shrinks: bool,
-    overwrite: bool,
-    timeout: float,
-) -> Extraction:
-    with (
-        open_runtime(runtime, timeout=timeout) as opened,
-        whole_folder(folder, overwrite=overwrite, marker=CASE_FILE) as draft,
-    ):
-        workload = prepare(target, scenario, [opened])
-        extraction = isolate(workload, operand, opened, sample=sample, shrinks=shrinks)
-        write_bundle(extraction.evidence, draft)
-    return extraction
 
 
 def isolate(

@@ -14,8 +14,8 @@ from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Executor
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.judging.witness import Testimony
-from workbench.runtimes.base import Job
 from workbench.synthetic.case import Case
 
 

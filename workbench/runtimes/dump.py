@@ -9,11 +9,12 @@ import numpy as np
 from flatbuf.model import Tensor
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.feed import Feed
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.tapping import identical
 from workbench.support.errors import InputError

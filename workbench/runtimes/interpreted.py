@@ -7,7 +7,8 @@ import numpy as np
 from flatbuf.model import Graph, Model
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.inputs.job import Job
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.runtimes.client import Client, Message
 from workbench.runtimes.engines import Engine
 from workbench.runtimes.failures import Refusal

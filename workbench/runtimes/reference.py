@@ -5,7 +5,8 @@ import platform
 from kernels_ref.executor import Chooser, Executor, Trace
 from kernels_ref.step import Values
 from workbench import __version__
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.inputs.job import Job
+from workbench.runtimes.base import About, Runtime, Session
 
 
 class ReferenceRuntime(Runtime):

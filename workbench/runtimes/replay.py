@@ -2,7 +2,8 @@
 
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.inputs.job import Job
+from workbench.runtimes.base import About, Runtime, Session
 
 
 class Replay(Runtime):

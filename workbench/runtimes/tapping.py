@@ -10,7 +10,7 @@ from flatbuf.edit import tapped
 from flatbuf.model import Graph
 from flatbuf.tflite.patch import tapped_content
 from kernels_ref.executor import Trace
-from workbench.runtimes.base import Job
+from workbench.inputs.job import Job
 from workbench.runtimes.failures import Refusal
 
 _CHANGED = "the untouched model gives other values here than the copy that shows every operand"

@@ -14,11 +14,11 @@ from numpy.random import Generator
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import Workload
-from workbench.runtimes.base import Job
 from workbench.synthetic import cases
 
 _SAMPLES = 2

@@ -15,7 +15,7 @@ from kernels_ref.executor import Trace
 from tests.support.judging import runtime
 from tests.support.runtimes import need_runtime
 from tests.support.troubles import assert_is_chain, chain, job_for, svdf, trace_of
-from workbench.runtimes.base import Job
+from workbench.inputs.job import Job
 from workbench.runtimes.environments.pythons import environment_python
 from workbench.runtimes.failures import Refusal
 from workbench.runtimes.tapping import looked_into

@@ -38,7 +38,7 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Write a small reproducer of one operator, for a bug report."""
-    from workbench.reduce.extraction import extract
+    from workbench.commands.extract import extract
     from workbench.reports.wording import finding
 
     done = extract(

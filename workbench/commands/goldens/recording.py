@@ -25,6 +25,7 @@ from workbench.commands.goldens.receipt import (
 )
 from workbench.commands.goldens.shards import ShardReader, ShardWriter
 from workbench.inputs.blocks import Grouping, blocks_of, find_blocks
+from workbench.inputs.job import Job
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, find_operand, prepare
@@ -32,7 +33,7 @@ from workbench.judging.comparison import compare
 from workbench.judging.witness import producer_of
 from workbench.reports.json_format import to_json
 from workbench.reports.report import Report, Run
-from workbench.runtimes.base import Job, Runtime, Session
+from workbench.runtimes.base import Runtime, Session
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import InputError, RuntimeFailure

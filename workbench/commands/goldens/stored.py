@@ -9,9 +9,10 @@ from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.commands.goldens.receipt import Receipt
 from workbench.commands.goldens.shards import ShardReader
+from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.reports.report import GOLDENS
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.support.errors import InputError
 
 Origins = Mapping[int, int]

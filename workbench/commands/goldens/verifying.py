@@ -20,13 +20,14 @@ from workbench.commands.goldens.receipt import (
 from workbench.commands.goldens.shards import INPUTS_FOLDER, ShardReader
 from workbench.commands.goldens.stored import GoldenRuntime, Goldens, GoldenSamples, Origins
 from workbench.inputs.blocks import Block, find_blocks
+from workbench.inputs.job import Job
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import load_target
 from workbench.inputs.workload import Workload, find_operand
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
 from workbench.reports.report import Report
-from workbench.runtimes.base import Job, Runtime
+from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
 
 EVERY_BLOCK = "*"

@@ -12,9 +12,10 @@ from kernels_ref.outcome import Outcome
 from workbench.commands.probe.evidence import Evidence
 from workbench.commands.probe.series import layers, pointwise, structural
 from workbench.commands.probe.series.parts import Probe, Series
+from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.linting.run import known_faults
-from workbench.runtimes.base import About, Job, Runtime
+from workbench.runtimes.base import About, Runtime
 from workbench.runtimes.failures import ModelFailure, Refusal, Timeout
 from workbench.runtimes.profiles.profile import Profile, Situation
 from workbench.support.errors import RuntimeFailure

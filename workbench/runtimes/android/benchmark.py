@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from workbench.runtimes.base import Job
+from workbench.inputs.job import Job
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from flatbuf.model import Graph
 from flatbuf.tflite.buffers import pack, stored_size, unpack
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
+from workbench.inputs.job import Job
 from workbench.runtimes.android import benchmark
 from workbench.runtimes.android.adb import Device
-from workbench.runtimes.base import About, Job, Runtime, Session
+from workbench.runtimes.base import About, Runtime, Session
 from workbench.runtimes.failures import Crash, Refusal, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.tapping import looked_into, tapped_copy

@@ -13,8 +13,9 @@ from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
 from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
+from workbench.inputs.job import Job
 from workbench.linting.run import known_faults
-from workbench.runtimes.base import About, Job, Session
+from workbench.runtimes.base import About, Session
 from workbench.runtimes.profiles.profile import Entry, Profile, Situation, load_profile
 from workbench.runtimes.profiles.situation import depends_on_runtime, situation_of
 from workbench.runtimes.reference import ReferenceRuntime
