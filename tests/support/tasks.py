@@ -15,7 +15,7 @@ class Errand:
     def packed(self):
         return self
 
-    def run(self, rack):
+    def run(self, cache):
         """Gives its process's id, and when it began and ended."""
         if self.what == "die":
             print("last words", flush=True)

@@ -34,10 +34,10 @@ class Adviser:
     """For one operand of the quantized model."""
 
     def __init__(self, survey: Survey, index: int) -> None:
-        twins = survey.twins
+        models = survey.models
         self._survey, self._index, self._tally = survey, index, survey.operands[index]
-        self._tensor = twins.quantized.graph.tensors[index]
-        self._pair = next((pair for pair in twins.pairing.pairs if index in pair.outputs), None)
+        self._tensor = models.quantized.graph.tensors[index]
+        self._pair = next((pair for pair in models.pairing.pairs if index in pair.outputs), None)
 
     def diagnose(self, part: Part) -> Diagnosis:
         """`part` is the one with the largest effect on the outputs."""
@@ -112,7 +112,7 @@ class Adviser:
 
     def _sharing(self) -> list[int]:
         """The operand and its readers' outputs. A reader left narrow would round it again."""
-        graph = self._survey.twins.quantized.graph
+        graph = self._survey.models.quantized.graph
         found, carriers = [self._index], {self._index}
         for op in graph.ops:
             if carriers.intersection(op.inputs):
@@ -123,12 +123,12 @@ class Adviser:
 
     def _override(self, scheme: str, operands: Sequence[int] = ()) -> str:
         """In the float model's terms, since that is what `quantize` is given."""
-        twins = self._survey.twins
-        graph, paired = twins.floating.graph, twins.pairing.tensors
+        models = self._survey.models
+        graph, paired = models.floating.graph, models.pairing.tensors
         partners = {paired[index] for index in operands or [self._index] if index in paired}
         inputs = [graph.keys[index] for index in partners - graph.producers.keys()]
         made = partners & graph.producers.keys()
-        ops = sorted({twins.float_op_indices[graph.producers[index]] for index in made})
+        ops = sorted({models.float_op_indices[graph.producers[index]] for index in made})
         options = (f"--override {shlex.quote(f'{what}={scheme}')}" for what in inputs + _runs(ops))
         return f"`quantize {' '.join(options)}`"
 

@@ -10,11 +10,11 @@ import numpy as np
 from flatbuf.model import Graph
 from workbench.accuracy.advice import Adviser
 from workbench.accuracy.effects import Effects
+from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import decibels
 from workbench.accuracy.pairing import CONVERSIONS
 from workbench.accuracy.reals import step_of
 from workbench.accuracy.survey import PARTS, Survey
-from workbench.accuracy.twins import Twins
 from workbench.inputs.blocks import Block
 from workbench.inputs.scenario import Progress
 from workbench.reports.figures import (
@@ -34,16 +34,16 @@ _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
 _PASSING_ON = (*CONVERSIONS, "RESHAPE", "SQUEEZE")
 
 
-def with_accuracy(report: Report, twins: Twins, progress: Progress | None = None) -> Report:
-    survey = Survey(twins)
-    with twins.workload.blamed(), np.errstate(all="ignore"):
+def with_accuracy(report: Report, models: ModelPair, progress: Progress | None = None) -> Report:
+    survey = Survey(models)
+    with models.workload.blamed(), np.errstate(all="ignore"):
         survey.run(progress)
         effects = Effects(survey)
         ranking = _ranking(survey, effects)
     operands = list(_operands(survey))
     accuracy = Accuracy(
-        float_model=twins.reference.name,
-        float_sha256=twins.reference.sha256,
+        float_model=models.reference.name,
+        float_sha256=models.reference.sha256,
         effect_samples=effects.samples,
         outputs=list(_outputs(survey)),
         ranking=ranking,
@@ -70,7 +70,7 @@ def _ranking(survey: Survey, effects: Effects) -> list[Culprit]:
     culprits = []
     for index in ranked:
         culprit = Culprit(
-            **_subject(survey.twins.quantized.graph, index),
+            **_subject(survey.models.quantized.graph, index),
             effect_snr_db=decibels(effect[index]),
             share=weights[index] / sum(weights.values()),
         )
@@ -82,8 +82,8 @@ def _ranking(survey: Survey, effects: Effects) -> list[Culprit]:
 
 
 def _operands(survey: Survey) -> Iterator[PairedOperand]:
-    graph, theirs = survey.twins.quantized.graph, survey.twins.floating.graph
-    for index, partner in survey.twins.pairing.tensors.items():
+    graph, theirs = survey.models.quantized.graph, survey.models.floating.graph
+    for index, partner in survey.models.pairing.tensors.items():
         if index in survey.unmeasured:
             continue
         row = PairedOperand(
@@ -104,7 +104,7 @@ def _operands(survey: Survey) -> Iterator[PairedOperand]:
 
 
 def _outputs(survey: Survey) -> Iterator[OutputAccuracy]:
-    graph = survey.twins.quantized.graph
+    graph = survey.models.quantized.graph
     for index in survey.ends:
         if noise := survey.accumulated.get(index):
             agreeing, decisions = survey.decisions[index].tolist()
@@ -128,19 +128,19 @@ def _is_classifier(graph: Graph, index: int) -> bool:
 
 
 def _unpaired(survey: Survey) -> Iterator[Unpaired]:
-    twins = survey.twins
-    ours, theirs = twins.quantized.graph, twins.floating.graph
-    for step in twins.pairing.lone:
+    models = survey.models
+    ours, theirs = models.quantized.graph, models.floating.graph
+    for step in models.pairing.lone:
         is_conversion = step.op.code in CONVERSIONS
         reason = "what it converts has no partner" if is_conversion else _NO_PARTNER.format("float")
         for index in step.op.outputs:
             yield Unpaired(**_subject(ours, index), model="quantized", reason=reason)
     for index, reason in survey.unmeasured.items():
         yield Unpaired(**_subject(ours, index), model="quantized", reason=reason)
-    for step in sorted(twins.pairing.lone_float, key=lambda step: step.index):
+    for step in sorted(models.pairing.lone_float, key=lambda step: step.index):
         for index in step.op.outputs:
             subject = _subject(theirs, index)
-            subject["op_index"] = twins.float_op_indices[step.index]
+            subject["op_index"] = models.float_op_indices[step.index]
             yield Unpaired(**subject, model="float", reason=_NO_PARTNER.format("quantized"))
 
 
@@ -157,16 +157,16 @@ def _block(
 
 
 def _warnings(survey: Survey, accuracy: Accuracy) -> Iterator[str]:
-    twins = survey.twins
-    yield from twins.reference.warnings
-    if twins.workload.samples.seed is not None:
+    models = survey.models
+    yield from models.reference.warnings
+    if models.workload.samples.seed is not None:
         yield (
             "The accuracy figures are for random samples, and say little about real ones. "
             "Give those with --input."
         )
-    if any(constant.is_quantized for constant in twins.floating.constants.values()):
+    if any(constant.is_quantized for constant in models.floating.constants.values()):
         yield f"{accuracy.float_model} has quantized weights itself, so their rounding is hidden."
-    if others := sum(pair.has_other_weights for pair in twins.pairing.pairs):
+    if others := sum(pair.has_other_weights for pair in models.pairing.pairs):
         yield (
             f"The constants of {count(others, 'operator')} are further from those of "
             f"{accuracy.float_model} than rounding explains. Is it the model that was quantized?"

@@ -31,15 +31,15 @@ class Effects:
     """An effect is noise power over signal power, averaged over the outputs; infinite for NaN."""
 
     def __init__(self, survey: Survey) -> None:
-        self._survey, self._twins = survey, survey.twins
-        graph, count = self._twins.floating.graph, self._twins.workload.samples.count
+        self._survey, self._models = survey, survey.models
+        graph, count = self._models.floating.graph, self._models.workload.samples.count
         sizes = [graph.tensors[index].size for index in graph.producers]
         cost = sum(size * depth for depth, size in enumerate(sizes, 1))
         self.samples = min(count, _MAX_SAMPLES, max(1, _MAX_ELEMENTS // max(1, cost)))
         # A data set is often sorted by class, so its first samples would not speak for it.
         spread = [k * count // self.samples for k in range(self.samples)]
-        self._chosen = list(range(self.samples)) if self._twins.floating.carries_state else spread
-        alone = self._twins.workload.job.resized or self._twins.floating.carries_state
+        self._chosen = list(range(self.samples)) if self._models.floating.carries_state else spread
+        alone = self._models.workload.job.resized or self._models.floating.carries_state
         self._batch = 1 if alone else max(1, _BATCH_ELEMENTS // max(1, sum(sizes)))
 
     def of_operands(self) -> dict[int, float]:
@@ -78,22 +78,23 @@ class Effects:
         }
 
     def _batches(self) -> Iterator[tuple[Trace, int]]:
-        twins = self._twins
-        twins.floating.reset()
+        models = self._models
+        models.floating.reset()
         for start in range(0, self.samples, self._batch):
             chosen = self._chosen[start : start + self._batch]
             each = [
-                twins.float_inputs(k, k + 1, twins.workload.samples.read(k, k + 1)) for k in chosen
+                models.float_inputs(k, k + 1, models.workload.samples.read(k, k + 1))
+                for k in chosen
             ]
             inputs = {
                 index: np.concatenate([sample[index] for sample in each]) for index in each[0]
             }
-            yield twins.floating.run(inputs, len(chosen)), len(chosen)
+            yield models.floating.run(inputs, len(chosen)), len(chosen)
 
     def _disturbed(self, clean: Trace, samples: int, error: LocalError, noise: Array) -> Trace:
         if not noise.any():
             return clean
-        index = self._twins.pairing.tensors[error.index]
+        index = self._models.pairing.tensors[error.index]
         noisy = np.where(np.isfinite(noise), error.clean + noise, error.result)
         # Neither model takes a variance below zero, so the sum must not.
         least = np.fmin(np.nanmin(error.clean, initial=inf), error.result.min())
@@ -101,7 +102,7 @@ class Effects:
         trace = Trace({**clean.values, index: values})
         for step in self._after(index):
             try:
-                outcomes = step.evaluate(self._twins.floating.inputs_of(step, trace), samples)
+                outcomes = step.evaluate(self._models.floating.inputs_of(step, trace), samples)
             except Unsupported:
                 for output in step.op.outputs:
                     trace.values.pop(output, None)
@@ -111,7 +112,7 @@ class Effects:
 
     def _after(self, index: int) -> Iterator[Step]:
         changed = {index}
-        for step in self._twins.floating.steps:
+        for step in self._models.floating.steps:
             if changed.intersection(step.needs):
                 changed.update(step.op.outputs)
                 yield step

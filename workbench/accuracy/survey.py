@@ -11,9 +11,9 @@ from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
 from workbench.accuracy.local import LocalError, LocalRun, input_error
+from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import NoiseTally, by_channel
 from workbench.accuracy.reals import is_real, to_real
-from workbench.accuracy.twins import Twins
 from workbench.inputs.scenario import Progress
 from workbench.reports.figures import Part
 
@@ -45,30 +45,30 @@ class OperandTally:
 
 
 class Survey:
-    def __init__(self, twins: Twins) -> None:
-        self.twins = twins
+    def __init__(self, models: ModelPair) -> None:
+        self.models = models
         self.operands: dict[int, OperandTally] = defaultdict(OperandTally)
         self.accumulated: dict[int, NoiseTally] = defaultdict(NoiseTally)
         self.unmeasured: dict[int, str] = {}
-        self.ends = dict(_ends(twins))
+        self.ends = dict(_ends(models))
         """The operands at which the models are compared: quantized to float."""
         self.decisions: dict[int, Array] = defaultdict(lambda: np.zeros(2, np.int64))
         """For each end, how many top-1 decisions agree, and how many there are."""
-        self._runs = [LocalRun(pair) for pair in twins.pairing.pairs]
+        self._runs = [LocalRun(pair) for pair in models.pairing.pairs]
 
     def run(self, progress: Progress | None) -> None:
-        twins, done = self.twins, 0
-        for stored, samples in twins.workload.batches():
-            clean = twins.floating.run(twins.float_inputs(done, done + samples, stored), samples)
-            self._accumulate(twins.quantized.run(stored, samples), clean)
+        models, done = self.models, 0
+        for stored, samples in models.workload.batches():
+            clean = models.floating.run(models.float_inputs(done, done + samples, stored), samples)
+            self._accumulate(models.quantized.run(stored, samples), clean)
             for error in self.local_errors(clean, samples):
                 self.operands[error.index].add(error)
             done += samples
             if progress:
-                progress(done, twins.workload.samples.count)
+                progress(done, models.workload.samples.count)
 
     def local_errors(self, clean: Trace, samples: int) -> Iterator[LocalError]:
-        graph, partners = self.twins.quantized.graph, self.twins.pairing.tensors
+        graph, partners = self.models.quantized.graph, self.models.pairing.tensors
         for index in graph.inputs:
             if graph.tensors[index].is_quantized:
                 yield input_error(index, graph.tensors[index], clean.values[partners[index]])
@@ -82,8 +82,8 @@ class Survey:
                 self.unmeasured |= dict.fromkeys(run.pair.outputs, str(reason))
 
     def _accumulate(self, noisy: Trace, clean: Trace) -> None:
-        tensors = self.twins.quantized.graph.tensors
-        for ours, theirs in (self.twins.pairing.tensors | self.ends).items():
+        tensors = self.models.quantized.graph.tensors
+        for ours, theirs in (self.models.pairing.tensors | self.ends).items():
             if not (is_real(tensors[ours]) and ours in noisy.values and theirs in clean.values):
                 continue
             real = clean.values[theirs].astype(np.float64)
@@ -96,9 +96,9 @@ class Survey:
                 self.decisions[ours] += (agree.sum(), agree.size)
 
 
-def _ends(twins: Twins) -> Iterator[tuple[int, int]]:
+def _ends(models: ModelPair) -> Iterator[tuple[int, int]]:
     """The outputs. For one that holds indices, as ARG_MAX's does, the scores behind it."""
-    ours, theirs, partners = twins.quantized.graph, twins.floating.graph, twins.pairing.tensors
+    ours, theirs, partners = models.quantized.graph, models.floating.graph, models.pairing.tensors
     in_order = dict(zip(ours.outputs, theirs.outputs, strict=False))
     pending = list(dict.fromkeys(ours.outputs))
     for index in pending:  # grows as it is walked

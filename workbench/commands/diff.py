@@ -45,9 +45,9 @@ def diff(
         grouped = find_blocks(workload.job.graph, blocks, workload.target.recipe)
         if float_model is not None:
             from workbench.accuracy.assessment import with_accuracy
-            from workbench.accuracy.twins import make_twins
+            from workbench.accuracy.model_pair import pair_models
 
-            twins = make_twins(workload, load_target(float_model))
+            models = pair_models(workload, load_target(float_model))
         baseline = opened.pop() if against else None
         failures: list[RuntimeFailure] = []
         report = compare(
@@ -56,4 +56,4 @@ def diff(
         if not report.completed_runs and (opinion := second_opinion(workload, failures[0])):
             report = replace(report, warnings=[*report.warnings, opinion])
         report = replace(report, blocks=grouped)
-    return report if float_model is None else with_accuracy(report, twins, progress)
+    return report if float_model is None else with_accuracy(report, models, progress)

@@ -108,7 +108,7 @@ def run_batches(workload: Workload, runtime: Runtime) -> Iterator[Batch]:
             yield Batch(
                 {graph.keys[index]: values[index] for index in wanted if index in values},
                 samples,
-                [*session.about.warnings, *(_why(graph, trace, index) for index in doubts)],
+                [*session.info.warnings, *(_why(graph, trace, index) for index in doubts)],
             )
 
 

@@ -14,7 +14,7 @@ from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
 from workbench.judging.cautions import cautions
 from workbench.judging.gate import Gate
-from workbench.judging.lane import Lane
+from workbench.judging.open_run import OpenRun
 from workbench.judging.rows import RowWriter
 from workbench.judging.run_judge import RunJudge, same_values
 from workbench.reports.report import ModelInfo, Report, Run
@@ -35,27 +35,27 @@ def compare(
     """A runtime that fails is reported as such, and the others go on."""
     job, gate = workload.job, gate or Gate()
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
-        first = [Lane.open(stack, against, job, gate)] if against else []
+        first = [OpenRun.open(stack, against, job, gate)] if against else []
         baseline = first[0].judge if first else None
-        lanes = first + [Lane.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
+        runs = first + [OpenRun.open(stack, runtime, job, gate, baseline) for runtime in runtimes]
         # By default, rows that broadcast are copied to a buffer first. `errstate` undoes this.
         np.setbufsize(512)
         executor = executor_for(job)
         done = 0
         for inputs, samples in workload.batches_of_one_shape():
-            for lane in lanes:
-                lane.feed(inputs, samples)
-            judges = [lane.judge for lane in lanes if not lane.failure]
+            for run in runs:
+                run.feed(inputs, samples)
+            judges = [run.judge for run in runs if not run.failure]
             if not judges:
                 break
             _judge_batch(executor, judges, inputs, samples)
             done += samples
             if progress:
                 progress(done, workload.samples.count)
-        for lane in lanes:
-            if on_failure and lane.failure:
-                on_failure(lane.failure)
-        return _report(workload, lanes, RowWriter(executor, job.graph_index, gate), gate, baseline)
+        for run in runs:
+            if on_failure and run.failure:
+                on_failure(run.failure)
+        return _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
 
 
 def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
@@ -86,20 +86,24 @@ class _Evaluations:
 
 
 def _report(
-    workload: Workload, lanes: list[Lane], writer: RowWriter, gate: Gate, against: RunJudge | None
+    workload: Workload,
+    opened: list[OpenRun],
+    writer: RowWriter,
+    gate: Gate,
+    against: RunJudge | None,
 ) -> Report:
-    runs = [_run(lane, writer) for lane in lanes]
+    runs = [_run(run, writer) for run in opened]
     baseline = runs.pop(0) if against else None
     samples, target = workload.samples, workload.target
-    varying = {lane.name: lane.judge.varying_outputs for lane in lanes}
+    varying = {run.name: run.judge.varying_outputs for run in opened}
     warnings = [
         *workload.warnings,
         *_idle_tolerances(workload.job, gate),
-        *(text for lane in lanes for text in lane.about.warnings),
+        *(text for run in opened for text in run.info.warnings),
         *cautions(runs, varying, samples.count),
     ]
     return Report(
-        passed=all(run.passed for run in runs) and not any(lane.failure for lane in lanes),
+        passed=all(run.passed for run in runs) and not any(run.failure for run in opened),
         require=gate.require,
         samples=samples.count,
         seed=samples.seed,
@@ -112,16 +116,16 @@ def _report(
     )
 
 
-def _run(lane: Lane, writer: RowWriter) -> Run:
-    if lane.failure:
-        return Run(runtime=lane.name, status="failed", message=str(lane.failure))
+def _run(run: OpenRun, writer: RowWriter) -> Run:
+    if run.failure:
+        return Run(runtime=run.name, status="failed", message=str(run.failure))
     return Run(
-        runtime=lane.name,
+        runtime=run.name,
         status="ok",
-        version=lane.about.version,
-        machine=lane.about.machine,
-        details=dict(lane.about.details),
-        operands=writer.rows(lane.judge, lane.about.delegated),
+        version=run.info.version,
+        machine=run.info.machine,
+        details=dict(run.info.details),
+        operands=writer.rows(run.judge, run.info.delegated),
     )
 
 

@@ -8,7 +8,7 @@ from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import Arithmetic, length
 from kernels_ref.outcome import Outcome
 from kernels_ref.rounding import BASELINE
-from workbench.judging.causes.scene import Scene
+from workbench.judging.causes.mismatch import Mismatch
 from workbench.judging.differences import DifferenceTally, LocatedTally
 from workbench.judging.gate import Tolerance
 from workbench.judging.requantization import ErrorTally
@@ -72,14 +72,14 @@ class OperandJudge:
                 self._error.add(result, part)
         return True
 
-    def diagnose(self, scene: Scene) -> None:
+    def diagnose(self, mismatch: Mismatch) -> None:
         """Once no rule and no tolerance is left, look for a cause."""
         if self._diagnosis or self.fault or self._is_unaccounted():
             from workbench.judging.causes.diagnosis import Diagnosis
 
             self._diagnosis = self._diagnosis or Diagnosis(self._samples)
-            self._diagnosis.add(scene)
-        self._samples += len(scene.observed)
+            self._diagnosis.add(mismatch)
+        self._samples += len(mismatch.observed)
 
     def add_introduced(self, expected: Array, observed: Array, outcome: Outcome | None) -> None:
         self._introduced = tally = self._introduced or LocatedTally(observed.shape[1:])

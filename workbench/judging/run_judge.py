@@ -10,7 +10,7 @@ from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
 from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
-from workbench.judging.causes.scene import Scene
+from workbench.judging.causes.mismatch import Mismatch
 from workbench.judging.gate import Gate, Tolerance
 from workbench.judging.operand_judge import OperandJudge, Ruling
 from workbench.judging.ranges import RangeTally
@@ -77,7 +77,7 @@ class RunJudge:
             if (expected := self._expected(step, index, fitting)) is not None:
                 judge.add_introduced(expected, observed, fitting)
             if outcome:
-                judge.diagnose(Scene(step, self._inputs(step), index, outcome, observed))
+                judge.diagnose(Mismatch(step, self._inputs(step), index, outcome, observed))
             if (whole := self._whole(index, reference)) is not None:
                 judge.add_accumulated(whole, observed)
         for index in outcomes.keys() - set(step.op.outputs):

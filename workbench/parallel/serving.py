@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.parallel.task import outcome_of
 from workbench.support.tuning import tune_process
 
@@ -25,9 +25,9 @@ def serve(descriptor: int, timeout: float) -> None:
         signal.signal(signal.SIGINT, _unwind)
     threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
     try:
-        with closing(Rack(timeout)) as rack:
+        with closing(RuntimeCache(timeout)) as cache:
             while True:
-                connection.send_bytes(pickle.dumps(outcome_of(partial(_run, tasks.get(), rack))))
+                connection.send_bytes(pickle.dumps(outcome_of(partial(_run, tasks.get(), cache))))
     except _Stopped as stopped:
         os._exit(128 + stopped.args[0])  # The interpreter's own clean-up is slow, and needless.
 
@@ -51,5 +51,5 @@ def _listen(connection: Connection, tasks: SimpleQueue[bytes]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _run(task: bytes, rack: Rack) -> object:
-    return pickle.loads(task).run(rack)
+def _run(task: bytes, cache: RuntimeCache) -> object:
+    return pickle.loads(task).run(cache)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
 from workbench.support.errors import InputError, RuntimeFailure
 
 if TYPE_CHECKING:
-    from workbench.parallel.rack import Rack
+    from workbench.parallel.runtime_cache import RuntimeCache
 
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
@@ -39,7 +39,7 @@ def outcome_of(work: Callable[[], T]) -> Outcome[T]:
 class Task(Protocol[R]):
     """It and its result are pickled."""
 
-    def run(self, rack: "Rack") -> R: ...
+    def run(self, cache: "RuntimeCache") -> R: ...
 
     def packed(self) -> Self:
         """The same task, needing no file of this machine. It may raise InputError."""

@@ -21,7 +21,7 @@ from workbench.inputs.samples.npz import NpzWriter
 from workbench.reduce.specimen import Specimen
 from workbench.reports import wording
 from workbench.reports.report import ProducedRow, Verdict
-from workbench.runtimes.base import About
+from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.engines import ENGINES, Engine
 from workbench.support.files import write_file
 from workbench.support.text import printable
@@ -36,7 +36,7 @@ INPUT_FILE = "input.npz"
 class Evidence:
     specimen: Specimen
     runtime: str
-    about: About
+    info: RuntimeInfo
     observed: Array
     row: ProducedRow
 
@@ -104,9 +104,9 @@ def _margin(result: Bounded) -> Array:
 
 
 def _case(evidence: Evidence, engine: Engine) -> dict[str, Any]:
-    specimen, row, about = evidence.specimen, evidence.row, evidence.about
+    specimen, row, info = evidence.specimen, evidence.row, evidence.info
     graph = specimen.graph
-    theirs = {"runtime": about.version, "machine": about.machine, **about.details}
+    theirs = {"runtime": info.version, "machine": info.machine, **info.details}
     return {
         "schema": 1,
         "runtime": evidence.runtime,

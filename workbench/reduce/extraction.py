@@ -6,7 +6,7 @@ import numpy as np
 
 from kernels_ref.executor import Executor
 from workbench.inputs.workload import Workload
-from workbench.judging.witness import watch
+from workbench.judging.watching import watch
 from workbench.reduce.bundle import Evidence
 from workbench.reduce.shrinker import judged, shrink
 from workbench.reduce.specimen import Specimen
@@ -33,17 +33,17 @@ def isolate(
     sample: int | None = None,
     shrinks: bool = True,
 ) -> Extraction:
-    testimony = watch(workload, operand, [runtime], sample)
-    moment, original = testimony.require_moment(), Specimen.of(workload.job, testimony)
-    in_graph = testimony.history[: moment.sample + 1] if original.sequence else [moment.values]
-    if testimony.operand not in moment.values:
+    watched = watch(workload, operand, [runtime], sample)
+    worst, original = watched.require_worst(), Specimen.of(workload.job, watched)
+    in_graph = watched.history[: worst.sample + 1] if original.sequence else [worst.values]
+    if watched.operand not in worst.values:
         raise InputError(f'{runtime.name} has no values for "{operand}".')
-    observed = np.concatenate([values[testimony.operand] for values in in_graph])
+    observed = np.concatenate([values[watched.operand] for values in in_graph])
     known = Executor(original.model, sequence=original.sequence).run(original.inputs, len(observed))
     replay = Replay(runtime.name, {**known.values, original.output: observed})
     row = judged(original, replay)
     assert row
-    as_found = Evidence(original, runtime.name, moment.lane.about, observed, row)
+    as_found = Evidence(original, runtime.name, worst.run.info, observed, row)
     if not row.differs:
         return Extraction(
             original, as_found, warning="This operand does not differ on these samples."
@@ -57,6 +57,4 @@ def isolate(
     specimen, row, runs = shrink(original, alone, runtime)
     with runtime.open(specimen.case.workload().job) as session:
         observed = session.run(specimen.inputs, specimen.samples).values[specimen.output]
-    return Extraction(
-        original, Evidence(specimen, runtime.name, session.about, observed, row), runs
-    )
+    return Extraction(original, Evidence(specimen, runtime.name, session.info, observed, row), runs)

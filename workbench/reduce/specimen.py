@@ -15,7 +15,7 @@ from kernels_ref.executor import Executor
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
-from workbench.judging.witness import Testimony
+from workbench.judging.watching import Watched
 from workbench.synthetic.case import Case
 
 
@@ -28,19 +28,19 @@ class Specimen:
     sequence: bool = False
 
     @classmethod
-    def of(cls, job: Job, testimony: Testimony) -> Self:
+    def of(cls, job: Job, watched: Watched) -> Self:
         """The operator at its worst moment, with what leads up to it if it keeps state."""
-        moment, step = testimony.require_moment(), testimony.step
+        worst, step = watched.require_worst(), watched.step
         model, indices = sliced(job.model, job.graph_index, [step.index])
         graph = model.graphs[0]
-        sequence = bool(testimony.history) and any(t.is_variable for t in graph.tensors)
-        samples = testimony.history[: moment.sample + 1] if sequence else [moment.values]
+        sequence = bool(watched.history) and any(t.is_variable for t in graph.tensors)
+        samples = watched.history[: worst.sample + 1] if sequence else [worst.values]
         inputs = {
             indices[index]: np.concatenate([sample[index] for sample in samples])
             for index in step.needs
             if indices[index] in graph.inputs
         }
-        return cls(model, inputs, indices[testimony.operand], sequence).with_values({})
+        return cls(model, inputs, indices[watched.operand], sequence).with_values({})
 
     @property
     def graph(self) -> Graph:

@@ -12,7 +12,7 @@ from workbench.inputs.samples.base import Samples
 
 
 @dataclass
-class About:
+class RuntimeInfo:
     """What a session knows of its runtime. It is complete once a batch has run."""
 
     version: str = ""
@@ -37,7 +37,7 @@ class _Closing:
 class Session(_Closing, ABC):
     """One job on one runtime. Batches arrive in order."""
 
-    about: About
+    info: RuntimeInfo
 
     @abstractmethod
     def run(self, inputs: Values, samples: int) -> Trace:

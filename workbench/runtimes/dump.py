@@ -14,7 +14,7 @@ from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.feed import Feed
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.tapping import identical
 from workbench.support.errors import InputError
@@ -125,10 +125,10 @@ class _DumpSamples(Samples):
 class _DumpSession(Session):
     def __init__(self, dump: _Dump) -> None:
         self._dump, self._done = dump, 0
-        self.about = About(warnings=list(dump.warnings))
+        self.info = RuntimeInfo(warnings=list(dump.warnings))
         if dump.unknown_inputs:
             names = listed([dump.job.graph.keys[index] for index in dump.unknown_inputs])
-            self.about.warnings.append(
+            self.info.warnings.append(
                 f"{dump.path} lacks the input {names}, so nothing can be run from the start to "
                 "compare with it. Add it to the dump, or give it with --input."
             )

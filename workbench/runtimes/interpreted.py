@@ -8,7 +8,7 @@ from flatbuf.model import Graph, Model
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.client import Client, Message
 from workbench.runtimes.engines import Engine
 from workbench.runtimes.failures import Refusal
@@ -50,7 +50,7 @@ class InterpreterRuntime(Runtime):
 
 class _InterpreterSession(Session):
     def __init__(self, runtime: InterpreterRuntime, client: Client, job: Job) -> None:
-        self.about = About(details=runtime.place.details)
+        self.info = RuntimeInfo(details=runtime.place.details)
         self._engine, self._client, self._job = runtime.engine, client, job
         self._open, self._asked = True, False
         self._load("untouched", job.content, job.graph)
@@ -114,10 +114,10 @@ class _InterpreterSession(Session):
         return trace
 
     def _describe(self, answer: Message) -> None:
-        about, greeting = self.about, self._client.greeting()
-        about.version, about.machine = greeting["version"], greeting["machine"]
+        info, greeting = self.info, self._client.greeting()
+        info.version, info.machine = greeting["version"], greeting["machine"]
         nodes = answer["delegates"] if self._engine.resolver == "AUTO" else []
-        about.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)
+        info.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)
 
 
 def _how_to_forget(model: Model) -> str | None:

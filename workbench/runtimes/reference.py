@@ -6,7 +6,7 @@ from kernels_ref.executor import Chooser, Executor, Trace
 from kernels_ref.step import Values
 from workbench import __version__
 from workbench.inputs.job import Job
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 
 
 class ReferenceRuntime(Runtime):
@@ -20,7 +20,7 @@ class ReferenceRuntime(Runtime):
 
 class _ReferenceSession(Session):
     def __init__(self, job: Job, choose: Chooser | None) -> None:
-        self.about = About(__version__, platform.machine(), delegated=frozenset())
+        self.info = RuntimeInfo(__version__, platform.machine(), delegated=frozenset())
         self._executor = executor_for(job)
         self._choose = choose
 

@@ -3,7 +3,7 @@
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 
 
 class Replay(Runtime):
@@ -17,7 +17,7 @@ class Replay(Runtime):
 
 class _ReplaySession(Session):
     def __init__(self, values: Values) -> None:
-        self.about = About()
+        self.info = RuntimeInfo()
         self._values = values
         self._done = 0
 

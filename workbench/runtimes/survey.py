@@ -19,26 +19,28 @@ _START_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Offer:
+class Availability:
     runtime: str
     ready: bool
     remark: str
 
 
-def survey() -> list[Offer]:
+def survey() -> list[Availability]:
     """No host or device is contacted: for those, ready means that the tools are here."""
     return [
-        Offer("ref, ref:RULE", True, f"the reference kernels {__version__}"),
+        Availability("ref, ref:RULE", True, f"the reference kernels {__version__}"),
         *_interpreters(),
-        Offer("ENGINE@venv:DIR", True, "an interpreter in an environment of your own"),
+        Availability("ENGINE@venv:DIR", True, "an interpreter in an environment of your own"),
         _ssh(),
         _adb(),
-        Offer("dump:PATH", True, "tensors saved elsewhere"),
-        Offer("profile:FILE", True, f"a probed runtime, or one of {', '.join(shipped_names())}"),
+        Availability("dump:PATH", True, "tensors saved elsewhere"),
+        Availability(
+            "profile:FILE", True, f"a probed runtime, or one of {', '.join(shipped_names())}"
+        ),
     ]
 
 
-def _interpreters() -> Iterator[Offer]:
+def _interpreters() -> Iterator[Availability]:
     candidates: dict[str, tuple[Package, Place]] = {
         package.name + ("" if package.name == "micro" else "[-builtin|-ref]"): (package, Place())
         for package in PACKAGES
@@ -47,7 +49,7 @@ def _interpreters() -> Iterator[Offer]:
     with ExitStack() as stack:
         started = {label: _start(stack, *candidate) for label, candidate in candidates.items()}
         for label, client in started.items():
-            yield _offer(label, candidates[label][1], client)
+            yield _availability(label, candidates[label][1], client)
 
 
 def _start(stack: ExitStack, package: Package, place: Place) -> Client | RuntimeFailure:
@@ -57,26 +59,26 @@ def _start(stack: ExitStack, package: Package, place: Place) -> Client | Runtime
         return failure
 
 
-def _offer(label: str, place: Place, client: Client | RuntimeFailure) -> Offer:
+def _availability(label: str, place: Place, client: Client | RuntimeFailure) -> Availability:
     try:
         if isinstance(client, RuntimeFailure):
             raise client
         greeting = client.greeting()
     except RuntimeFailure as failure:
-        return Offer(label, False, " ".join(str(failure).split()))
+        return Availability(label, False, " ".join(str(failure).split()))
     where = place.details.get("emulated", greeting["machine"])
-    return Offer(label, True, f"{greeting['version']} on {where}")
+    return Availability(label, True, f"{greeting['version']} on {where}")
 
 
-def _ssh() -> Offer:
+def _ssh() -> Availability:
     if not shutil.which("ssh"):
-        return Offer("ENGINE@ssh:HOST", False, "Install OpenSSH's client.")
-    return Offer("ENGINE@ssh:HOST", True, "prepare a host with: workbench setup ssh:HOST")
+        return Availability("ENGINE@ssh:HOST", False, "Install OpenSSH's client.")
+    return Availability("ENGINE@ssh:HOST", True, "prepare a host with: workbench setup ssh:HOST")
 
 
-def _adb() -> Offer:
+def _adb() -> Availability:
     label = "nnapi|gpu|litert[-builtin]@adb:SERIAL"
     steps = [] if shutil.which("adb") else ["Install adb."]
     if not os.path.isfile(os.environ.get(BINARY_VARIABLE, "")):  # noqa: PTH113
         steps.append(f"Set {BINARY_VARIABLE} to a benchmark_model for Android.")
-    return Offer(label, not steps, " ".join(steps) or "`adb devices` lists the serials")
+    return Availability(label, not steps, " ".join(steps) or "`adb devices` lists the serials")

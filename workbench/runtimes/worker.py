@@ -267,9 +267,9 @@ def main(module_name: str) -> None:
     warnings.simplefilter("ignore")
     threading.Thread(target=_exit_with_client, daemon=True).start()
     module = importlib.import_module(module_name)
-    about = {"version": _version(module_name.partition(".")[0]), "machine": _machine()}
+    info = {"version": _version(module_name.partition(".")[0]), "machine": _machine()}
     replies.write(GREETING)
-    send(replies.write, about, {})
+    send(replies.write, info, {})
     replies.flush()
     _serve(module, sys.stdin.buffer, replies)
 

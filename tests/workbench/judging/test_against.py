@@ -13,7 +13,7 @@ from workbench.inputs import workload
 from workbench.inputs.targets import Target
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.support.errors import RuntimeFailure
 
 LAYERS = two_layers()
@@ -41,7 +41,7 @@ def moved(arrays, key, steps):
 class Scripted(Runtime, Session):
     """Gives these traces in turn, and then fails."""
 
-    name, about = "other", About()
+    name, info = "other", RuntimeInfo()
 
     def __init__(self, *traces):
         self.traces = list(traces)

@@ -27,7 +27,7 @@ EVERY = [*LITE, pytest.param("micro", marks=pytest.mark.slow)]
 
 def run(name, job, inputs):
     with runtime(need_runtime(name)).open(job) as session:
-        return session.run(inputs, len(next(iter(inputs.values())))), session.about
+        return session.run(inputs, len(next(iter(inputs.values())))), session.info
 
 
 def single(code, dtype, shape, output_dtype, output_shape, *constants):
@@ -131,8 +131,8 @@ def test_delegated_operators_are_those_that_xnnpack_supports(name, expected):
     graph.op("ADD", [x, x], [a])
     graph.op("CUMSUM", [a, graph.constant("axis", 0)], [b])
     graph.op("MUL", [b, a], [y])
-    _, about = run(name, job_for(graph.model([y])), {x: np.ones((1, 4), np.float32)})
-    assert about.delegated == expected
+    _, info = run(name, job_for(graph.model([y])), {x: np.ones((1, 4), np.float32)})
+    assert info.delegated == expected
 
 
 def test_an_output_that_differs_from_the_untouched_files_is_missing_but_kept(monkeypatch):
@@ -160,6 +160,6 @@ def test_another_litert_release_in_a_venv_is_the_one_that_runs():
     python = environment_python(need_runtime("quantizer"))
     question = "import ai_edge_litert; print(ai_edge_litert.__version__, end='')"
     inputs = {0: np.ones((1, 2, 3), np.float32)}
-    trace, about = run(f"litert@venv:{python.parents[1]}", job_for(chain()), inputs)
+    trace, info = run(f"litert@venv:{python.parents[1]}", job_for(chain()), inputs)
     assert_is_chain(trace)
-    assert about.version == subprocess.check_output([python, "-c", question], text=True)
+    assert info.version == subprocess.check_output([python, "-c", question], text=True)

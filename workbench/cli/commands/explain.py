@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Work one element out, step by step, under each rule."""
     from workbench.commands.explain.explanation import explain
-    from workbench.commands.explain.paper import render
+    from workbench.commands.explain.terminal import render
     from workbench.reports.json_format import to_json
     from workbench.support.files import write_file
 

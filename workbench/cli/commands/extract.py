@@ -67,4 +67,4 @@ def command(
             [f"Shrunk in {count(done.runs, 'run')}:", *table(["operand", "was", "is"], shapes)]
         )
     console.show(wrap(f"{folder / 'reproduce.py'} runs it without the workbench."))
-    console.warn(*done.evidence.about.warnings, *filter(None, [done.warning]))
+    console.warn(*done.evidence.info.warnings, *filter(None, [done.warning]))

@@ -6,8 +6,8 @@ def command() -> None:
     """List the runtimes that work here, and how to get the rest."""
     from workbench.runtimes.survey import survey
 
-    offers = survey()
-    room = max(len(offer.runtime) for offer in offers)
-    for offer in offers:
-        state = "ready" if offer.ready else "missing"
-        console.show(wrap(offer.remark, f"{offer.runtime:{room}}  {state:7}  "))
+    availabilities = survey()
+    room = max(len(availability.runtime) for availability in availabilities)
+    for availability in availabilities:
+        state = "ready" if availability.ready else "missing"
+        console.show(wrap(availability.remark, f"{availability.runtime:{room}}  {state:7}  "))

@@ -9,9 +9,9 @@ from workbench.commands.explain.working import Number, Working, number, work
 from workbench.inputs.scenario import DEFAULT_SAMPLES, DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import TargetLike
 from workbench.inputs.workload import prepare
-from workbench.judging.lane import Lane
+from workbench.judging.open_run import OpenRun
 from workbench.judging.run_judge import same_values
-from workbench.judging.witness import Moment, Testimony, watch
+from workbench.judging.watching import Watched, WorstSample, watch
 from workbench.runtimes.catalog import open_runtime
 
 
@@ -61,36 +61,36 @@ def explain(
     with ExitStack() as stack:
         opened = [stack.enter_context(open_runtime(name, timeout=timeout)) for name in runtimes]
         workload = prepare(target, scenario, opened)
-        testimony = source = watch(workload, operand, opened, sample, index)
-        if all(lane.failure for lane in testimony.lanes):
+        watched = source = watch(workload, operand, opened, sample, index)
+        if all(run.failure for run in watched.runs):
             source = watch(workload, operand, [open_runtime("ref")], sample, index)
-    moment, step = source.require_moment(), testimony.step
-    doubts = (text for lane in testimony.lanes for text in lane.about.warnings)
+    worst, step = source.require_worst(), watched.step
+    doubts = (text for run in watched.runs for text in run.info.warnings)
     return Explanation(
-        **vars(work(step, moment.values, testimony.operand, moment.index)),
-        operand=step.graph.keys[testimony.operand],
+        **vars(work(step, worst.values, watched.operand, worst.index)),
+        operand=step.graph.keys[watched.operand],
         op=step.op.code,
         op_index=step.index,
-        sample=moment.sample,
-        index=list(moment.index),
-        inputs_from=moment.lane.name,
-        runs=[_returned(lane, testimony, moment) for lane in testimony.lanes],
+        sample=worst.sample,
+        index=list(worst.index),
+        inputs_from=worst.run.name,
+        runs=[_returned(run, watched, worst) for run in watched.runs],
         warnings=list(dict.fromkeys([*workload.warnings, *doubts])),
     )
 
 
-def _returned(lane: Lane, testimony: Testimony, moment: Moment) -> Returned:
-    if lane.failure:
-        return Returned(runtime=lane.name, status="failed", message=str(lane.failure))
-    seen, ruling = moment.seen[lane.name], lane.judge.ruling(testimony.operand)
-    values = seen.get(testimony.operand)
+def _returned(run: OpenRun, watched: Watched, worst: WorstSample) -> Returned:
+    if run.failure:
+        return Returned(runtime=run.name, status="failed", message=str(run.failure))
+    seen, ruling = worst.seen[run.name], run.judge.ruling(watched.operand)
+    values = seen.get(watched.operand)
     return Returned(
-        runtime=lane.name,
+        runtime=run.name,
         status="ok",
-        value=number(values[0, *moment.index])
-        if values is not None and values.shape[1:] == moment.shape
+        value=number(values[0, *worst.index])
+        if values is not None and values.shape[1:] == worst.shape
         else None,
-        same_inputs=same_values(testimony.step.needs, seen, moment.values),
+        same_inputs=same_values(watched.step.needs, seen, worst.values),
         verdict=ruling.verdict,
         rules=[fit.name for fit in ruling.fits],
         cause=ruling.cause,

@@ -15,7 +15,7 @@ from workbench.commands.fuzz.trial import CaseId, Trial, try_case
 from workbench.inputs.library import RECIPE_FILE
 from workbench.inputs.scenario import Progress
 from workbench.parallel.pools import open_pool, reads_files
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.parallel.task import Lost, Outcome
 from workbench.reports.report import Verdict
 from workbench.runtimes.catalog import open_runtime
@@ -66,8 +66,8 @@ class Attempt:
     def packed(self) -> Self:
         return self
 
-    def run(self, rack: Rack) -> tuple[Trial, dict[Path, bytes]]:
-        runtime = rack.runtime(self.runtime)
+    def run(self, cache: RuntimeCache) -> tuple[Trial, dict[Path, bytes]]:
+        runtime = cache.runtime(self.runtime)
         trial = try_case(self.case, runtime)
         if trial.result != Verdict.UNEXPLAINED:
             return trial, {}

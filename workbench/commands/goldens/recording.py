@@ -30,7 +30,7 @@ from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, find_operand, prepare
 from workbench.judging.comparison import compare
-from workbench.judging.witness import producer_of
+from workbench.judging.watching import producer_of
 from workbench.reports.json_format import to_json
 from workbench.reports.report import Report, Run
 from workbench.runtimes.base import Runtime, Session
@@ -129,12 +129,12 @@ class _Recorder(Runtime):
 
 class _RecordingSession(Session):
     def __init__(self, session: Session, keep: Callable[[Values, Trace, int], None]) -> None:
-        self.about = session.about
+        self.info = session.info
         self._session, self._keep = session, keep
 
     def run(self, inputs: Values, samples: int) -> Trace:
         trace = self._session.run(inputs, samples)
-        self.about = self._session.about
+        self.info = self._session.info
         self._keep(inputs, trace, samples)
         return trace
 

@@ -12,7 +12,7 @@ from workbench.commands.goldens.shards import ShardReader
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.reports.report import GOLDENS
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.support.errors import InputError
 
 Origins = Mapping[int, int]
@@ -59,7 +59,9 @@ class GoldenRuntime(Runtime):
 class _GoldenSession(Session):
     def __init__(self, goldens: Goldens, wanted: list[int]) -> None:
         receipt = goldens.receipt
-        self.about = About(f"{receipt.runtime} {receipt.versions.get('runtime', '')}", receipt.cpu)
+        self.info = RuntimeInfo(
+            f"{receipt.runtime} {receipt.versions.get('runtime', '')}", receipt.cpu
+        )
         self._goldens, self._wanted, self._done = goldens, wanted, 0
 
     def run(self, inputs: Values, samples: int) -> Trace:

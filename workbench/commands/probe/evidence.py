@@ -1,4 +1,4 @@
-"""Narrows down the arithmetic of one situation, over all the probes that fall into it."""
+"""Narrows down the arithmetic of one class of operator, over all the probes that fall into it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from flatbuf.dtype import Array
 from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic, Axis, length
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
-from workbench.runtimes.profiles.profile import Entry, Situation
+from workbench.runtimes.profiles.profile import Entry, OperatorClass
 
 
 class Evidence:
@@ -21,8 +21,8 @@ class Evidence:
     Unlike there, it must fit operands of several shapes, so the loop's width is part of it.
     """
 
-    def __init__(self, situation: Situation, first: Outcome) -> None:
-        self.situation = situation
+    def __init__(self, op_class: OperatorClass, first: Outcome) -> None:
+        self.op_class = op_class
         self.failure: str | None = None
         self._rules = first.rules
         self._candidates = [*map(Arithmetic, first.rules), *_splits(first)]
@@ -48,7 +48,7 @@ class Evidence:
         whole = [fit for fit in self._candidates if fit.leftover is None]
         fits = (whole or self._candidates) if self._elements else []
         rivals = {rule: wrong for rule, wrong in self._wrong.items() if wrong}
-        operator, types, traits = self.situation
+        operator, types, traits = self.op_class
         return Entry(operator, types, list(traits), fits, self._elements, rivals, self.failure)
 
 

@@ -15,9 +15,9 @@ from workbench.commands.probe.series.parts import Probe, Series
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.linting.run import known_faults
-from workbench.runtimes.base import About, Runtime
+from workbench.runtimes.base import Runtime, RuntimeInfo
 from workbench.runtimes.failures import ModelFailure, Refusal, Timeout
-from workbench.runtimes.profiles.profile import Profile, Situation
+from workbench.runtimes.profiles.profile import OperatorClass, Profile
 from workbench.support.errors import RuntimeFailure
 from workbench.support.text import shorten
 
@@ -52,35 +52,35 @@ def _chosen(only: Sequence[str]) -> list[Series]:
 class _Prober:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._evidence: dict[Situation, Evidence] = {}
-        self._about: About | None = None
+        self._evidence: dict[OperatorClass, Evidence] = {}
+        self._info: RuntimeInfo | None = None
         self._last_failure = ""
         self._timeouts = 0
 
     def work_through(self, series: Series) -> None:
         """Send the first probe, and then only those that can rule something out."""
-        visited: set[Situation] = set()
+        visited: set[OperatorClass] = set()
         for attempt in series.probes():
-            situation, outcome = attempt.situation, attempt.outcome
-            if situation not in self._evidence:
-                self._evidence[situation] = Evidence(situation, outcome)
-            evidence = self._evidence[situation]
-            is_wanted = situation not in visited or evidence.would_learn_from(outcome)
+            op_class, outcome = attempt.op_class, attempt.outcome
+            if op_class not in self._evidence:
+                self._evidence[op_class] = Evidence(op_class, outcome)
+            evidence = self._evidence[op_class]
+            is_wanted = op_class not in visited or evidence.would_learn_from(outcome)
             if evidence.failure is None and is_wanted and not _meets_a_fault(attempt):
-                visited.add(situation)
+                visited.add(op_class)
                 self._send(attempt, outcome, evidence)
-            if evidence.failure or (evidence.is_settled and situation in visited):
+            if evidence.failure or (evidence.is_settled and op_class in visited):
                 return
 
     def profile(self) -> Profile:
-        if self._about is None:
+        if self._info is None:
             raise RuntimeFailure(f"No probe ran. The last one failed so:\n{self._last_failure}")
         entries = (evidence.entry() for evidence in self._evidence.values())
         return Profile(
             runtime=self._runtime.name,
-            version=self._about.version,
-            machine=self._about.machine,
-            details=dict(self._about.details),
+            version=self._info.version,
+            machine=self._info.machine,
+            details=dict(self._info.details),
             entries=[entry for entry in entries if entry.elements or entry.failure],
         )
 
@@ -103,7 +103,7 @@ class _Prober:
         if output not in trace.values or trace.values[output].shape != expected:
             why = trace.missing.get(output, "it has another shape")
             raise Refusal(f"{self._runtime.name} gave no usable output: {why}")
-        self._about = session.about
+        self._info = session.info
         return trace.values[output]
 
 

@@ -12,10 +12,10 @@ from workbench.inputs.blocks import Block, find_blocks
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.workload import Workload, prepare
 from workbench.parallel.pools import reads_files
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.reports.json_format import to_json
 from workbench.reports.report import Report, Run
-from workbench.runtimes.base import About
+from workbench.runtimes.base import RuntimeInfo
 from workbench.support.errors import InputError
 
 MAX_TRAVELLING_BYTES = 256 << 20
@@ -49,21 +49,21 @@ class Check:
             workload = replace(workload, samples=_in_memory(workload))
         return replace(self, loaded=(workload, blocks))
 
-    def run(self, rack: Rack) -> Checked:
-        workload, blocks = self.loaded or self._load(rack)
+    def run(self, cache: RuntimeCache) -> Checked:
+        workload, blocks = self.loaded or self._load(cache)
         # Such a runtime has no version that would tell when its files change.
         fingerprint = None if self.reads_files else self._fingerprint(workload, blocks)
         earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
-        if earlier and all(_same(run, rack.about(run.runtime, workload)) for run in earlier.runs):
+        if earlier and all(_same(run, cache.info(run.runtime, workload)) for run in earlier.runs):
             return Checked(earlier, is_reused=True)
-        report = replace(rack.compare(workload, self.runtimes, self.entry.gate), blocks=blocks)
+        report = replace(cache.compare(workload, self.runtimes, self.entry.gate), blocks=blocks)
         if not (report.passed and fingerprint):
             return Checked(report)
         record = {"schema": _RECORD_SCHEMA, "fingerprint": fingerprint, "report": report}
         return Checked(report, to_json(record))
 
-    def _load(self, rack: Rack | None) -> tuple[Workload, list[Block]]:
-        runtimes = [rack.runtime(name) for name in self.runtimes] if rack else []
+    def _load(self, cache: RuntimeCache | None) -> tuple[Workload, list[Block]]:
+        runtimes = [cache.runtime(name) for name in self.runtimes] if cache else []
         workload = prepare(self.entry.target, self.entry.scenario, runtimes)
         target = replace(workload.target, name=self.entry.name)
         return replace(workload, target=target), find_blocks(
@@ -98,9 +98,9 @@ def _recorded(record: bytes, fingerprint: str) -> Report | None:
     return report if report.passed else None
 
 
-def _same(run: Run, about: About | None) -> bool:
+def _same(run: Run, info: RuntimeInfo | None) -> bool:
     then = run.version, run.machine, run.details
-    return about is not None and then == (about.version, about.machine, dict(about.details))
+    return info is not None and then == (info.version, info.machine, dict(info.details))
 
 
 def _in_memory(workload: Workload) -> ArraySamples:

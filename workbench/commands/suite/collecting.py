@@ -19,7 +19,7 @@ from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import TargetLike, locate
 from workbench.inputs.workload import prepare
 from workbench.judging.gate import Gate
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.reports import terminal
 from workbench.reports.report import Report
 from workbench.runtimes.environments.cache import cache_folder
@@ -38,13 +38,13 @@ class Plugin:
 
     def __init__(self, config: pytest.Config, *, collects: bool) -> None:
         self._collects = collects
-        self._rack = Rack(DEFAULT_TIMEOUT)
-        config.add_cleanup(self._rack.close)
+        self._cache = RuntimeCache(DEFAULT_TIMEOUT)
+        config.add_cleanup(self._cache.close)
         given = Settings(runtimes=config.option.workbench_runtime)
         try:
             self.rules = Rules(find_config(config.rootpath.resolve()), given)
             for name in self.rules.settings(None).runtime_names:
-                self._rack.runtime(name)
+                self._cache.runtime(name)
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
 
@@ -75,13 +75,13 @@ class Plugin:
     def judge(
         self, target: TargetLike, names: Sequence[str], scenario: Scenario, gate: Gate
     ) -> Report:
-        runtimes = [self._rack.runtime(name) for name in names]
+        runtimes = [self._cache.runtime(name) for name in names]
         workload = prepare(target, scenario, runtimes)
         blocks = find_blocks(workload.job.graph, None, workload.target.recipe)
         with ExitStack() as stack:
             for device in sorted({runtime.device for runtime in runtimes if runtime.device}):
                 stack.enter_context(_occupying(device))
-            return replace(self._rack.compare(workload, names, gate), blocks=blocks)
+            return replace(self._cache.compare(workload, names, gate), blocks=blocks)
 
 
 class TargetFile(pytest.File):

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from flatbuf.dtype import Array, Shape
 from flatbuf.edit import called_graphs
 from flatbuf.model import ABSENT, Graph, Op, Options
-from workbench.inputs.movement import carried_inputs, carried_outputs
+from flatbuf.movement import carried_inputs, carried_outputs
 
 
 class Domain(NamedTuple):

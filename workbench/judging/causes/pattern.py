@@ -6,7 +6,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic, length
-from workbench.judging.causes.scene import Scene
+from workbench.judging.causes.mismatch import Mismatch
 from workbench.judging.differences import distances
 from workbench.support.text import count
 
@@ -18,9 +18,9 @@ _ENOUGH = 4
 class Pattern:
     """What stays wrong under the rule that comes closest, so that rounding does not blur it."""
 
-    def __init__(self, scene: Scene, first_sample: int) -> None:
-        outcome = scene.outcome
-        self._rule = min(outcome.rules, key=partial(_remoteness, scene))
+    def __init__(self, mismatch: Mismatch, first_sample: int) -> None:
+        outcome = mismatch.outcome
+        self._rule = min(outcome.rules, key=partial(_remoteness, mismatch))
         self.shape = outcome.shape
         self._samples = first_sample
         self._wrong = self._non_finite = self._flipped = 0
@@ -31,9 +31,9 @@ class Pattern:
         """How far from an image's border the deepest wrong element lies."""
         self._offsets: set[float] = set()
 
-    def add(self, scene: Scene) -> None:
-        observed = scene.observed
-        wrong = scene.outcome.mismatches(self._rule, observed)
+    def add(self, mismatch: Mismatch) -> None:
+        observed = mismatch.observed
+        wrong = mismatch.outcome.mismatches(self._rule, observed)
         sample, *index = np.unravel_index(wrong, observed.shape)
         self._first += zip(
             (sample[:_FEW] + self._samples).tolist(),
@@ -48,11 +48,13 @@ class Pattern:
         if observed.dtype.kind == "f":
             self._non_finite += int(np.count_nonzero(~np.isfinite(observed.reshape(-1)[wrong])))
         elif wrong.size and observed.dtype.kind in "iu":
-            low, high = scene.outcome.limits
-            gaps = distances(scene.outcome.baseline.reshape(-1)[wrong], observed.reshape(-1)[wrong])
+            low, high = mismatch.outcome.limits
+            gaps = distances(
+                mismatch.outcome.baseline.reshape(-1)[wrong], observed.reshape(-1)[wrong]
+            )
             self._flipped += int(np.count_nonzero(gaps == high - low))
         if len(self._offsets) < 2:
-            self._offsets.update(_offsets(scene, self._rule, wrong)[:2].tolist())
+            self._offsets.update(_offsets(mismatch, self._rule, wrong)[:2].tolist())
         self._samples += len(observed)
         self._wrong += wrong.size
 
@@ -90,19 +92,19 @@ class Pattern:
         return [f"only channels {channels}"] if len(channels) <= min(_FEW, total // 2) else []
 
 
-def _remoteness(scene: Scene, rule: str) -> tuple[bool, int]:
+def _remoteness(mismatch: Mismatch, rule: str) -> tuple[bool, int]:
     """An offset makes every rule miss everything, but is constant under the right rule alone."""
-    wrong = scene.outcome.mismatches(rule, scene.observed)
-    return _offsets(scene, rule, wrong).size > 1, wrong.size
+    wrong = mismatch.outcome.mismatches(rule, mismatch.observed)
+    return _offsets(mismatch, rule, wrong).size > 1, wrong.size
 
 
-def _offsets(scene: Scene, rule: str, wrong: Array) -> Array:
+def _offsets(mismatch: Mismatch, rule: str, wrong: Array) -> Array:
     """The distinct values of observed − expected, away from the clamp, which shortens them."""
-    if scene.observed.dtype.kind not in "iuf":
+    if mismatch.observed.dtype.kind not in "iuf":
         return np.zeros(0)
-    expected = scene.outcome.under(Arithmetic(rule)).reshape(-1)[wrong]
-    got = scene.observed.reshape(-1)[wrong].astype(np.float64)
-    unclamped = ~np.isin(got, scene.outcome.limits) & ~np.isin(expected, scene.outcome.limits)
+    expected = mismatch.outcome.under(Arithmetic(rule)).reshape(-1)[wrong]
+    got = mismatch.observed.reshape(-1)[wrong].astype(np.float64)
+    unclamped = ~np.isin(got, mismatch.outcome.limits) & ~np.isin(expected, mismatch.outcome.limits)
     return np.asarray(np.unique((got - expected)[unclamped]))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.model import Graph
-from workbench.inputs.movement import carried_inputs
+from flatbuf.movement import carried_inputs
 from workbench.linting.layers import Layer, specialized
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity

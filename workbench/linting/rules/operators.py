@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from flatbuf.dtype import DType
+from flatbuf.movement import CARRIED, carried_inputs, carried_outputs
 from kernels_ref.registry import QUANTIZED
-from workbench.inputs.movement import CARRIED, carried_inputs, carried_outputs
 from workbench.linting.layers import LAYER_CODES, Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity

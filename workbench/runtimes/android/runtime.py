@@ -17,7 +17,7 @@ from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.runtimes.android import benchmark
 from workbench.runtimes.android.adb import Device
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.failures import Crash, Refusal, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.tapping import looked_into, tapped_copy
@@ -44,9 +44,9 @@ class AndroidRuntime(Runtime):
         if self._phone is None or self._phone.closed:
             self._phone = self._prepare()
         version = f"benchmark_model {self._details['benchmark_model_sha256'][:12]}"
-        about = About(version, self._machine, details=self._details)
+        info = RuntimeInfo(version, self._machine, details=self._details)
         try:
-            return _AndroidSession(self, self._phone, job, about)
+            return _AndroidSession(self, self._phone, job, info)
         except OSError as error:
             raise _no_scratch(self.name, error) from error
 
@@ -75,8 +75,8 @@ class AndroidRuntime(Runtime):
 
 
 class _AndroidSession(Session):
-    def __init__(self, runtime: AndroidRuntime, phone: Device, job: Job, about: About) -> None:
-        self.about, self._phone, self._job = about, phone, job
+    def __init__(self, runtime: AndroidRuntime, phone: Device, job: Job, info: RuntimeInfo) -> None:
+        self.info, self._phone, self._job = info, phone, job
         self._name, self._route = runtime.name, runtime.route
         self._scratch = TemporaryDirectory(prefix="workbench.")
         self._file = Path(self._scratch.name, "transfer")
@@ -99,7 +99,7 @@ class _AndroidSession(Session):
         except OSError as error:
             raise _no_scratch(self._name, error) from error
         trace.values.update(inputs)
-        self.about.warnings = self._cautions()
+        self.info.warnings = self._cautions()
         return trace
 
     def close(self) -> None:
@@ -136,7 +136,7 @@ class _AndroidSession(Session):
         if status in _CANNOT_EXECUTE or "CANNOT LINK EXECUTABLE" in log:
             raise RuntimeFailure(
                 f"{name} could not start benchmark_model:{quoted(log)}\n"
-                f"It must be built for Android on {self.about.machine}."
+                f"It must be built for Android on {self.info.machine}."
             )
         if unknown := benchmark.unknown_flags(log):
             raise RuntimeFailure(
@@ -151,7 +151,7 @@ class _AndroidSession(Session):
                 f"{name} fell back to the CPU:\n  {accelerator} took no operator"
                 f"{quoted(_remarks(log))}"
             )
-        self.about.delegated = benchmark.delegated_nodes(log, self._job.graph_index)
+        self.info.delegated = benchmark.delegated_nodes(log, self._job.graph_index)
 
     def _outputs(self, graph: Graph) -> dict[int, Array]:
         self._phone.pull("outputs", self._file)
@@ -171,7 +171,7 @@ class _AndroidSession(Session):
     def _cautions(self) -> list[str]:
         accelerator, delegated, ops = (
             self._route.accelerator,
-            self.about.delegated,
+            self.info.delegated,
             self._job.graph.ops,
         )
         found = []
@@ -183,7 +183,7 @@ class _AndroidSession(Session):
                 f"{self._name}: {accelerator} ran {len(delegated)} of {len(ops)} operators; "
                 f"the CPU ran the rest ({', '.join(left)})."
             )
-        level = self.about.details["api_level"]
+        level = self.info.details["api_level"]
         if accelerator == "NNAPI" and level.isdecimal() and int(level) < 29:
             found.append(f"{self._name}: before API 29, NNAPI may use its own CPU code unseen.")
         return found

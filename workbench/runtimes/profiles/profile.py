@@ -16,7 +16,7 @@ SHIPPED_FOLDER = Path(__file__).with_name("data")
 _SIZE_LIMIT = 8 << 20
 
 
-class Situation(NamedTuple):
+class OperatorClass(NamedTuple):
     """All that a runtime's choice of arithmetic is known to depend on."""
 
     operator: str
@@ -46,8 +46,8 @@ class Entry:
     """What the runtime said when it refused a probe or crashed on it."""
 
     @property
-    def situation(self) -> Situation:
-        return Situation(self.operator, self.types, tuple(self.traits))
+    def op_class(self) -> OperatorClass:
+        return OperatorClass(self.operator, self.types, tuple(self.traits))
 
     @property
     def closest(self) -> Arithmetic:
@@ -80,11 +80,11 @@ def load_profile(name: str) -> Profile:
         raise InputError(f'There is no profile "{name}". {hint} `workbench probe` makes others.')
     document = read_document(path, "profile", schema=SCHEMA, limit=_SIZE_LIMIT)
     profile = Decoder(strict=True).decode(Profile, document, path)
-    seen: set[Situation] = set()
+    seen: set[OperatorClass] = set()
     for index, entry in enumerate(profile.entries):
-        if problem := "repeats an earlier entry." if entry.situation in seen else _problem(entry):
+        if problem := "repeats an earlier entry." if entry.op_class in seen else _problem(entry):
             raise InputError(f"{path}: entries[{index}] {problem}")
-        seen.add(entry.situation)
+        seen.add(entry.op_class)
     return profile
 
 

@@ -15,9 +15,9 @@ from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.linting.run import known_faults
-from workbench.runtimes.base import About, Session
-from workbench.runtimes.profiles.profile import Entry, Profile, Situation, load_profile
-from workbench.runtimes.profiles.situation import depends_on_runtime, situation_of
+from workbench.runtimes.base import RuntimeInfo, Session
+from workbench.runtimes.profiles.operator_class import classify, depends_on_runtime
+from workbench.runtimes.profiles.profile import Entry, OperatorClass, Profile, load_profile
 from workbench.runtimes.reference import ReferenceRuntime
 
 _LISTED = 6
@@ -36,7 +36,7 @@ class ProfileRuntime(ReferenceRuntime):
 class _ProfileSession(Session):
     def __init__(self, name: str, profile: Profile, job: Job) -> None:
         details = {**profile.details, "predicts": profile.runtime}
-        self.about = About(profile.version, profile.machine, details=details)
+        self.info = RuntimeInfo(profile.version, profile.machine, details=details)
         self._name = name
         self._imitator = _Imitator(profile, job)
         self._told: set[tuple[str, int]] = set()
@@ -46,7 +46,7 @@ class _ProfileSession(Session):
         for doubt, operators in self._imitator.doubts.items():
             if new := sorted(index for index in operators if (doubt, index) not in self._told):
                 self._told.update((doubt, index) for index in new)
-                self.about.warnings.append(f"{self._name} may be wrong {_at(new)}: {doubt}.")
+                self.info.warnings.append(f"{self._name} may be wrong {_at(new)}: {doubt}.")
         return trace
 
 
@@ -57,7 +57,7 @@ class _Imitator(Executor):
         )
         self.doubts: defaultdict[str, set[int]] = defaultdict(set)
         """The operators that each doubt concerns."""
-        self._entries = {entry.situation: entry for entry in profile.entries}
+        self._entries = {entry.op_class: entry for entry in profile.entries}
         self._job = job
         self._linted: set[int] = set()
 
@@ -71,20 +71,20 @@ class _Imitator(Executor):
         if outcome.is_bounded:
             doubts.append("float arithmetic is not predicted bit for bit")
         elif depends_on_runtime(step, outcome):
-            situation = situation_of(step, values, outcome)
-            entry = self._entries.get(situation) or self._nearest(situation)
+            op_class = classify(step, values, outcome)
+            entry = self._entries.get(op_class) or self._nearest(op_class)
             arithmetic = entry.closest if entry else arithmetic
-            doubts += _doubts(situation, entry, arithmetic, outcome)
+            doubts += _doubts(op_class, entry, arithmetic, outcome)
         for doubt in doubts:
             self.doubts[doubt].add(step.index)
         return arithmetic
 
-    def _nearest(self, situation: Situation) -> Entry | None:
-        """The entry with the most of this situation's traits, and no others."""
+    def _nearest(self, op_class: OperatorClass) -> Entry | None:
+        """The entry with the most of this class's traits, and no others."""
         related = [
             entry
             for key, entry in self._entries.items()
-            if key[:2] == situation[:2] and set(key.traits) <= set(situation.traits) and entry.fits
+            if key[:2] == op_class[:2] and set(key.traits) <= set(op_class.traits) and entry.fits
         ]
         return max(related, key=lambda entry: len(entry.traits), default=None)
 
@@ -104,18 +104,18 @@ class _Imitator(Executor):
 
 
 def _doubts(
-    situation: Situation, entry: Entry | None, used: Arithmetic, outcome: Outcome
+    op_class: OperatorClass, entry: Entry | None, used: Arithmetic, outcome: Outcome
 ) -> Iterator[str]:
-    if entry is None or entry.situation != situation:
-        yield f"{situation} was not probed, so {used.name} is a guess"
+    if entry is None or entry.op_class != op_class:
+        yield f"{op_class} was not probed, so {used.name} is a guess"
     elif entry.failure:
-        yield f"on the probe of {situation}, the runtime {entry.failure.rstrip('.')}"
+        yield f"on the probe of {op_class}, the runtime {entry.failure.rstrip('.')}"
     elif not entry.fits:
-        yield f"no rule fitted the probe of {situation}, and {used.name} came closest"
+        yield f"no rule fitted the probe of {op_class}, and {used.name} came closest"
     elif rival := next((x for x in entry.fits[1:] if _disagree(outcome, used, x)), None):
-        yield f"the probe of {situation} left {used.name} and {rival.name} open, which differ here"
+        yield f"the probe of {op_class} left {used.name} and {rival.name} open, which differ here"
     elif "libm" in used.rule and _disagree(outcome, used, _without_libm(used)):
-        yield f"{situation} depends here on the last bit that the C library gives"
+        yield f"{op_class} depends here on the last bit that the C library gives"
 
 
 def _disagree(outcome: Outcome, first: Arithmetic, second: Arithmetic) -> bool:

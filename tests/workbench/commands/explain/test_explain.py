@@ -11,7 +11,7 @@ from kernels_ref.results import Exact
 from tests.support import judging
 from tests.support.cli import workbench
 from workbench.commands.explain.explanation import explain
-from workbench.commands.explain.paper import render
+from workbench.commands.explain.terminal import render
 from workbench.inputs.library import SHIPPED
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target

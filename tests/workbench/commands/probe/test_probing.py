@@ -22,7 +22,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="describes x8
 
 
 def entries(profile):
-    return {entry.situation.label: entry for entry in profile.entries}
+    return {entry.op_class.label: entry for entry in profile.entries}
 
 
 def planted(arithmetic):
@@ -138,11 +138,11 @@ MEASURED = {
 @on_x86
 @pytest.mark.parametrize("name", MEASURED)
 def test_the_probe_reproduces_the_independently_measured_table(name):
-    found = {e.situation: e for e in probe(runtime(need_runtime(name)), LAYERS).entries}
+    found = {e.op_class: e for e in probe(runtime(need_runtime(name)), LAYERS).entries}
     for code, cell in zip(LAYERS, MEASURED[name], strict=True):
         for channels, side in ((c, side) for c in (3, 64, 67) for side in (1, 6)):
             (fit,) = found[
-                Probe(*near_ties(tie_geometry(code, channels, (side, side)))).situation
+                Probe(*near_ties(tie_geometry(code, channels, (side, side)))).op_class
             ].fits
             cut = fit.cut((channels,))
             assert fit.axis == "channels"
@@ -157,11 +157,11 @@ def test_a_fresh_probe_agrees_with_the_shipped_profile(name):
     def findings(profile):
         # Which probes separate a `libm` rule from its twin depends on this machine's C library.
         return {
-            entry.situation: (entry.fits, entry.failure is None)
+            entry.op_class: (entry.fits, entry.failure is None)
             for entry in profile.entries
             if not any("libm" in rule for rule in (*entry.rivals, *(x.rule for x in entry.fits)))
         }
 
     fresh, shipped = probe(runtime(need_runtime(SHIPPED[name]))), load_profile(name)
-    assert [e.situation for e in fresh.entries] == [e.situation for e in shipped.entries]
+    assert [e.op_class for e in fresh.entries] == [e.op_class for e in shipped.entries]
     assert findings(fresh) == findings(shipped)

@@ -12,7 +12,7 @@ from workbench.commands.suite.check import Check
 from workbench.commands.suite.plan import Entry
 from workbench.inputs.scenario import Scenario
 from workbench.judging.gate import Gate
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.support.errors import InputError
 
 
@@ -25,11 +25,11 @@ def dense(project, **scenario):
 def test_it_gives_the_same_once_its_files_are_gone(tmp_path, own_samples):
     project = make_project(tmp_path / "project")
     check = dense(project, seed=3, inputs=[str(project / "x.npy")] * own_samples)
-    with closing(Rack(60)) as rack:
-        at_home, parcel = check.run(rack), pickle.dumps(check.packed())
+    with closing(RuntimeCache(60)) as cache:
+        at_home, parcel = check.run(cache), pickle.dumps(check.packed())
         shutil.rmtree(project)
 
-        assert pickle.loads(parcel).run(rack) == at_home
+        assert pickle.loads(parcel).run(cache) == at_home
 
 
 def test_samples_past_the_limit_are_refused_but_generated_ones_take_no_room(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from workbench.commands.suite.check import Check
 from workbench.commands.suite.plan import Entry
 from workbench.inputs.scenario import Scenario
 from workbench.judging.gate import Gate
-from workbench.parallel.rack import Rack
+from workbench.parallel.runtime_cache import RuntimeCache
 
 ENTRY = Entry("dense", "good/dense", ("ref",), Scenario(inputs=["x.npy"]), Gate())
 
@@ -25,8 +25,8 @@ def project(tmp_path, monkeypatch):
 
 
 def checked(entry=ENTRY, earlier=None):
-    with closing(Rack(60)) as rack:
-        return Check(entry, entry.runtimes, earlier and earlier.encode()).run(rack)
+    with closing(RuntimeCache(60)) as cache:
+        return Check(entry, entry.runtimes, earlier and earlier.encode()).run(cache)
 
 
 def test_unchanged_work_gives_its_report_again():

@@ -16,8 +16,8 @@ from flatbuf.model import Model, Quant
 from kernels_ref.executor import Executor
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
-from workbench.runtimes.profiles.profile import Situation
-from workbench.runtimes.profiles.situation import situation_of
+from workbench.runtimes.profiles.operator_class import classify
+from workbench.runtimes.profiles.profile import OperatorClass
 from workbench.synthetic import draw
 
 ATTEMPTS = 24
@@ -37,9 +37,9 @@ class Probe:
         return step.evaluate(values, samples)[step.op.outputs[0]]
 
     @cached_property
-    def situation(self) -> Situation:
+    def op_class(self) -> OperatorClass:
         step, values, _ = self._prepared
-        return situation_of(step, values, self.outcome)
+        return classify(step, values, self.outcome)
 
     @cached_property
     def _prepared(self) -> tuple[Step, Values, int]:

@@ -47,7 +47,7 @@ _ADD_BROADCASTS: Sequence[tuple[Shape, Shape]] = (
     ((3, 8, 3), (3, 1, 1)),
     ((2, 2, 2, 63), (1, 2, 1, 63)),
 )
-"""One pair for each class of `situation._add_loops`."""
+"""One pair for each class of `operator_class._add_loops`."""
 
 
 @dataclass(frozen=True, eq=False)

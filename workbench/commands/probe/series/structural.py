@@ -20,8 +20,8 @@ from workbench.commands.probe.series.parts import (
     quant,
     step_for,
 )
-from workbench.runtimes.profiles.profile import Situation
-from workbench.runtimes.profiles.situation import COMPARISONS
+from workbench.runtimes.profiles.operator_class import COMPARISONS
+from workbench.runtimes.profiles.profile import OperatorClass
 from workbench.synthetic import draw
 from workbench.synthetic.case import draw_case
 
@@ -62,7 +62,7 @@ def series() -> Iterator[Series]:
             yield drawn(code, partial(_resize, code, x, alignment))
     yield drawn("CONCATENATION", partial(_concatenation, UINT8, True))
     for code, traits in [*product([_LSTM], _LSTM_CLASSES), ("SVDF", ())]:
-        yield Series(code, partial(_cells, Situation(code, "int8", traits)))
+        yield Series(code, partial(_cells, OperatorClass(code, "int8", traits)))
 
 
 def _rows(code: str, x: DType, y: DType, shape: Shape, rng: Generator) -> Probe:
@@ -123,12 +123,12 @@ def _resize(code: str, x: DType, alignment: dict[str, bool], rng: Generator) -> 
     return one_operator(code, inputs, (x, (1, *size, 3), held_as), size, **alignment)
 
 
-def _cells(situation: Situation) -> Iterator[Probe]:
-    return iter(_cells_by_situation(situation.operator)[situation])
+def _cells(op_class: OperatorClass) -> Iterator[Probe]:
+    return iter(_cells_by_op_class(op_class.operator)[op_class])
 
 
 @cache
-def _cells_by_situation(code: str) -> dict[Situation, list[Probe]]:
+def _cells_by_op_class(code: str) -> dict[OperatorClass, list[Probe]]:
     """A cell rounds so often that the fuzzer's random ones tell its rules apart."""
     found = defaultdict(list)
     generator, count = _CELLS[code]
@@ -137,5 +137,5 @@ def _cells_by_situation(code: str) -> dict[Situation, list[Probe]]:
         x = model.graphs[0].tensors[0]
         if x.dtype is INT8:
             probe = Probe(model, {0: draw.values(np.random.default_rng(0), INT8, (2, *x.shape))})
-            found[probe.situation].append(probe)
+            found[probe.op_class].append(probe)
     return found

@@ -13,7 +13,7 @@ from kernels_ref.step import Step, Values
 from workbench.inputs.workload import Workload, find_operand
 from workbench.judging.differences import distances
 from workbench.judging.gate import Gate
-from workbench.judging.lane import Lane
+from workbench.judging.open_run import OpenRun
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import InputError
@@ -29,13 +29,13 @@ class _Rank:
 
 
 @dataclass
-class Moment:
+class WorstSample:
     """One sample. Arrays have a sample axis of one."""
 
     sample: int
     index: Shape
     shape: Shape
-    lane: Lane
+    run: OpenRun
     """The run whose inputs to the operator are used."""
     seen: dict[str, Values]
     """Per runtime, the operator's inputs and output."""
@@ -43,26 +43,26 @@ class Moment:
 
     @property
     def values(self) -> Values:
-        return self.seen[self.lane.name]
+        return self.seen[self.run.name]
 
 
 @dataclass
-class Testimony:
+class Watched:
     step: Step
     operand: int
-    lanes: list[Lane]
-    moment: Moment | None = None
+    runs: list[OpenRun]
+    worst: WorstSample | None = None
     history: list[Values] = field(default_factory=list)
     """While state is carried: the operator's inputs and output in the first run, by sample."""
 
-    def require_moment(self) -> Moment:
-        if self.moment:
-            return self.moment
-        for lane in self.lanes:
-            if lane.failure:
-                raise lane.failure
-        reason = self.lanes[0].judge.ruling(self.operand).reason
-        raise InputError(f"{self.step} cannot be worked out on {self.lanes[0].name}: {reason}")
+    def require_worst(self) -> WorstSample:
+        if self.worst:
+            return self.worst
+        for run in self.runs:
+            if run.failure:
+                raise run.failure
+        reason = self.runs[0].judge.ruling(self.operand).reason
+        raise InputError(f"{self.step} cannot be worked out on {self.runs[0].name}: {reason}")
 
 
 def watch(
@@ -71,7 +71,7 @@ def watch(
     runtimes: Sequence[Runtime],
     sample: int | None = None,
     index: Shape | None = None,
-) -> Testimony:
+) -> Watched:
     job = workload.job
     if sample is not None and not 0 <= sample < workload.samples.count:
         raise InputError(
@@ -81,21 +81,21 @@ def watch(
         executor = executor_for(job)
         tensor = find_operand(job.graph, operand)
         step = producer_of(executor, tensor)
-        testimony = Testimony(step, tensor, [Lane.open(stack, r, job, Gate()) for r in runtimes])
+        watched = Watched(step, tensor, [OpenRun.open(stack, r, job, Gate()) for r in runtimes])
         start = 0
         for inputs, samples in workload.batches():
-            for lane in testimony.lanes:
-                lane.feed(inputs, samples)
-            live = [lane for lane in testimony.lanes if not lane.failure]
+            for run in watched.runs:
+                run.feed(inputs, samples)
+            live = [run for run in watched.runs if not run.failure]
             chosen = range(samples) if sample is None else range(sample - start, sample - start + 1)
-            for lane in live:
-                outcome = _judged(lane, step, tensor, samples)
+            for run in live:
+                outcome = _judged(run, step, tensor, samples)
                 if outcome and 0 <= chosen.start < samples:
-                    _keep_worst(testimony, live, lane, outcome, start, chosen, index)
+                    _keep_worst(watched, live, run, outcome, start, chosen, index)
             if live and executor.carries_state:
-                testimony.history.append(_of_sample(live[0], (*step.needs, tensor), 0))
+                watched.history.append(_of_sample(live[0], (*step.needs, tensor), 0))
             start += samples
-    return testimony
+    return watched
 
 
 def producer_of(executor: Executor, tensor: int) -> Step:
@@ -108,27 +108,27 @@ def producer_of(executor: Executor, tensor: int) -> Step:
     )
 
 
-def _judged(lane: Lane, step: Step, tensor: int, samples: int) -> Outcome | None:
+def _judged(run: OpenRun, step: Step, tensor: int, samples: int) -> Outcome | None:
     outcomes: dict[int, Outcome] = {}
 
     def evaluate(inputs: Values) -> dict[int, Outcome]:
         outcomes.update(step.evaluate(inputs, samples))
         return outcomes
 
-    lane.judge.judge(step, evaluate, {})
+    run.judge.judge(step, evaluate, {})
     return outcomes.get(tensor)
 
 
 def _keep_worst(
-    testimony: Testimony,
-    live: list[Lane],
-    lane: Lane,
+    watched: Watched,
+    live: list[OpenRun],
+    run: OpenRun,
     outcome: Outcome,
     start: int,
     chosen: range,
     index: Shape | None,
 ) -> None:
-    observed = lane.judge.trace.values.get(testimony.operand, outcome.baseline)
+    observed = run.judge.trace.values.get(watched.operand, outcome.baseline)
     if observed.shape != outcome.baseline.shape:
         observed = outcome.baseline
     if not observed.size or observed.dtype.kind not in "iufb":
@@ -139,10 +139,10 @@ def _keep_worst(
         candidates[(k, *where)] = True
     rank, (k, *position) = _worst(outcome, observed, candidates)
     # For a chosen element, the first run that can show it gives the inputs.
-    if testimony.moment is None or (index is None and rank > testimony.moment.rank):
-        wanted = (*testimony.step.needs, testimony.operand)
+    if watched.worst is None or (index is None and rank > watched.worst.rank):
+        wanted = (*watched.step.needs, watched.operand)
         seen = {other.name: _of_sample(other, wanted, k) for other in live}
-        testimony.moment = Moment(start + k, tuple(position), outcome.shape, lane, seen, rank)
+        watched.worst = WorstSample(start + k, tuple(position), outcome.shape, run, seen, rank)
 
 
 def _worst(outcome: Outcome, observed: Array, candidates: Array) -> tuple[_Rank, list[int]]:
@@ -171,6 +171,6 @@ def _checked(index: Shape, shape: Shape) -> Shape:
     return index
 
 
-def _of_sample(lane: Lane, indices: Sequence[int], k: int) -> Values:
-    values = lane.judge.trace.values
+def _of_sample(run: OpenRun, indices: Sequence[int], k: int) -> Values:
+    values = run.judge.trace.values
     return {i: values[i][k : k + 1].copy() for i in indices if i in values}

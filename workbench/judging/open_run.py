@@ -10,12 +10,12 @@ from workbench.inputs.job import Job
 from workbench.judging.gate import Gate
 from workbench.judging.paired_judge import PairedJudge
 from workbench.judging.run_judge import RunJudge
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.support.errors import RuntimeFailure
 
 
 @dataclass
-class Lane:
+class OpenRun:
     judge: RunJudge
     session: Session | None = None
     failure: RuntimeFailure | None = None
@@ -30,20 +30,20 @@ class Lane:
         against: RunJudge | None = None,
     ) -> Self:
         name = runtime.name
-        lane = cls(PairedJudge(name, job, gate, against) if against else RunJudge(name, job, gate))
+        run = cls(PairedJudge(name, job, gate, against) if against else RunJudge(name, job, gate))
         try:
-            lane.session = stack.enter_context(runtime.open(job))
+            run.session = stack.enter_context(runtime.open(job))
         except RuntimeFailure as failure:
-            lane._fail(failure)
-        return lane
+            run._fail(failure)
+        return run
 
     @property
     def name(self) -> str:
         return self.judge.name
 
     @property
-    def about(self) -> About:
-        return self.session.about if self.session else About()
+    def info(self) -> RuntimeInfo:
+        return self.session.info if self.session else RuntimeInfo()
 
     def feed(self, inputs: Values, samples: int) -> None:
         if self.session and not self.failure:

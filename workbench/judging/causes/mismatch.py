@@ -8,7 +8,7 @@ from kernels_ref.step import Step, Values
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Mismatch:
     step: Step
     inputs: Values
     """The runtime's own."""
@@ -16,7 +16,7 @@ class Scene:
     outcome: Outcome
     observed: Array
 
-    def first_sample(self) -> "Scene":
+    def first_sample(self) -> "Mismatch":
         inputs = {index: values[:1] for index, values in self.inputs.items()}
         outcome = self.step.evaluate(inputs, 1)[self.output]
         return replace(self, inputs=inputs, outcome=outcome, observed=self.observed[:1])

@@ -9,7 +9,7 @@ from workbench.inputs.workload import Workload
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
 from workbench.reports.report import Report
-from workbench.runtimes.base import About, Runtime, Session
+from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import RuntimeFailure
 
@@ -17,12 +17,12 @@ from workbench.support.errors import RuntimeFailure
 _ATTEMPTS = 3
 
 
-class Rack:
+class RuntimeCache:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._stack = ExitStack()
         self._runtimes: dict[str, Runtime] = {}
-        self._abouts: dict[str, About] = {}
+        self._infos: dict[str, RuntimeInfo] = {}
         self._absences: Counter[str] = Counter()
 
     def runtime(self, name: str) -> Runtime:
@@ -44,16 +44,16 @@ class Rack:
                 self._runtimes[name] = _Absent(name, str(causes[name]))
         return report
 
-    def about(self, name: str, workload: Workload) -> About | None:
+    def info(self, name: str, workload: Workload) -> RuntimeInfo | None:
         """A runtime tells its version by running: the first workload lends it one sample."""
-        if name not in self._abouts:
+        if name not in self._infos:
             try:
                 with self.runtime(name).open(workload.job) as session:
                     session.run(workload.samples.read(0, 1), 1)
             except RuntimeFailure:
                 return None
-            self._abouts[name] = session.about
-        return self._abouts[name]
+            self._infos[name] = session.info
+        return self._infos[name]
 
     def close(self) -> None:
         self._stack.close()

@@ -20,7 +20,7 @@ from workbench.support.text import count, dimensions
 
 
 @dataclass(frozen=True, eq=False)
-class Twins:
+class ModelPair:
     workload: Workload
     reference: Target
     quantized: Executor
@@ -44,7 +44,7 @@ class Twins:
         return inputs
 
 
-def make_twins(workload: Workload, reference: Target) -> Twins:
+def pair_models(workload: Workload, reference: Target) -> ModelPair:
     job, model = workload.job, reference.model
     keys = [
         signature.key for signature in job.model.signatures if signature.graph == job.graph_index
@@ -66,7 +66,7 @@ def make_twins(workload: Workload, reference: Target) -> Twins:
             f"{reference.spelling}: none of its operators pairs with one of "
             f"{workload.target.spelling}. Give --float the model that was quantized."
         )
-    return Twins(with_stand_ins(workload), reference, quantized, floating, pairing, indices)
+    return ModelPair(with_stand_ins(workload), reference, quantized, floating, pairing, indices)
 
 
 def _executor(model: Model, graph: int, job: Job) -> Executor:

@@ -17,38 +17,38 @@ from kernels_ref.outcome import Outcome
 from kernels_ref.results import Exact
 from kernels_ref.rounding import Multiplier, Rule, high_multiply, to_integer
 from kernels_ref.step import Values
-from workbench.judging.causes.scene import Scene
+from workbench.judging.causes.mismatch import Mismatch
 
 _BIAS_AT = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
 _CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
-Enact = Callable[[Scene], tuple[Outcome, Array]]
+Enact = Callable[[Mismatch], tuple[Outcome, Array]]
 """What the faulty kernel would give, and the observed values to hold it to."""
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Hypothesis:
     cause: str
     """A stable name for the kind of fault."""
     account: str
     enact: Enact
 
 
-def suspects(scene: Scene) -> Iterator[Suspect]:
+def hypotheses(mismatch: Mismatch) -> Iterator[Hypothesis]:
     """Those that could apply to this operator, the most specific first."""
     for family in (_padding, _zero_points, _bias, _scales, _clamp, _wrapping, _truncation, _layout):
-        yield from family(scene)
+        yield from family(mismatch)
 
 
 def _with(tensors: Mapping[int, Tensor], **options: Any) -> Enact:
-    return lambda scene: _rerun(scene, scene.inputs, tensors, **options)
+    return lambda mismatch: _rerun(mismatch, mismatch.inputs, tensors, **options)
 
 
 def _rerun(
-    scene: Scene, inputs: Values, tensors: Mapping[int, Tensor], **options: Any
+    mismatch: Mismatch, inputs: Values, tensors: Mapping[int, Tensor], **options: Any
 ) -> tuple[Outcome, Array]:
-    step = scene.step.altered(tensors, **options)
-    return step.evaluate(inputs, len(scene.observed))[scene.output], scene.observed
+    step = mismatch.step.altered(tensors, **options)
+    return step.evaluate(inputs, len(mismatch.observed))[mismatch.output], mismatch.observed
 
 
 def _requantized(tensor: Tensor, **changes: Array) -> Tensor:
@@ -56,8 +56,8 @@ def _requantized(tensor: Tensor, **changes: Array) -> Tensor:
     return replace(tensor, quant=replace(tensor.quant, **changes))  # type: ignore[arg-type]
 
 
-def _without_zero_points(scene: Scene, *indices: int) -> dict[int, Tensor]:
-    tensors = {index: scene.step.graph.tensors[index] for index in indices}
+def _without_zero_points(mismatch: Mismatch, *indices: int) -> dict[int, Tensor]:
+    tensors = {index: mismatch.step.graph.tensors[index] for index in indices}
     return {
         index: _requantized(tensor, zero_point=np.zeros_like(Format(tensor).zero_points))
         for index, tensor in tensors.items()
@@ -66,95 +66,97 @@ def _without_zero_points(scene: Scene, *indices: int) -> dict[int, Tensor]:
 
 
 def _rounded_by(change: Callable[[Rule], Rule]) -> Enact:
-    def enact(scene: Scene) -> tuple[Outcome, Array]:
+    def enact(mismatch: Mismatch) -> tuple[Outcome, Array]:
         results = [
             replace(result, roundings={name: change(r) for name, r in result.roundings.items()})
-            for result in scene.outcome.results
+            for result in mismatch.outcome.results
             if isinstance(result, Accumulated)
         ]
-        return Outcome(results, scene.outcome.samples), scene.observed
+        return Outcome(results, mismatch.outcome.samples), mismatch.observed
 
     return enact
 
 
-def _accumulates(scene: Scene) -> bool:
-    return isinstance(scene.outcome.results[0], Accumulated)
+def _accumulates(mismatch: Mismatch) -> bool:
+    return isinstance(mismatch.outcome.results[0], Accumulated)
 
 
-def _padding(scene: Scene) -> Iterator[Suspect]:
-    op = scene.step.op
-    suspect = partial(Suspect, "zero-padding", "padding with 0 in place of the zero point")
-    if not op.inputs or not _without_zero_points(scene, op.inputs[0]):
+def _padding(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    op = mismatch.step.op
+    hypothesis = partial(Hypothesis, "zero-padding", "padding with 0 in place of the zero point")
+    if not op.inputs or not _without_zero_points(mismatch, op.inputs[0]):
         return
     if op.code == "PAD":
-        yield suspect(_with(_without_zero_points(scene, op.inputs[0], scene.output)))
+        yield hypothesis(_with(_without_zero_points(mismatch, op.inputs[0], mismatch.output)))
     elif op.code in ("CONV_2D", "DEPTHWISE_CONV_2D") and op.options["padding"] == "SAME":
-        yield suspect(_pad_with_zeros)
+        yield hypothesis(_pad_with_zeros)
 
 
-def _pad_with_zeros(scene: Scene) -> tuple[Outcome, Array]:
-    op, graph = scene.step.op, scene.step.graph
+def _pad_with_zeros(mismatch: Mismatch) -> tuple[Outcome, Array]:
+    op, graph = mismatch.step.op, mismatch.step.graph
     window = Window.of(op.options, *graph.tensors[op.inputs[1]].shape[1:3])
-    padded = np.stack([window.pad(sample) for sample in scene.inputs[op.inputs[0]]])
-    return _rerun(scene, {**scene.inputs, op.inputs[0]: padded}, {}, padding="VALID")
+    padded = np.stack([window.pad(sample) for sample in mismatch.inputs[op.inputs[0]]])
+    return _rerun(mismatch, {**mismatch.inputs, op.inputs[0]: padded}, {}, padding="VALID")
 
 
-def _zero_points(scene: Scene) -> Iterator[Suspect]:
-    present = [index for index in scene.step.op.inputs if index != ABSENT]
-    for index, tensor in _without_zero_points(scene, *present, scene.output).items():
+def _zero_points(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    present = [index for index in mismatch.step.op.inputs if index != ABSENT]
+    for index, tensor in _without_zero_points(mismatch, *present, mismatch.output).items():
         account = f'dropping the zero point of "{tensor.name}"'
-        yield Suspect("dropped-zero-point", account, _with({index: tensor}))
-        if index == scene.output and _accumulates(scene):
+        yield Hypothesis("dropped-zero-point", account, _with({index: tensor}))
+        if index == mismatch.output and _accumulates(mismatch):
             # The same, but with the activation's clamp left where it belongs.
-            zero = Format(scene.step.graph.tensors[index]).zero
-            yield Suspect("dropped-zero-point", account, _rounded_by(partial(_less, zero)))
+            zero = Format(mismatch.step.graph.tensors[index]).zero
+            yield Hypothesis("dropped-zero-point", account, _rounded_by(partial(_less, zero)))
 
 
 def _less(zero: int, rule: Rule) -> Rule:
     return lambda acc, multiplier: rule(acc, multiplier) - zero
 
 
-def _bias(scene: Scene) -> Iterator[Suspect]:
-    op, at = scene.step.op, _BIAS_AT.get(scene.step.op.code)
-    if at is not None and (bias := scene.step.constants.get((*op.inputs, ABSENT)[at])):
+def _bias(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    op, at = mismatch.step.op, _BIAS_AT.get(mismatch.step.op.code)
+    if at is not None and (bias := mismatch.step.constants.get((*op.inputs, ABSENT)[at])):
         dropped = replace(bias.tensor, data=np.zeros_like(bias.values))
-        yield Suspect("dropped-bias", "dropping the bias", _with({op.inputs[at]: dropped}))
+        yield Hypothesis("dropped-bias", "dropping the bias", _with({op.inputs[at]: dropped}))
 
 
-def _scales(scene: Scene) -> Iterator[Suspect]:
-    for index in scene.step.op.inputs:
-        tensor = scene.step.graph.tensors[index]
+def _scales(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    for index in mismatch.step.op.inputs:
+        tensor = mismatch.step.graph.tensors[index]
         if index == ABSENT or not tensor.quant or (scales := tensor.quant.scale).size < 2:
             continue
         picks = {"first": scales[0], "last": scales[-1], "largest": scales.max()}
         for which, scale in picks.items():
             account = f'using the {which} per-channel scale of "{tensor.name}" for the whole tensor'
             same = _requantized(tensor, scale=np.full_like(scales, scale))
-            yield Suspect("per-tensor-scale", account, _with({index: same}))
+            yield Hypothesis("per-tensor-scale", account, _with({index: same}))
         for offset, which in ((1, "next"), (-1, "previous")):
             account = f'shifting the scales of "{tensor.name}", so each channel has the {which} one'
             for end in ("wrap", "clip"):
                 shifted = scales.take(np.arange(scales.size) + offset, mode=end)
-                yield Suspect(
+                yield Hypothesis(
                     "shifted-scales", account, _with({index: _requantized(tensor, scale=shifted)})
                 )
 
 
-def _clamp(scene: Scene) -> Iterator[Suspect]:
-    if (activation := scene.step.call.activation) != "NONE":
+def _clamp(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    if (activation := mismatch.step.call.activation) != "NONE":
         account = f"leaving out the clamp of the fused {activation}"
-        yield Suspect("missing-clamp", account, _with({}, fused_activation_function="NONE"))
+        yield Hypothesis("missing-clamp", account, _with({}, fused_activation_function="NONE"))
 
 
-def _wrapping(scene: Scene) -> Iterator[Suspect]:
-    if not _accumulates(scene):
+def _wrapping(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    if not _accumulates(mismatch):
         return
     for bits in (32, 24, 16):
         account = f"wrapping the accumulator at {bits} bits"
-        yield Suspect("wrapped-accumulator", account, _rounded_by(partial(_wrapped_before, bits)))
-    output = scene.step.call.output
+        yield Hypothesis(
+            "wrapped-accumulator", account, _rounded_by(partial(_wrapped_before, bits))
+        )
+    output = mismatch.step.call.output
     account = "wrapping the output in place of saturating it"
-    yield Suspect("wrapped-output", account, _rounded_by(partial(_wrapped_after, output)))
+    yield Hypothesis("wrapped-output", account, _rounded_by(partial(_wrapped_after, output)))
 
 
 def _wrapped_before(bits: int, rule: Rule) -> Rule:
@@ -167,29 +169,29 @@ def _wrapped_after(output: Format, rule: Rule) -> Rule:
     return lambda acc, multiplier: (rule(acc, multiplier) - low) % span + low
 
 
-def _truncation(scene: Scene) -> Iterator[Suspect]:
-    output = Format(scene.step.graph.tensors[scene.output])
+def _truncation(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    output = Format(mismatch.step.graph.tensors[mismatch.output])
     if not output.is_quantized:
         return
-    suspect = partial(Suspect, "truncation")
+    hypothesis = partial(Hypothesis, "truncation")
     toward_zero = "truncation toward zero in place of rounding"
     downward = "truncation downward in place of rounding"
-    yield suspect(toward_zero, _cut(lambda ideal: np.trunc(ideal - output.zero) + output.zero))
-    yield suspect(toward_zero, _cut(np.trunc))
-    yield suspect(downward, _cut(np.floor))
-    if _accumulates(scene):
-        yield suspect(toward_zero, _rounded_by(lambda rule: partial(_cut_in_float32, np.trunc)))
-        yield suspect(downward, _rounded_by(lambda rule: partial(_cut_in_float32, np.floor)))
-        yield suspect(downward, _rounded_by(lambda rule: _shifted_once))
-        yield suspect(downward, _rounded_by(lambda rule: _shifted_after_high_multiply))
+    yield hypothesis(toward_zero, _cut(lambda ideal: np.trunc(ideal - output.zero) + output.zero))
+    yield hypothesis(toward_zero, _cut(np.trunc))
+    yield hypothesis(downward, _cut(np.floor))
+    if _accumulates(mismatch):
+        yield hypothesis(toward_zero, _rounded_by(lambda rule: partial(_cut_in_float32, np.trunc)))
+        yield hypothesis(downward, _rounded_by(lambda rule: partial(_cut_in_float32, np.floor)))
+        yield hypothesis(downward, _rounded_by(lambda rule: _shifted_once))
+        yield hypothesis(downward, _rounded_by(lambda rule: _shifted_after_high_multiply))
 
 
 def _cut(cut: Callable[[Array], Array]) -> Enact:
-    def enact(scene: Scene) -> tuple[Outcome, Array]:
-        outcome = scene.outcome
+    def enact(mismatch: Mismatch) -> tuple[Outcome, Array]:
+        outcome = mismatch.outcome
         cuts = [np.clip(cut(result.ideal()), *result.limits) for result in outcome.results]
-        results = [Exact(values.astype(scene.observed.dtype)) for values in cuts]
-        return Outcome(results, outcome.samples), scene.observed
+        results = [Exact(values.astype(mismatch.observed.dtype)) for values in cuts]
+        return Outcome(results, outcome.samples), mismatch.observed
 
     return enact
 
@@ -208,16 +210,16 @@ def _shifted_after_high_multiply(acc: Array, multiplier: Multiplier) -> Array:
     return high_multiply(acc << np.maximum(shift, 0), m) >> np.maximum(-shift, 0)
 
 
-def _layout(scene: Scene) -> Iterator[Suspect]:
-    suspect = partial(Suspect, "transposed-layout")
-    for order in _orders(scene.outcome.shape):
+def _layout(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    hypothesis = partial(Hypothesis, "transposed-layout")
+    for order in _orders(mismatch.outcome.shape):
         account = f"writing the output with its axes in the order {_spelled(order)}"
-        yield suspect(account, partial(_output_in, order))
-    for index in dict.fromkeys(scene.step.op.inputs):
-        tensor = scene.step.graph.tensors[index]
+        yield hypothesis(account, partial(_output_in, order))
+    for index in dict.fromkeys(mismatch.step.op.inputs):
+        tensor = mismatch.step.graph.tensors[index]
         for order in _orders(tensor.shape) if index != ABSENT else ():
             account = f'reading "{tensor.name}" with its axes in the order {_spelled(order)}'
-            yield suspect(account, partial(_input_in, index, order))
+            yield hypothesis(account, partial(_input_in, index, order))
 
 
 def _orders(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -241,13 +243,15 @@ def _restored(stored: Array, shape: tuple[int, ...], order: tuple[int, ...]) -> 
     return np.ascontiguousarray(as_stored.transpose(0, *(np.argsort(order) + 1)))
 
 
-def _output_in(order: tuple[int, ...], scene: Scene) -> tuple[Outcome, Array]:
-    return scene.outcome, _restored(scene.observed, scene.outcome.shape, order)
+def _output_in(order: tuple[int, ...], mismatch: Mismatch) -> tuple[Outcome, Array]:
+    return mismatch.outcome, _restored(mismatch.observed, mismatch.outcome.shape, order)
 
 
-def _input_in(index: int, order: tuple[int, ...], scene: Scene) -> tuple[Outcome, Array]:
-    if constant := scene.step.constants.get(index):
+def _input_in(index: int, order: tuple[int, ...], mismatch: Mismatch) -> tuple[Outcome, Array]:
+    if constant := mismatch.step.constants.get(index):
         data = _restored(constant.values[np.newaxis], constant.shape, order)[0]
-        return _rerun(scene, scene.inputs, {index: replace(constant.tensor, data=data)})
-    values = scene.inputs[index]
-    return _rerun(scene, {**scene.inputs, index: _restored(values, values.shape[1:], order)}, {})
+        return _rerun(mismatch, mismatch.inputs, {index: replace(constant.tensor, data=data)})
+    values = mismatch.inputs[index]
+    return _rerun(
+        mismatch, {**mismatch.inputs, index: _restored(values, values.shape[1:], order)}, {}
+    )

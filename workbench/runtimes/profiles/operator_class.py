@@ -1,4 +1,4 @@
-"""Sorts an operator into its situation. The probe and the prediction both go by this.
+"""Sorts an operator into its class. The probe and the prediction both go by this.
 
 A trait is a condition on which LiteRT or XNNPACK picks another kernel. Each names its source.
 """
@@ -24,7 +24,7 @@ from workbench.runtimes.profiles.layer_traits import (
     layer_types,
     scale_axis,
 )
-from workbench.runtimes.profiles.profile import Situation
+from workbench.runtimes.profiles.profile import OperatorClass
 
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _READING_QUANT = (*COMPARISONS, "EMBEDDING_LOOKUP")
@@ -60,7 +60,7 @@ def depends_on_runtime(step: Step, outcome: Outcome) -> bool:
     return call.output.dtype.is_integer and call.activation != "NONE"
 
 
-def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
+def classify(step: Step, values: Values, outcome: Outcome) -> OperatorClass:
     """Shapes come from `values`, since the declared ones are stale in a resized model."""
     call = step.call
     operands = step.operands({index: values[index][0, ...] for index in step.needs})
@@ -69,7 +69,7 @@ def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
         traits = list(layer_traits(layer, outcome.shape))
         if call.code == "TRANSPOSE_CONV" and step.op.inputs[0] in step.needs:
             traits.append("computed size")
-        return Situation(call.code, layer_types(layer), tuple(traits))
+        return OperatorClass(call.code, layer_types(layer), tuple(traits))
     given = [operand for operand in operands if operand is not None]
     traits = [trait for rule, trait in _BY_RULE.items() if rule in outcome.rules]
     if call.code in _OWN_TRAITS and given[0].is_quantized:
@@ -77,7 +77,7 @@ def situation_of(step: Step, values: Values, outcome: Outcome) -> Situation:
     traits += scale_axis([*given, call.output])
     if max(len(operand.shape) for operand in given) > _MOST_DIMENSIONS:
         traits.append("many dimensions")
-    return Situation(call.code, _types(call, given[0]), tuple(traits))
+    return OperatorClass(call.code, _types(call, given[0]), tuple(traits))
 
 
 def _types(call: Call, x: Operand) -> str:
