@@ -146,15 +146,23 @@ class Graph:
         return {out: index for index, op in enumerate(self.ops) for out in op.outputs}
 
     @cached_property
+    def constants(self) -> frozenset[int]:
+        """The tensors whose values are in the file, and that nothing feeds or writes."""
+        changing = {*self.inputs, *self.producers}
+        return frozenset(
+            index
+            for index, tensor in enumerate(self.tensors)
+            if tensor.data is not None and not tensor.is_variable and index not in changing
+        )
+
+    @cached_property
     def folded(self) -> frozenset[int]:
         """The tensors that only unpack a constant. They count as constants themselves."""
         found: set[int] = set()
         for op in self.ops:
-            if op.code in ("DEQUANTIZE", "DENSIFY") and len(op.inputs) == 1:
-                source = op.inputs[0]
-                stored = self.tensors[source].data is not None and source not in self.inputs
-                if stored or source in found:
-                    found.update(set(op.outputs) - set(self.outputs))
+            unpacks = op.code in ("DEQUANTIZE", "DENSIFY") and len(op.inputs) == 1
+            if unpacks and (op.inputs[0] in self.constants or op.inputs[0] in found):
+                found.update(set(op.outputs) - set(self.outputs))
         return frozenset(found)
 
 

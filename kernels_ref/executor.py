@@ -124,18 +124,14 @@ def initial_state(tensor: Tensor) -> Array:
 
 
 def _stored_constants(graph: Graph) -> dict[int, Operand]:
-    changing = {*graph.inputs, *graph.producers}
-    return {
-        index: Operand(
-            tensor,
-            np.zeros(tensor.shape, tensor.dtype.numpy) if tensor.data is None else tensor.data,
-            is_constant=True,
-        )
-        for index, tensor in enumerate(graph.tensors)
-        if (tensor.data is not None or tensor.size == 0)
-        and not tensor.is_variable
-        and index not in changing
-    }
+    """An empty tensor needs no stored values, so it is a constant unless something writes it."""
+    empty = {i for i, t in enumerate(graph.tensors) if not t.size and not t.is_variable}
+    operands = {}
+    for index in sorted(graph.constants | (empty - {*graph.inputs, *graph.producers})):
+        tensor = graph.tensors[index]
+        data = np.zeros(tensor.shape, tensor.dtype.numpy) if tensor.data is None else tensor.data
+        operands[index] = Operand(tensor, data, is_constant=True)
+    return operands
 
 
 def _allows(tensor: Tensor, computed: Shape) -> bool:

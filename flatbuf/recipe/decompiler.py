@@ -17,18 +17,11 @@ from flatbuf.recipe.printing.layout import Braces, Item, Values, lines, literal,
 from flatbuf.recipe.printing.side_files import SideFiles
 from flatbuf.recipe.tensors import scales
 from flatbuf.recipe.tensors.sparsity import INDEX_TYPES
+from flatbuf.roles import LAYERS, bias_of
 from flatbuf.tflite.options import option_fields
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from flatbuf.wording import printable
-
-# The inputs that hold the data, the weights and the bias.
-_BIASED = {
-    "CONV_2D": (0, 1, 2),
-    "DEPTHWISE_CONV_2D": (0, 1, 2),
-    "FULLY_CONNECTED": (0, 1, 2),
-    "TRANSPOSE_CONV": (2, 1, 3),
-}
 
 
 @dataclass(frozen=True)
@@ -203,10 +196,11 @@ def _scale_sources(graph: Graph) -> dict[int, tuple[int, int]]:
     """The per-channel biases whose scales are, to the bit, the input's times the weights'."""
     found = {}
     for op in graph.ops:
-        places = _BIASED.get(op.code)
-        if not places or len(op.inputs) <= places[2] or any(op.inputs[p] == ABSENT for p in places):
+        if (bias := bias_of(op)) is None:
             continue
-        x, weights, bias = (op.inputs[place] for place in places)
+        x, weights = op.inputs[LAYERS[op.code].data], op.inputs[LAYERS[op.code].weights]
+        if ABSENT in (x, weights):
+            continue
         x_scale, weight_scale, bias_scale = (
             (graph.tensors[index].quant or Quant()).scale for index in (x, weights, bias)
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import ABSENT
+from flatbuf.roles import LAYERS
 from kernels_ref.errors import Unsupported
 from kernels_ref.ops.movement.moved import Moved
 from kernels_ref.results import Bounded, Result
@@ -32,7 +33,6 @@ _ELEMENTWISE = {
 }
 # fmt: on
 # Sums of products of the inputs.
-_PRODUCTS = {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 _IGNORE_VALUES = {"RANK", "SHAPE", "ZEROS_LIKE"}
 
 
@@ -49,7 +49,7 @@ def carried_bounds(
             return _at_corners(step, values, loose, [[side] * len(loose) for side in (-1, 1)])
         if code in _ELEMENTWISE:
             return _at_corners(step, values, loose, product((-1, 1), repeat=len(loose)))
-        if code in _PRODUCTS and len(results[first].rules) == 1:  # No input is quantized.
+        if code in LAYERS and len(results[first].rules) == 1:  # No input is quantized.
             return {first: _through_products(step, values, loose)}
         if code in ("SOFTMAX", "LOG_SOFTMAX"):
             # A logit moves by at most this much against any other.
@@ -58,7 +58,7 @@ def carried_bounds(
             output = results[first].ideal()
             growth = output * np.expm1(spread) if code == "SOFTMAX" else spread
             return {first: np.broadcast_to(growth, output.shape)}
-    kind = "dynamic-range " if code in _PRODUCTS else ""
+    kind = "dynamic-range " if code in LAYERS else ""
     raise Unsupported(f"no float bound can be carried through the {kind}{code} inside it")
 
 

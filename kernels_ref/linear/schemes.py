@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from flatbuf import roles
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
 from kernels_ref.layout.stacking import Stacks
@@ -37,13 +38,14 @@ _SCHEMES: Sequence[tuple[Sequence[DType], Sequence[DType], _Scheme, Mapping[str,
 )
 
 
-def layer_kernel(code: str, *, stacks: Stacks, input_at: int = 0) -> Callable[[Arrange], Arrange]:
-    """Register one kernel for each scheme. The weights are input 1."""
+def layer_kernel(code: str, *, stacks: Stacks) -> Callable[[Arrange], Arrange]:
+    """Register one kernel for each scheme."""
+    at = roles.LAYERS[code]
 
     def register(arrange: Arrange) -> Arrange:
         LAYERS[code] = arrange
         for inputs, weights, scheme, rules in _SCHEMES:
-            types = {input_at: inputs, 1: weights}
+            types = {at.data: inputs, at.weights: weights}
             kernel(code, types=types, rules=rules, stacks=stacks)(_composed(scheme, arrange))
         return arrange
 

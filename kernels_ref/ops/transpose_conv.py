@@ -80,7 +80,7 @@ def _sources(span: Span, position: int, inputs: int, outputs: int) -> tuple[Arra
     return sources, taps[sources]
 
 
-@layer_kernel("TRANSPOSE_CONV", stacks=partial(one_input_varies, at=2), input_at=2)
+@layer_kernel("TRANSPOSE_CONV", stacks=partial(one_input_varies, at=2))
 def transpose_conv(
     call: Call, output_shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
 ) -> Layer:

@@ -9,6 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
+from flatbuf.roles import LAYERS, channel_axis
 from workbench.accuracy.pairing import Pair
 from workbench.accuracy.reals import is_packed, reach, real_constant, step_of
 from workbench.accuracy.survey import Survey
@@ -16,7 +17,6 @@ from workbench.reports.figures import Cause, Part
 from workbench.support.text import percent
 
 _FIXED_RANGES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "TANH", "L2_NORMALIZATION")
-_PER_CHANNEL = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _OUTLIER_GAP = 4
 """An outlier is this many times larger than every ordinary channel, which costs those two bits."""
 _OUTLIER_SHARE = 1 / 8
@@ -91,10 +91,10 @@ class Adviser:
             return Diagnosis("weight_rounding", advice)
         if _has_one_scale(tensor):
             real = np.abs(real_constant(step.graph, weights))
-            axis = -1 if step.op.code in ("DEPTHWISE_CONV_2D", "BATCH_MATMUL") else 0
+            axis = channel_axis(step.op, real.ndim) if step.op.code in LAYERS else 0
             peaks = np.moveaxis(real, axis, 0).reshape(real.shape[axis], -1).max(1)
             remedy = "Give each channel a scale of its own, as `workbench quantize` does."
-            if step.op.code not in _PER_CHANNEL:
+            if step.op.code not in LAYERS or not LAYERS[step.op.code].per_channel:
                 remedy = f"Use {self._override('float')}."
             return _outlier(peaks, "weights'", f"sets their one scale. {remedy}") or Diagnosis(
                 "weight_rounding", f"Its weights share one scale. {remedy}"

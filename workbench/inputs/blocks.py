@@ -63,7 +63,7 @@ def blocks_of(graph: "Graph", names: Sequence[str]) -> list[Block]:
     owners = {
         index: makers.get(index, next(iter(blocks)))
         for index, blocks in readers.items()
-        if index in graph.folded or _is_stored(graph, index)
+        if index in graph.folded or index in graph.constants
     }
 
     def block(name: str, operators: list[int]) -> Block:
@@ -95,12 +95,6 @@ def _reads(graph: "Graph", op: "Op") -> Iterator[int]:
             if (quant := graph.tensors[index].quant) and quant.blocks:
                 held = quant.blocks.scales, quant.blocks.zero_points
                 yield from (i for i in held if 0 <= i < len(graph.tensors))
-
-
-def _is_stored(graph: "Graph", index: int) -> bool:
-    tensor = graph.tensors[index]
-    is_computed = index in graph.inputs or index in graph.producers or tensor.is_variable
-    return tensor.data is not None and not is_computed
 
 
 def _names_by_prefix(graph: "Graph", grouping: str) -> list[str]:

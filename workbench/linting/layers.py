@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.roles import LAYERS, channel_axis
 from kernels_ref.errors import Unsupported
 from kernels_ref.linear.worst_case import AccumulatorRange, accumulator_range
 from kernels_ref.rounding import Multiplier
 from workbench.linting.sites import Node, Value
-
-LAYER_CODES = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL")
 
 # The proof makes an array of the weights' shape, which a file can declare at no cost.
 _MAX_COMPUTED_WEIGHTS = 1 << 26
@@ -21,16 +20,16 @@ _MAX_COMPUTED_WEIGHTS = 1 << 26
 class Layer(Node):
     @property
     def x(self) -> Value:
-        return self.input(2 if self.code == "TRANSPOSE_CONV" else 0)
+        return self.input(LAYERS[self.code].data)
 
     @property
     def weights(self) -> Value:
-        return self.input(1)
+        return self.input(LAYERS[self.code].weights)
 
     @property
     def bias(self) -> Value | None:
-        position = 3 if self.code == "TRANSPOSE_CONV" else 2
-        return self.input(position) if self.has_input(position) else None
+        position = LAYERS[self.code].bias
+        return self.input(position) if position and self.has_input(position) else None
 
     @property
     def rescales(self) -> bool:
@@ -39,10 +38,7 @@ class Layer(Node):
 
     @property
     def channel_axis(self) -> int:
-        """The axis of the weights that runs over the output channels."""
-        if self.code == "BATCH_MATMUL":
-            return self.weights.rank - (2 if self.op.options.get("adj_y") else 1)
-        return 3 if self.code == "DEPTHWISE_CONV_2D" else 0
+        return channel_axis(self.op, self.weights.rank)
 
     @property
     def channels(self) -> int:
@@ -86,6 +82,6 @@ class Layer(Node):
 
 def specialized(node: Node) -> Node:
     """The operator as a Layer, if it is one."""
-    if node.code in LAYER_CODES and node.has_input(1) and node.input(1).dtype.is_integer:
+    if node.code in LAYERS and node.has_input(1) and node.input(1).dtype.is_integer:
         return Layer(node.model, node.subgraph, node.index, node.seen)
     return node

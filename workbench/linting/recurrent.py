@@ -5,11 +5,6 @@ import numpy as np
 from flatbuf.dtype import Array
 from workbench.linting.sites import Node, Value
 
-RECURRENT_CODES = (
-    *("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"),
-    *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),
-)
-
 
 def recurrent_bound(node: Node) -> int | None:
     """max|x| · Σ|w| + |bias| over the rows of every matrix. None if the cell has no such sums."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from flatbuf.dtype import Shape
 from flatbuf.model import ABSENT
+from flatbuf.roles import bias_of
 from kernels_ref.accumulated import Accumulated
 from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
@@ -29,7 +30,6 @@ _SUMMED: Mapping[str, list[dict[int, int]]] = {
     "FULLY_CONNECTED": [{0: -1, 1: 1}],
     "BATCH_MATMUL": [{0: -1, 1: -2}, {0: -1, 1: -1}, {0: -2, 1: -2}],
 }
-_BIAS_AT = 2
 _FINEST_PARTS = 16
 
 
@@ -106,7 +106,8 @@ def _rebalanced(specimen: Specimen, worst: Shape, reduce: Reduction) -> Specimen
     """Moves the dropped terms into the bias, so that the accumulator stays next to its tie."""
     reduced = reduce()
     before, after = (s.outcome.results[0] for s in (specimen, reduced))
-    index = (*specimen.op.inputs, ABSENT)[_BIAS_AT]
+    if (index := bias_of(specimen.op)) is None:
+        return reduced
     bias = specimen.values(index)
     if bias is None or not isinstance(before, Accumulated) or not isinstance(after, Accumulated):
         return reduced

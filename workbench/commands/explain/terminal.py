@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from flatbuf.roles import LAYERS
 from workbench.commands.explain.explanation import Explanation, Returned
 from workbench.commands.explain.working import Line, Number
 from workbench.support.text import count, dimensions, shorten, table, wrap
@@ -59,8 +60,8 @@ def _feeds(e: Explanation, verbose: bool) -> Iterator[str]:
 
 
 def _products(e: Explanation, xs: list[Number], ws: list[Number], verbose: bool) -> Iterator[str]:
-    input_at = 2 if e.op == "TRANSPOSE_CONV" else 0
-    zero_x, zero_w = (e.quantization[at].zero_point or 0 for at in (input_at, 1))
+    roles = LAYERS[e.op]
+    zero_x, zero_w = (e.quantization[at].zero_point or 0 for at in (roles.data, roles.weights))
     terms = [
         (x, w, int(x) - zero_x, int(w) - zero_w, (int(x) - zero_x) * (int(w) - zero_w))
         for x, w in zip(xs, ws, strict=True)

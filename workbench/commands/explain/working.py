@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flatbuf import roles
 from flatbuf.dtype import Array, Shape
 from kernels_ref.accumulated import Accumulated
 from kernels_ref.errors import Unsupported
@@ -19,7 +20,6 @@ Number = int | float | str
 """JSON has no NaN, infinity or complex number, so those are spelled out."""
 
 # Their weights and bias have a scale for each output channel.
-_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _channel(step: Step, operand: Format, index: Shape) -> int | None:
     quant = operand.tensor.quant
     if quant is None or quant.scale.size == 1:
         return 0
-    if step.op.code in _LAYERS:
+    if step.op.code in roles.LAYERS:
         return index[-1]
     if step.op.code in ("QUANTIZE", "DEQUANTIZE"):
         return index[quant.dimension if len(index) > 1 else 0]

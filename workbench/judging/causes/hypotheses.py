@@ -10,6 +10,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import ABSENT, Tensor
+from flatbuf.roles import bias_of
 from kernels_ref.accumulated import Accumulated
 from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
@@ -19,7 +20,6 @@ from kernels_ref.rounding import Multiplier, Rule, high_multiply, to_integer
 from kernels_ref.step import Values
 from workbench.judging.causes.mismatch import Mismatch
 
-_BIAS_AT = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
 _CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
 Enact = Callable[[Mismatch], tuple[Outcome, Array]]
@@ -115,10 +115,10 @@ def _less(zero: int, rule: Rule) -> Rule:
 
 
 def _bias(mismatch: Mismatch) -> Iterator[Hypothesis]:
-    op, at = mismatch.step.op, _BIAS_AT.get(mismatch.step.op.code)
-    if at is not None and (bias := mismatch.step.constants.get((*op.inputs, ABSENT)[at])):
+    index = bias_of(mismatch.step.op)
+    if index is not None and (bias := mismatch.step.constants.get(index)):
         dropped = replace(bias.tensor, data=np.zeros_like(bias.values))
-        yield Hypothesis("dropped-bias", "dropping the bias", _with({op.inputs[at]: dropped}))
+        yield Hypothesis("dropped-bias", "dropping the bias", _with({index: dropped}))
 
 
 def _scales(mismatch: Mismatch) -> Iterator[Hypothesis]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.roles import CELLS, LAYERS
 from kernels_ref.errors import Unsupported
 from kernels_ref.rounding import round_half_away
-from workbench.linting.layers import LAYER_CODES, Layer
-from workbench.linting.recurrent import RECURRENT_CODES, recurrent_bound
+from workbench.linting.layers import Layer
+from workbench.linting.recurrent import recurrent_bound
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node
@@ -41,7 +42,7 @@ def accumulator_overflow(node: Node) -> Iterator[Hit]:
         bits = _USABLE_BITS[node.accumulator.bits]
         if (over := exceeds(node, bits)).any():
             yield _past(node, bits, over)
-    elif node.code in RECURRENT_CODES:
+    elif node.code in CELLS:
         if (bound := recurrent_bound(node) or 0) >= 1 << 31:
             message = f"has an accumulator that may reach {bound:,}, past {power(31)}"
             yield Hit(message, None, Severity.WARNING, bound=bound, limit=1 << 31)
@@ -53,14 +54,14 @@ def accumulator_overflow(node: Node) -> Iterator[Hit]:
     "accumulator-bound",
     Severity.NOTE,
     Node,
-    (*LAYER_CODES, *RECURRENT_CODES),
+    (*LAYERS, *CELLS),
     remedy="",
     rank_by="bound",
 )
 def accumulator_bound(node: Node) -> Iterator[Hit]:
     """The proof that an accumulator cannot overflow, with its bound and both limits."""
     if not isinstance(node, Layer):
-        bound = recurrent_bound(node) if node.code in RECURRENT_CODES else None
+        bound = recurrent_bound(node) if node.code in CELLS else None
         if bound is not None and bound < 1 << 31:
             yield _proof(bound, 31)
     elif not exceeds(node, bits := _USABLE_BITS[node.accumulator.bits]).any():

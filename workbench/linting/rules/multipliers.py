@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from flatbuf.dtype import Array, DType
+from flatbuf.roles import LAYERS
 from kernels_ref.registry import INT8S, QUANTIZED
 from kernels_ref.rounding import Multiplier
-from workbench.linting.layers import LAYER_CODES, Layer
+from workbench.linting.layers import Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node
@@ -25,7 +26,7 @@ _WIDEN = "The output's scale is far too fine. Calibrate on samples that make the
     "multiplier-underflow",
     Severity.NOTE,
     Node,
-    (*LAYER_CODES, *_ONE_INPUT, *_SUMS, "MUL"),
+    (*LAYERS, *_ONE_INPUT, *_SUMS, "MUL"),
     remedy="The result is always the zero point. Check the output's range, or prune the channel.",
     rank_by="count",
 )
@@ -62,7 +63,7 @@ def xnnpack_multiplier(layer: Layer) -> Iterator[Hit]:
     "multiplier-wrap",
     Severity.ERROR,
     Node,
-    (*LAYER_CODES, *_ONE_INPUT, "MUL"),
+    (*LAYERS, *_ONE_INPUT, "MUL"),
     remedy=_WIDEN,
     is_fault=True,
     rank_by="bound",
@@ -124,7 +125,7 @@ def _multiplier(node: Node) -> Multiplier | None:
     """The factor of the operator's last rescaling, if it has one."""
     if isinstance(node, Layer):
         return node.multiplier if node.rescales else None
-    if node.code in LAYER_CODES:
+    if node.code in LAYERS:
         return None
     x, y = node.input(), node.output
     if x.dtype not in QUANTIZED or not y.tensor.is_quantized:

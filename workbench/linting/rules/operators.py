@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from flatbuf.dtype import DType
 from flatbuf.movement import CARRIED, carried_inputs, carried_outputs
+from flatbuf.roles import LAYERS
 from kernels_ref.registry import QUANTIZED
-from workbench.linting.layers import LAYER_CODES, Layer
+from workbench.linting.layers import Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.sites import Node, Value
 from workbench.linting.wording import grid
 
 _RESCALING = (
-    *LAYER_CODES,
+    *LAYERS,
     *("ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE", "MEAN", "SUM", "REDUCE_PROD"),
     *("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "LEAKY_RELU", "PRELU", "ABS"),
     *("ELU", "GELU", "HARD_SWISH", "LOGISTIC", "TANH", "EXP", "LOG", "SQRT", "RSQRT"),

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from flatbuf.dtype import DType
+from flatbuf.roles import LAYERS
 from kernels_ref.errors import InvalidOperator, Unsupported
-from workbench.linting.layers import LAYER_CODES, Layer
+from workbench.linting.layers import Layer
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
 from workbench.linting.wording import in_channels
 from workbench.support.text import count
 
 # BATCH_MATMUL treats both inputs as activations.
-_WEIGHTED = tuple(code for code in LAYER_CODES if code != "BATCH_MATMUL")
+_WEIGHTED = tuple(code for code in LAYERS if code != "BATCH_MATMUL")
 # Far above float32's rounding of the product, and above that of scales printed with six digits.
 _BIAS_TOLERANCE = 1e-4
 # In output steps. GetQuantizedConvolutionMultipler in kernel_util.cc.
