@@ -1,4 +1,4 @@
-"""Prints docs/operators.md, generated from the registry."""
+"""Prints docs/reference/operators.md, generated from the registry."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 
 The operators that have a reference kernel, the types that each takes, and the rules that `diff`
 can name for it. [arithmetic.md](arithmetic.md) derives the rules. This page is generated:
-`python -m kernels_ref.manual > docs/operators.md`.
+`python -m kernels_ref.manual > docs/reference/operators.md`.
 
 `double` is every operator's baseline. Where no other rule is listed, an integer operator has only
 that one, and a float operator is held to an error bound. Any other operator, such as a custom one

@@ -1,6 +1,6 @@
 """The five ways to turn `accumulator · multiplier` into an integer, in their plain forms.
 
-These are the definitions; docs/arithmetic.md derives them. Integers are int64 arrays.
+These are the definitions; docs/reference/arithmetic.md derives them. Integers are int64 arrays.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""Recipe text to a Model. docs/recipes.md describes the language."""
+"""Recipe text to a Model. docs/reference/recipes.md describes the language."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

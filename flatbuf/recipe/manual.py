@@ -1,4 +1,4 @@
-"""Writes the operator tables of the manual: python -m flatbuf.recipe.manual docs/recipes.md"""
+"""Writes the operator tables of the recipe reference. MARK has the command."""
 
 import sys
 import textwrap
@@ -11,7 +11,7 @@ from flatbuf.recipe.ops.options import defaults
 from flatbuf.recipe.printing.layout import literal
 from flatbuf.tflite.options import builtin_codes, options_table
 
-MARK = "<!-- The rest is written by: python -m flatbuf.recipe.manual docs/recipes.md -->"
+MARK = "<!-- The rest is written by: python -m flatbuf.recipe.manual docs/reference/recipes.md -->"
 
 
 def with_current_tables(page: str) -> str:

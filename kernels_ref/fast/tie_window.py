@@ -1,7 +1,7 @@
 """The fast form of the five rules: away from a tie, all of them give the nearest integer.
 
 So one float32 pass settles almost every element, and a rule's plain integer form is needed only
-for the few inside a window around each tie. docs/arithmetic.md derives the window.
+for the few inside a window around each tie. docs/reference/arithmetic.md derives the window.
 """
 
 from dataclasses import dataclass, field

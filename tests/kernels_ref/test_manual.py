@@ -7,7 +7,7 @@ from workbench.runtimes.reference import executor_for
 
 
 def test_the_operators_page_is_current():
-    assert (ROOT / "docs" / "operators.md").read_text("utf-8") == page()
+    assert (ROOT / "docs/reference/operators.md").read_text("utf-8") == page()
 
 
 def test_the_library_covers_every_operator_with_rules_and_uses_only_declared_ones():

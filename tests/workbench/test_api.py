@@ -1,4 +1,4 @@
-"""The public API, and the examples of docs/python.md."""
+"""The public API, and the examples of docs/reference/python.md."""
 
 import pkgutil
 import re
@@ -16,7 +16,7 @@ from tests.support.needs import ROOT
 from tests.support.suites import ABS, write
 from workbench import Gate, InputError, Scenario
 
-PAGE = (ROOT / "docs/python.md").read_text()
+PAGE = (ROOT / "docs/reference/python.md").read_text()
 EXAMPLES = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
 RECIPE = "Quant_FullyConnected_I8_000"
 
@@ -24,7 +24,7 @@ RECIPE = "Quant_FullyConnected_I8_000"
 def test_the_documented_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert EXAMPLES.count("assert ") > 5
-    exec(compile(EXAMPLES, "docs/python.md", "exec"), {})
+    exec(compile(EXAMPLES, "docs/reference/python.md", "exec"), {})
 
 
 @pytest.mark.slow

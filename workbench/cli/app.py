@@ -1,5 +1,6 @@
 """The `workbench` program: finds the command, and turns errors into exit codes."""
 
+import pkgutil
 import signal
 import sys
 from importlib import import_module
@@ -8,17 +9,12 @@ from typing import Annotated
 import typer
 
 from workbench import __version__
-from workbench.cli import console
+from workbench.cli import commands, console
 from workbench.cli.groups import with_groups
 from workbench.support.errors import Exit, InputError, RuntimeFailure
 from workbench.support.tuning import tune_process
 
-COMMANDS = (
-    *("diff", "explain", "extract", "lint"),
-    *("compile", "decompile", "inspect", "list", "quantize", "run"),
-    *("record", "verify", "suite", "report", "fuzz"),
-    *("runtimes", "setup", "probe"),
-)
+COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
 
 def build_app(only: str | None = None) -> typer.Typer:

@@ -48,7 +48,7 @@ def _gate_error(x: Array) -> Array:
 
 
 # Runtimes use polynomial and rational approximations of their own, good to a few last bits, and
-# a last bit is worth up to two units. docs/arithmetic.md has the measured errors.
+# a last bit is worth up to two units. docs/reference/arithmetic.md has the measured errors.
 FUNCTIONS = {
     "ABS": Function(np.abs),
     "NEG": Function(np.negative),

@@ -6,11 +6,13 @@ from flatbuf.recipe.parsing import grammar
 from flatbuf.recipe.parsing.fields import Many, Message
 from tests.support.needs import ROOT
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text("utf-8")
+PAGE = (ROOT / "docs/reference/recipes.md").read_text("utf-8")
 
 
 def test_the_operator_tables_are_current():
-    assert with_current_tables(PAGE) == PAGE, "run python -m flatbuf.recipe.manual docs/recipes.md"
+    assert with_current_tables(PAGE) == PAGE, (
+        "run python -m flatbuf.recipe.manual docs/reference/recipes.md"
+    )
 
 
 def test_the_examples_compile_without_a_word():

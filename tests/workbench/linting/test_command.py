@@ -82,9 +82,9 @@ def test_a_name_cannot_steer_the_terminal():
 
 
 def test_the_manual_lists_every_rule_as_the_code_has_it():
-    manual = (ROOT / "docs" / "lint.md").read_text()
+    manual = (ROOT / "docs/reference/lint.md").read_text()
     for _, family in groupby(rules().values(), lambda rule: rule.family):
         table = "".join(f"| `{r.name}` | {r.severity} | {r.summary} |\n" for r in family)
-        assert table in manual, f"docs/lint.md must hold:\n{table}"
+        assert table in manual, f"docs/reference/lint.md must hold:\n{table}"
     assert f"`{eligibility.RULE}`" in manual
     assert sum(manual.count(f"` | {s} | ") for s in ("error", "warning", "note")) == len(rules())

@@ -1,4 +1,4 @@
-"""docs/ci.md and examples/workflows. The oracle for the workflows' syntax is actionlint."""
+"""The CI guide and examples/workflows. The oracle for the workflows is actionlint."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ from tests.support.runtimes import need_runtime
 from tests.support.suites import write
 from workbench.commands.suite.config import find_config
 
-PAGE = (ROOT / "docs/ci.md").read_text()
+PAGE = (ROOT / "docs/guides/gate-my-build.md").read_text()
 WORKFLOWS = sorted((ROOT / "examples/workflows").glob("*.yml"))
 EMULATED = (ROOT / "examples/workflows/emulated-pi.yml").read_text()
 
