@@ -11,7 +11,7 @@ from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.support.text import count, percent, wrap
 
 if TYPE_CHECKING:
-    from workbench.commands.quantize.quantization import Quantized
+    from workbench.quantizing.quantization import Quantized
 
 
 def command(
@@ -46,8 +46,8 @@ def command(
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Quantize a float model, calibrating on the samples."""
-    from workbench.commands.quantize.quantization import quantize
     from workbench.inputs.recipe_saving import save_recipe
+    from workbench.quantizing.quantization import quantize
     from workbench.support.files import write_file
 
     check_not_sources([output], target, scenario)
@@ -66,8 +66,8 @@ def command(
 
 
 def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]:
-    from workbench.commands.quantize.conversion import needs_converting
-    from workbench.commands.quantize.tally import by_scheme
+    from workbench.quantizing.conversion import needs_converting
+    from workbench.quantizing.tally import by_scheme
     from workbench.reports.layout import command_lines
 
     size, before = len(result.target.content), len(result.source.content)

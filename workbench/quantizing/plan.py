@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
-from workbench.commands.quantize.labels import label
-from workbench.commands.quantize.schemes import DYNAMIC, FLOAT, INT4, INT8, Scheme, scheme_named
 from workbench.inputs.workload import find_operand
+from workbench.quantizing.labels import label
+from workbench.quantizing.schemes import DYNAMIC, FLOAT, INT4, INT8, Scheme, scheme_named
 
 Place = tuple[int, int]
 """A graph's index, and a tensor's index in it. An operator goes by its outputs."""

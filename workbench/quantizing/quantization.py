@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 from flatbuf.model import Model
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
-from workbench.commands.quantize.calibration import Calibration, write_samples
-from workbench.commands.quantize.conversion import converted, needs_converting
-from workbench.commands.quantize.driving import QUANTIZER
-from workbench.commands.quantize.labels import labelled, restored
-from workbench.commands.quantize.plan import Plan, make_plan
-from workbench.commands.quantize.schemes import CONVERSIONS, FLOAT, scheme_named, scheme_of
-from workbench.commands.quantize.tally import Treatment, shortfalls, treatments
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
 from workbench.inputs.workload import find_signature
 from workbench.linting.registry import rules
 from workbench.linting.report import Finding, Severity
 from workbench.linting.run import lint
+from workbench.quantizing.calibration import Calibration, write_samples
+from workbench.quantizing.conversion import converted, needs_converting
+from workbench.quantizing.driving import QUANTIZER
+from workbench.quantizing.labels import labelled, restored
+from workbench.quantizing.plan import Plan, make_plan
+from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_named, scheme_of
+from workbench.quantizing.tally import Treatment, shortfalls, treatments
 from workbench.runtimes.environments.pythons import environment_python
 from workbench.support.errors import InputError
 

@@ -14,11 +14,11 @@ from tests.support.float_models import F32, perceptron, samples
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
 from workbench.commands.diff import diff
-from workbench.commands.quantize.quantization import quantize
 from workbench.inputs.recipe_saving import save_recipe
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target, load_target
 from workbench.linting.run import lint
+from workbench.quantizing.quantization import quantize
 from workbench.runtimes.environments.pythons import environment_python
 from workbench.support.errors import InputError, RuntimeFailure
 

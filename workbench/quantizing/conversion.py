@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from flatbuf.tflite.reader import read_model
-from workbench.commands.quantize.driving import CONVERTER
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
+from workbench.quantizing.driving import CONVERTER
 from workbench.support.errors import InputError
 
 _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")

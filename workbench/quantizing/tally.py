@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from flatbuf.model import Model
-from workbench.commands.quantize.labels import place_of
-from workbench.commands.quantize.plan import Plan
-from workbench.commands.quantize.schemes import Scheme, scheme_of
+from workbench.quantizing.labels import place_of
+from workbench.quantizing.plan import Plan
+from workbench.quantizing.schemes import Scheme, scheme_of
 from workbench.support.text import count
 
 _INDICES_SHOWN = 6

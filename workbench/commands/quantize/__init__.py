@@ -1,1 +1,0 @@
-"""`workbench quantize`: from a float model to a quantized one, with the upstream tools."""
