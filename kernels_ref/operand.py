@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, DType, Shape
-from flatbuf.model import Graph, Model, Options, Tensor
+from flatbuf.model import Graph, Model, Op, Options, Tensor
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.rounding import round_half_away
 
@@ -148,10 +148,17 @@ class Call(_Remembering):
 
     model: Model
     graph: Graph
-    code: str
-    options: Options
+    op: Op
     outputs: tuple[Format, ...]
     intermediates: tuple[Format, ...] = ()
+
+    @property
+    def code(self) -> str:
+        return self.op.code
+
+    @property
+    def options(self) -> Options:
+        return self.op.options
 
     @property
     def output(self) -> Format:

@@ -33,7 +33,7 @@ class Step:
             tuple(Format(graph.tensors[i]) for i in indices)
             for indices in (op.outputs, op.intermediates)
         )
-        self.call = Call(model, graph, op.code, op.options, outputs, intermediates)
+        self.call = Call(model, graph, op, outputs, intermediates)
 
     def altered(self, tensors: Mapping[int, Tensor], **options: Any) -> "Step":
         """This operator, with some tensors replaced and some options changed."""

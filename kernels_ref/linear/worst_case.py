@@ -38,7 +38,7 @@ def accumulator_range(model: Model, graph: Graph, index: int) -> AccumulatorRang
     op = graph.ops[index]
     if op.code not in LAYERS:
         return None
-    call = Call(model, graph, op.code, op.options, (Format(graph.tensors[op.outputs[0]]),))
+    call = Call(model, graph, op, (Format(graph.tensors[op.outputs[0]]),))
     operands = [None if i == ABSENT else _operand(graph.tensors[i]) for i in op.inputs]
     layer = LAYERS[op.code](call, *operands)
     if not layer.weights.dtype.is_integer:

@@ -11,6 +11,7 @@ import typer
 from workbench import __version__
 from workbench.cli import commands, console
 from workbench.cli.groups import with_groups
+from workbench.cli.guard import GuardedCommand
 from workbench.support.errors import Exit, InputError, RuntimeFailure
 from workbench.support.tuning import tune_process
 
@@ -28,14 +29,17 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     app.callback()(_workbench)
     for name in [only] if only in COMMANDS else COMMANDS:
-        app.command(name)(with_groups(import_module(f"workbench.cli.commands.{name}").command))
+        command = import_module(f"workbench.cli.commands.{name}").command
+        app.command(name, cls=GuardedCommand)(with_groups(command))
     return app
 
 
 def main() -> None:
     tune_process()
     # Unwinding, as Ctrl-C does, ends child processes and removes partial files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # `nohup` keeps its meaning.
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     console.prepare_streams()
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="workbench")

@@ -1,6 +1,5 @@
 """The options that choose a report's forms, and the end of a command that produces one."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -47,12 +46,6 @@ class Forms:
     markdown: MarkdownOption = None
     csv: Annotated[Path | None, _file_option("--csv", "a line for each operand")] = None
     overlay: Annotated[Path | None, _file_option("--overlay", "Model Explorer node data")] = None
-
-    def __post_init__(self) -> None:
-        files = [os.path.realpath(path) for path in self.paths]
-        for path, file in zip(self.paths, files, strict=True):
-            if files.count(file) > 1:
-                raise InputError(f"{path}: two forms of the report cannot share one file.")
 
     @property
     def paths(self) -> list[Path]:

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
-from workbench.inputs.blocks import Grouping, find_blocks
+from workbench.inputs.blocks import Grouping
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
 from workbench.inputs.targets import TargetLike, load_target
 from workbench.inputs.workload import prepare
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
-from workbench.judging.second_opinion import second_opinion
 from workbench.reports.report import Report
 from workbench.runtimes.catalog import open_runtime
-from workbench.support.errors import InputError, RuntimeFailure
+from workbench.support.errors import InputError
 
 
 def diff(
@@ -41,19 +39,12 @@ def diff(
             stack.enter_context(open_runtime(name, timeout=timeout))
             for name in (*names, *([against] if against else []))
         ]
-        workload = prepare(target, scenario or Scenario(), opened)
-        grouped = find_blocks(workload.job.graph, blocks, workload.target.recipe)
+        workload = prepare(target, scenario or Scenario(), opened).grouped(blocks)
         if float_model is not None:
             from workbench.accuracy.assessment import with_accuracy
             from workbench.accuracy.model_pair import pair_models
 
             models = pair_models(workload, load_target(float_model))
         baseline = opened.pop() if against else None
-        failures: list[RuntimeFailure] = []
-        report = compare(
-            workload, opened, gate, against=baseline, progress=progress, on_failure=failures.append
-        )
-        if not report.completed_runs and (opinion := second_opinion(workload, failures[0])):
-            report = replace(report, warnings=[*report.warnings, opinion])
-        report = replace(report, blocks=grouped)
+        report = compare(workload, opened, gate, against=baseline, progress=progress)
     return report if float_model is None else with_accuracy(report, models, progress)

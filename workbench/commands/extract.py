@@ -5,7 +5,7 @@ from pathlib import Path
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import TargetLike
 from workbench.inputs.workload import prepare
-from workbench.reduce.bundle import CASE_FILE, write_bundle
+from workbench.reduce.bundle import bundle_files, write_bundle
 from workbench.reduce.extraction import Extraction, isolate
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.files import whole_folder
@@ -25,7 +25,7 @@ def extract(
 ) -> Extraction:
     with (
         open_runtime(runtime, timeout=timeout) as opened,
-        whole_folder(folder, overwrite=overwrite, marker=CASE_FILE) as draft,
+        whole_folder(folder, overwrite=overwrite, listing=bundle_files) as draft,
     ):
         workload = prepare(target, scenario, [opened])
         extraction = isolate(workload, operand, opened, sample=sample, shrinks=shrinks)

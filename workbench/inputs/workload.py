@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 from flatbuf.edit import with_input_shapes
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Graph, Model, Signature
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.step import Values
+from workbench.inputs.blocks import Block, Grouping, find_blocks
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.generated import GeneratedSamples
@@ -39,6 +40,11 @@ class Workload:
     samples: Samples
     arguments: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    blocks: Sequence[Block] = ()
+
+    def grouped(self, grouping: Grouping = None) -> Self:
+        """With its operators in blocks: by default, those of the manifest beside its recipe."""
+        return replace(self, blocks=find_blocks(self.job.graph, grouping, self.target.recipe))
 
     def batches(self) -> Iterator[tuple[Values, int]]:
         graph = self.job.graph

@@ -1,7 +1,8 @@
 """The main job: stream samples through runtimes and the reference, and judge every operand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,10 +18,27 @@ from workbench.judging.gate import Gate
 from workbench.judging.open_run import OpenRun
 from workbench.judging.rows import RowWriter
 from workbench.judging.run_judge import RunJudge, same_values
+from workbench.judging.second_opinion import second_opinion
 from workbench.reports.report import ModelInfo, Report, Run
 from workbench.runtimes.base import Runtime
+from workbench.runtimes.failures import ModelFailure
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
+
+
+@dataclass(frozen=True)
+class Comparison:
+    report: Report
+    failures: Mapping[str, RuntimeFailure]
+    """What each failed runtime raised, by its name."""
+
+    def model_failure(self) -> ModelFailure | None:
+        """How a runtime refused this model or died on it. Any other failure is raised."""
+        for failure in self.failures.values():
+            if not isinstance(failure, ModelFailure):
+                raise failure
+            return failure
+        return None
 
 
 def compare(
@@ -30,8 +48,18 @@ def compare(
     *,
     against: Runtime | None = None,
     progress: Progress | None = None,
-    on_failure: Callable[[RuntimeFailure], None] | None = None,
 ) -> Report:
+    return run_comparison(workload, runtimes, gate, against=against, progress=progress).report
+
+
+def run_comparison(
+    workload: Workload,
+    runtimes: Sequence[Runtime],
+    gate: Gate | None = None,
+    *,
+    against: Runtime | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
     """A runtime that fails is reported as such, and the others go on."""
     job, gate = workload.job, gate or Gate()
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
@@ -52,10 +80,12 @@ def compare(
             done += samples
             if progress:
                 progress(done, workload.samples.count)
-        for run in runs:
-            if on_failure and run.failure:
-                on_failure(run.failure)
-        return _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
+        report = _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
+    failures = {run.name: run.failure for run in runs if run.failure}
+    refusals = [run.failure for run in runs[len(first) :] if run.failure]
+    if len(refusals) == len(runtimes) and (opinion := second_opinion(workload, refusals[0])):
+        report = replace(report, warnings=[*report.warnings, opinion])
+    return Comparison(report, failures)
 
 
 def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
@@ -113,6 +143,7 @@ def _report(
         warnings=list(dict.fromkeys(warnings)),
         runs=runs,
         against=baseline,
+        blocks=list(workload.blocks),
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from workbench.inputs.job import Job
 from workbench.inputs.workload import Workload
-from workbench.judging.comparison import compare
+from workbench.judging.comparison import run_comparison
 from workbench.judging.gate import Gate
 from workbench.reports.report import Report
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
@@ -33,16 +33,13 @@ class RuntimeCache:
 
     def compare(self, workload: Workload, names: Sequence[str], gate: Gate) -> Report:
         """A runtime that is missing or out of reach several times in a row is not asked again."""
-        failures: list[RuntimeFailure] = []
-        runtimes = [self.runtime(name) for name in names]
-        report = compare(workload, runtimes, gate, on_failure=failures.append)
-        causes = dict(zip((run.runtime for run in report.failed_runs), failures, strict=True))
+        comparison = run_comparison(workload, [self.runtime(name) for name in names], gate)
         for name in names:
-            is_absent = type(causes.get(name)) is RuntimeFailure
+            is_absent = type(comparison.failures.get(name)) is RuntimeFailure
             self._absences[name] = self._absences[name] + 1 if is_absent else 0
             if self._absences[name] == _ATTEMPTS:
-                self._runtimes[name] = _Absent(name, str(causes[name]))
-        return report
+                self._runtimes[name] = _Absent(name, str(comparison.failures[name]))
+        return comparison.report
 
     def info(self, name: str, workload: Workload) -> RuntimeInfo | None:
         """A runtime tells its version by running: the first workload lends it one sample."""

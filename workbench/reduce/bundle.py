@@ -1,6 +1,7 @@
 """Writes a specimen as a folder that can be attached to a bug report."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass
 from importlib.resources import files
@@ -15,14 +16,17 @@ from kernels_ref.executor import Executor
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import Bounded, differs
 from kernels_ref.step import Step
-from workbench.inputs.library import RECIPE_FILE
+from workbench.inputs.library import RECIPE_FILE, summary
 from workbench.inputs.recipe_saving import save_recipe
 from workbench.inputs.samples.npz import NpzWriter
+from workbench.inputs.targets import load_target
 from workbench.reduce.specimen import Specimen
 from workbench.reports import wording
 from workbench.reports.report import ProducedRow, Verdict
 from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.engines import ENGINES, Engine
+from workbench.support.documents import read_document
+from workbench.support.errors import InputError
 from workbench.support.files import write_file
 from workbench.support.text import printable
 from workbench.support.versions import own_versions
@@ -30,6 +34,10 @@ from workbench.synthetic.case import Case
 
 CASE_FILE = "case.json"
 INPUT_FILE = "input.npz"
+_BESIDE_THE_CASE = (
+    *("model.tflite", "reproduce.py", "README.txt"),
+    *("expected.npz", "observed.npz", "allowed.npz"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,26 @@ def save_case(case: Case, folder: Path, comment: str) -> None:
     _save(folder / INPUT_FILE, {keys[index]: values for index, values in inputs.items()})
 
 
+def bundle_files(folder: Path) -> list[str]:
+    """Every file that `write_bundle` or `save_case` wrote there."""
+    recipe = load_target(folder / RECIPE_FILE)
+    names = [RECIPE_FILE, INPUT_FILE, *recipe.data_files]
+    if (folder / CASE_FILE).exists():
+        case = read_document(folder / CASE_FILE, "case", schema=1, limit=1 << 24)
+        is_ours = {"verdict", "module", "resolver", "position"} <= case.keys()
+        names = [CASE_FILE, *names, *_BESIDE_THE_CASE]
+    else:  # Only the fuzzer saves a bare case, under a comment of its own making.
+        is_ours = bool(re.fullmatch(r"On \S.*: [A-Z_\d]+ \w+: .*", summary(folder / RECIPE_FILE)))
+    if not is_ours:
+        raise InputError(f"{folder} holds no case that the workbench wrote.")
+    return [name for name in names if (folder / name).exists()]
+
+
 def write_bundle(evidence: Evidence, folder: Path) -> None:
     specimen, row = evidence.specimen, evidence.row
-    summary = printable(f"{row.op} is {row.verdict} on {evidence.runtime}: {_finding(row)}")
-    save_case(specimen.case, folder, summary)
-    write_file(folder / "model.tflite", specimen.case.workload().target.content)
+    headline = printable(f"{row.op} is {row.verdict} on {evidence.runtime}: {_finding(row)}")
+    save_case(specimen, folder, headline)
+    write_file(folder / "model.tflite", specimen.workload().target.content)
     for name, values in _arrays(evidence).items():
         _save(folder / f"{name}.npz", {specimen.graph.keys[specimen.output]: values})
     # A dump, a profile or a delegate has no interpreter to import: LiteRT's reference stands in.
@@ -64,7 +87,7 @@ def write_bundle(evidence: Evidence, folder: Path) -> None:
     write_file(folder / "reproduce.py", files(__package__).joinpath("reproduce.py").read_bytes())
     again = ["workbench", "diff", ".", f"--input={INPUT_FILE}", f"--runtime={evidence.runtime}"]
     readme = _README.format(
-        summary=summary,
+        summary=headline,
         versions=printable(", ".join(f"{what} {v}" for what, v in case["versions"].items() if v)),
         package=engine.package.distribution,
         again=printable(shlex.join(again + ["--sequence"] * specimen.sequence)),

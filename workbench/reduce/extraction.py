@@ -55,6 +55,6 @@ def isolate(
         warning = "Run alone, the operator does not differ: the rest of the graph plays a part."
         return Extraction(original, as_found, warning=warning)
     specimen, row, runs = shrink(original, alone, runtime)
-    with runtime.open(specimen.case.workload().job) as session:
+    with runtime.open(specimen.workload().job) as session:
         observed = session.run(specimen.inputs, specimen.samples).values[specimen.output]
     return Extraction(original, Evidence(specimen, runtime.name, session.info, observed, row), runs)

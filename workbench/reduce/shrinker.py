@@ -4,13 +4,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kernels_ref.errors import InvalidOperator, Unsupported
-from workbench.judging.comparison import compare
+from workbench.judging.comparison import run_comparison
 from workbench.reduce.reductions import reductions
 from workbench.reduce.specimen import Specimen
 from workbench.reports.report import ProducedRow, Verdict
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.failures import ModelFailure
-from workbench.support.errors import RuntimeFailure
 
 _MOST_RUNS = 400
 
@@ -23,12 +21,9 @@ class Shrunk(NamedTuple):
 
 def judged(specimen: Specimen, runtime: Runtime) -> ProducedRow | None:
     """The output's row, or None if the runtime declines this specimen or dies on it."""
-    failures: list[RuntimeFailure] = []
-    (run,) = compare(specimen.case.workload(), [runtime], on_failure=failures.append).runs
-    for failure in failures:
-        if not isinstance(failure, ModelFailure):
-            raise failure
-    return next((row for row in run.produced if row.index == specimen.output), None)
+    comparison = run_comparison(specimen.workload(), [runtime])
+    rows = [] if comparison.model_failure() else comparison.report.runs[0].produced
+    return next((row for row in rows if row.index == specimen.output), None)
 
 
 def shrink(specimen: Specimen, row: ProducedRow, runtime: Runtime) -> Shrunk:

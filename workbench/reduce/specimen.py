@@ -1,18 +1,16 @@
 """One operator with its inputs, and the ways to cut pieces off it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.edit import sliced
-from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
+from flatbuf.model import ABSENT, Op, Tensor
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Executor
-from kernels_ref.outcome import Outcome
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.judging.watching import Watched
@@ -20,12 +18,10 @@ from workbench.synthetic.case import Case
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
-    model: Model
-    """Its last operator is the one in question. Any before it only unpack constants."""
-    inputs: Values
-    output: int
-    sequence: bool = False
+class Specimen(Case):
+    """A case whose last operator is the one in question. Any before it only unpack constants."""
+
+    output: int = field(kw_only=True)
 
     @classmethod
     def of(cls, job: Job, watched: Watched) -> Self:
@@ -40,23 +36,11 @@ class Specimen:
             for index in step.needs
             if indices[index] in graph.inputs
         }
-        return cls(model, inputs, indices[watched.operand], sequence).with_values({})
-
-    @property
-    def graph(self) -> Graph:
-        return self.model.graphs[0]
+        return cls(model, inputs, sequence, output=indices[watched.operand]).with_values({})
 
     @property
     def op(self) -> Op:
         return self.graph.ops[-1]
-
-    @property
-    def case(self) -> Case:
-        return Case(self.model, self.inputs, self.sequence)
-
-    @property
-    def samples(self) -> int:
-        return max(map(len, self.inputs.values()), default=1)
 
     def values(self, index: int) -> Array | None:
         """An operand's values with a sample axis, if it is an input or a stored constant."""
@@ -64,12 +48,6 @@ class Specimen:
             return self.inputs.get(index)
         data = self.graph.tensors[index].data
         return None if data is None else data[np.newaxis]
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        """For a single sample."""
-        executor = Executor(self.model, check_shapes=False)
-        return executor.steps[-1].evaluate(executor.begin(self.inputs, 1).values, 1)[self.output]
 
     def cropped(self, axes: Mapping[int, int], keep: slice) -> Self:
         """Keep this range of each given operand along the given axis."""

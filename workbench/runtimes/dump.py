@@ -16,6 +16,7 @@ from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.dump_files import find_arrays
+from workbench.runtimes.replay import Replay
 from workbench.runtimes.tapping import identical
 from workbench.support.errors import InputError
 from workbench.support.text import listed
@@ -44,7 +45,8 @@ class DumpRuntime(Runtime):
         return _DumpSamples(dump, given or stand_ins)
 
     def open(self, job: Job) -> Session:
-        return _DumpSession(self._read(job))
+        dump = self._read(job)
+        return Replay(self.name, dump.trace, dump.info).open(job)
 
     def _read(self, job: Job) -> "_Dump":
         if self._dump is None or self._dump.job is not job:
@@ -109,6 +111,41 @@ class _Dump:
             self.missing[index] = f"the dump holds only {column.count} of its {self.count} samples"
             del self.columns[index]
 
+    @property
+    def info(self) -> RuntimeInfo:
+        info = RuntimeInfo(warnings=list(self.warnings))
+        if self.unknown_inputs:
+            names = listed([self.job.graph.keys[index] for index in self.unknown_inputs])
+            info.warnings.append(
+                f"{self.path} lacks the input {names}, so nothing can be run from the start to "
+                "compare with it. Add it to the dump, or give it with --input."
+            )
+        return info
+
+    def trace(self, job: Job, inputs: Values, samples: slice) -> Trace:
+        if samples.stop > self.count:
+            raise InputError(f"{self.path}: it holds only {self.count} samples.")
+        values = {i: column.read(samples.start, samples.stop) for i, column in self.columns.items()}
+        for index in values.keys() & inputs.keys():
+            if not identical(values[index], inputs[index]):
+                raise InputError(
+                    f'{self.path}: its input "{job.graph.keys[index]}" differs from the one that '
+                    "the other runs were given, so they cannot be compared."
+                )
+        trace = Trace({**inputs, **values}, dict(self.missing))
+        if not job.sequence:
+            self._assume_reset(trace, samples.stop - samples.start)
+        for index in self.unknown_inputs:
+            del trace.values[index]
+            trace.missing[index] = _ABSENT
+        return trace
+
+    def _assume_reset(self, trace: Trace, samples: int) -> None:
+        for index in trace.missing.keys() & self.job.variables:
+            state = initial_state(self.job.graph.tensors[index])
+            trace.values[index] = np.broadcast_to(state, (samples, *state.shape))
+            del trace.missing[index]
+
 
 class _DumpSamples(Samples):
     def __init__(self, dump: _Dump, others: Samples | None) -> None:
@@ -120,41 +157,3 @@ class _DumpSamples(Samples):
         columns, inputs = self._dump.columns, self._dump.job.graph.inputs
         own = {index: columns[index].read(start, stop) for index in inputs if index in columns}
         return {**(self._others.read(start, stop) if self._others else {}), **own}
-
-
-class _DumpSession(Session):
-    def __init__(self, dump: _Dump) -> None:
-        self._dump, self._done = dump, 0
-        self.info = RuntimeInfo(warnings=list(dump.warnings))
-        if dump.unknown_inputs:
-            names = listed([dump.job.graph.keys[index] for index in dump.unknown_inputs])
-            self.info.warnings.append(
-                f"{dump.path} lacks the input {names}, so nothing can be run from the start to "
-                "compare with it. Add it to the dump, or give it with --input."
-            )
-
-    def run(self, inputs: Values, samples: int) -> Trace:
-        dump, graph = self._dump, self._dump.job.graph
-        start, self._done = self._done, self._done + samples
-        if self._done > dump.count:
-            raise InputError(f"{dump.path}: it holds only {dump.count} samples.")
-        values = {index: column.read(start, self._done) for index, column in dump.columns.items()}
-        for index in values.keys() & inputs.keys():
-            if not identical(values[index], inputs[index]):
-                raise InputError(
-                    f'{dump.path}: its input "{graph.keys[index]}" differs from the one that the '
-                    "other runs were given, so they cannot be compared."
-                )
-        trace = Trace({**inputs, **values}, dict(dump.missing))
-        if not dump.job.sequence:
-            self._assume_reset(trace, samples)
-        for index in dump.unknown_inputs:
-            del trace.values[index]
-            trace.missing[index] = _ABSENT
-        return trace
-
-    def _assume_reset(self, trace: Trace, samples: int) -> None:
-        for index in trace.missing.keys() & self._dump.job.variables:
-            state = initial_state(self._dump.job.graph.tensors[index])
-            trace.values[index] = np.broadcast_to(state, (samples, *state.shape))
-            del trace.missing[index]

@@ -1,19 +1,21 @@
-"""A fuzz case, and the table of generators, which the modules under `cases/` add to."""
+"""A model with samples to try, and the fuzz generators, which the modules under `cases/` add to."""
 
 import importlib
 import pkgutil
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.random import Generator
 
 from flatbuf.errors import InputError, did_you_mean
-from flatbuf.model import Model
-from kernels_ref.step import Values
+from flatbuf.model import Graph, Model
+from kernels_ref.executor import Executor
+from kernels_ref.outcome import Outcome
+from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.samples.generated import GeneratedSamples
@@ -27,15 +29,35 @@ _SAMPLES = 2
 @dataclass(frozen=True, eq=False)
 class Case:
     model: Model
-    inputs: Values | None = None
+    inputs: Values = field(default_factory=dict)
     """By tensor index, sample axis first. Without them, generated samples are used."""
     sequence: bool = False
     seed: int = 0
 
+    @property
+    def graph(self) -> Graph:
+        return self.model.graphs[0]
+
+    @property
+    def samples(self) -> int:
+        return max(map(len, self.inputs.values()), default=1)
+
+    @cached_property
+    def last_step(self) -> tuple[Step, Values]:
+        """The last operator and its inputs, where those before it only unpack constants."""
+        executor = Executor(self.model, check_shapes=False)
+        return executor.steps[-1], executor.begin(self.inputs, self.samples).values
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """Of that operator's first output."""
+        step, values = self.last_step
+        return step.evaluate(values, self.samples)[step.op.outputs[0]]
+
     def workload(self, name: str = "case") -> Workload:
         target = Target.of(self.model, name)
         job = Job(self.model, target.content, sequence=self.sequence)
-        if self.inputs is None:
+        if self.graph.inputs and not self.inputs:
             return Workload(
                 target, job, GeneratedSamples(job.graph, _SAMPLES, self.seed, self.model.graphs)
             )

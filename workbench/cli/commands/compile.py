@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source, file_or_inside
+from workbench.cli.destinations import check_outputs, file_or_inside
 from workbench.cli.options import FillerMode, FillersOption, SeedOption, TargetArgument
 from workbench.support.errors import InputError
 from workbench.support.files import write_file
@@ -32,8 +32,7 @@ def command(
     path = file_or_inside(output, f"{loaded.name}.tflite")
     if path.suffix == ".recipe":
         raise InputError(f"{path}: that is a recipe's name. Choose another file for -o.")
-    if loaded.recipe:
-        check_not_source(path, loaded.recipe)
+    check_outputs([path], [target])
     console.warn(*loaded.warnings)
     console.note(*loaded.notes)
     write_file(path, loaded.content)

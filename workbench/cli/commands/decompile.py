@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source, file_or_inside
+from workbench.cli.destinations import check_outputs, file_or_inside
 from workbench.inputs.library import MODEL_SUFFIXES, RECIPE_FILE
 from workbench.support.errors import InputError
 from workbench.support.text import count
@@ -26,7 +26,7 @@ def command(
     """Turn a .tflite file into a recipe."""
     from flatbuf.recipe.decompiler import decompile
     from workbench.inputs.recipe_saving import save_recipe
-    from workbench.inputs.targets import load_target, locate
+    from workbench.inputs.targets import load_target
 
     target = load_target(model)
     console.warn(*target.warnings)
@@ -42,7 +42,7 @@ def command(
             console.note(f"{count(len(recipe.files), 'side file')} not written; use -o FILE.")
         return
     path = file_or_inside(output, RECIPE_FILE)
-    check_not_source(path, locate(model))
+    check_outputs([path], [model])
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise InputError(f"{path}: that is a model's name. Choose another file for -o.")
     recipe = save_recipe(target.model, path, comment=comment, source=model)

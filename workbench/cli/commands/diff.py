@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import (
     GateOptions,
     RuntimesOption,
@@ -38,8 +37,6 @@ def command(
     """Judge every operand on each runtime, and name its arithmetic."""
     from workbench.commands.diff import diff
 
-    for model in filter(None, (target, float_model)):
-        check_not_sources(forms.paths, model, scenario)
     with console.progress("samples") as progress:
         report = diff(
             target,

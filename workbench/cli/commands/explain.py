@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import (
     OperandOption,
     RuntimesOption,
@@ -41,7 +40,6 @@ def command(
     from workbench.reports.json_format import to_json
     from workbench.support.files import write_file
 
-    check_not_sources([json] if json else [], target, scenario)
     explanation = explain(
         target,
         operand,

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source
 from workbench.cli.options import (
     FillerMode,
     FillersOption,
@@ -34,15 +33,13 @@ def command(
     json: JsonOption = None,
 ) -> None:
     """Find the faults that are visible without running a model."""
-    from workbench.inputs.targets import load_target, locate
+    from workbench.inputs.targets import load_target
     from workbench.linting.run import lint
     from workbench.linting.terminal import render
     from workbench.reports.json_format import to_json
     from workbench.support.files import write_file
 
     loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
-    if json:
-        check_not_source(json, locate(target))
     report = lint(loaded, nnapi=nnapi, disable=disable or ())
     console.show(render(report, verbose=verbose))
     console.warn(*loaded.warnings)

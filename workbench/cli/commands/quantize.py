@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source, check_not_sources
 from workbench.cli.options import ScenarioOptions, TimeoutOption
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.support.text import count, percent, wrap
@@ -50,10 +49,7 @@ def command(
     from workbench.quantizing.quantization import quantize
     from workbench.support.files import write_file
 
-    check_not_sources([output], target, scenario)
     result = quantize(target, scheme, scenario, overrides=overrides or (), timeout=timeout)
-    if result.source.recipe:  # TARGET may have been its name or its folder.
-        check_not_source(output, result.source.recipe)
     console.warn(*result.warnings)
     console.note(*result.notes)
     if output.suffix == ".recipe":

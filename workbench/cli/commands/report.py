@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source
 from workbench.cli.reporting import FormOptions, finish
 
 
@@ -30,7 +29,4 @@ def command(
     """Show a saved report again, in any form. It exits as the saved run did."""
     from workbench.reports.saved import load_report
 
-    report = load_report(file)
-    for path in forms.paths:
-        check_not_source(path, file)
-    finish(report, forms)
+    finish(load_report(file), forms)

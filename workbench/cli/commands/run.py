@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_sources
 from workbench.cli.options import RuntimeOption, ScenarioOptions, TargetArgument, TimeoutOption
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
 from workbench.support.text import count
@@ -24,7 +23,6 @@ def command(
     """Run a model on one runtime and save its outputs."""
     from workbench.commands.run import run_to_file
 
-    check_not_sources([output], target, scenario)
     with console.progress("samples") as progress:
         saved = run_to_file(
             target,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from workbench.cli import console
-from workbench.cli.destinations import check_not_source, check_not_sources
+from workbench.cli.destinations import check_outputs
 from workbench.cli.options import (
     GateOptions,
     JobsOption,
@@ -66,10 +66,8 @@ def command(
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
     configured = read_config(config) if config else find_config()
     plan = plan_suite(patterns or (), configured, given)
-    for output in forms.paths if configured.path.exists() else ():
-        check_not_source(output, configured.path)
-    for entry in plan.entries:
-        check_not_sources(forms.paths, entry.target, entry.scenario)
+    read = ({e.target, *e.scenario.files, *e.runtimes} for e in plan.entries)
+    check_outputs(forms.paths, [configured.path, *set().union(*read)])
     pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
     with closing(pool), console.progress("jobs") as progress:
         from workbench.commands.suite.running import run_suite

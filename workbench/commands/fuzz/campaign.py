@@ -12,11 +12,11 @@ from typing import Self
 
 from workbench.commands.fuzz.saving import save_trial
 from workbench.commands.fuzz.trial import CaseId, Trial, try_case
-from workbench.inputs.library import RECIPE_FILE
 from workbench.inputs.scenario import Progress
 from workbench.parallel.pools import open_pool, reads_files
 from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.parallel.task import Lost, Outcome
+from workbench.reduce.bundle import bundle_files
 from workbench.reports.report import Verdict
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import InputError
@@ -135,7 +135,7 @@ def _trial(
         raise outcome
     trial, files = outcome
     if files:
-        with whole_folder(folder / str(case), overwrite=True, marker=RECIPE_FILE) as draft:
+        with whole_folder(folder / str(case), overwrite=True, listing=bundle_files) as draft:
             for name, content in files.items():
                 write_file(draft / name, content)
     return trial

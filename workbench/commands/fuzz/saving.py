@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from workbench.commands.fuzz.trial import Trial
-from workbench.inputs.library import RECIPE_FILE
-from workbench.reduce.bundle import save_case, write_bundle
+from workbench.reduce.bundle import bundle_files, save_case, write_bundle
 from workbench.reduce.extraction import isolate
 from workbench.reports.report import Verdict
 from workbench.runtimes.base import Runtime
@@ -13,7 +12,7 @@ from workbench.support.files import whole_folder
 
 def save_trial(trial: Trial, runtime: Runtime, folder: Path) -> None:
     extraction = isolate(trial.case.workload(), trial.operand, runtime)
-    with whole_folder(folder, overwrite=True, marker=RECIPE_FILE) as draft:
+    with whole_folder(folder, overwrite=True, listing=bundle_files) as draft:
         if not extraction.warning and extraction.evidence.row.verdict is Verdict.UNEXPLAINED:
             write_bundle(extraction.evidence, draft)
         else:  # It takes the whole graph, or several samples, to rule every rule out.

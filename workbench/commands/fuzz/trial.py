@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 
 from kernels_ref.errors import InvalidOperator
 from workbench.inputs.workload import Workload
-from workbench.judging.comparison import compare
+from workbench.judging.comparison import run_comparison
 from workbench.linting.run import known_faults
 from workbench.reports import wording
 from workbench.reports.report import ProducedRow, Verdict
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.failures import ModelFailure, Refusal
-from workbench.support.errors import RuntimeFailure
+from workbench.runtimes.failures import Refusal
 from workbench.synthetic.case import Case, draw_case
 
 RESULTS = (*Verdict, "refused", "crashed")
@@ -48,16 +47,14 @@ class Trial:
 
 def try_case(case: CaseId, runtime: Runtime) -> Trial:
     """Raises `RuntimeFailure` only if the runtime itself is missing or out of reach."""
-    failures: list[RuntimeFailure] = []
     workload = case.workload()
     try:
-        (run,) = compare(workload, [runtime], on_failure=failures.append).runs
+        comparison = run_comparison(workload, [runtime])
     except InvalidOperator as error:
         return Trial(case, Verdict.UNCHECKED, str(error))
-    for failure in failures:
-        if not isinstance(failure, ModelFailure):
-            raise failure
+    if failure := comparison.model_failure():
         return Trial(case, "refused" if isinstance(failure, Refusal) else "crashed", str(failure))
+    (run,) = comparison.report.runs
     rows = [row for row in run.produced if row.verdict is run.verdict and not row.passed]
     if not rows:
         return Trial(case, run.verdict)

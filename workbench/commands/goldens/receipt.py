@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,6 +15,8 @@ from workbench.support.files import write_file
 RECEIPT_FILE = "receipt.json"
 MODEL_FILE = "model.tflite"
 BLOCKS_FILE = "blocks.json"
+GIT_FILE, GIT_ATTRIBUTES = ".gitattributes", b"* -text\n"
+"""Git on Windows would otherwise rewrite line ends, and with them the hashes."""
 SCHEMA_VERSION = 1
 _LIMIT = 64 << 20
 
@@ -98,6 +101,14 @@ def read_receipt(where: Path) -> Receipt:
     if receipt.digest != _digest(document):
         raise InputError(f"{path} was changed after it was recorded: its digest no longer fits.")
     return receipt
+
+
+def recorded_files(folder: Path) -> list[str]:
+    """Every file that `record` wrote there, the receipt first."""
+    names = [RECEIPT_FILE, *(link.file for link in read_receipt(folder).chain)]
+    with suppress(OSError):
+        names += [GIT_FILE] * ((folder / GIT_FILE).read_bytes() == GIT_ATTRIBUTES)
+    return names
 
 
 def check_chain(folder: Path, receipt: Receipt) -> None:

@@ -15,12 +15,14 @@ from kernels_ref.step import Values
 from workbench.commands.goldens.c_header import c_header
 from workbench.commands.goldens.receipt import (
     BLOCKS_FILE,
+    GIT_ATTRIBUTES,
+    GIT_FILE,
     MODEL_FILE,
-    RECEIPT_FILE,
     OperatorRecord,
     Receipt,
     chain_of,
     read_receipt,
+    recorded_files,
     write_receipt,
 )
 from workbench.commands.goldens.shards import ShardReader, ShardWriter
@@ -29,7 +31,7 @@ from workbench.inputs.job import Job
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, find_operand, prepare
-from workbench.judging.comparison import compare
+from workbench.judging.comparison import run_comparison
 from workbench.judging.watching import producer_of
 from workbench.reports.json_format import to_json
 from workbench.reports.report import Report, Run
@@ -70,13 +72,16 @@ def record(
     ancestor = read_receipt(parent).digest if parent else None
     with (
         open_runtime(runtime, timeout=timeout) as opened,
-        whole_folder(folder, overwrite=overwrite, marker=RECEIPT_FILE) as draft,
+        whole_folder(folder, overwrite=overwrite, listing=recorded_files) as draft,
     ):
         workload = prepare(target, scenario, [opened])
         job = workload.job
         files = [*_write_sources(workload, blocks, draft)]
         recorder = _Recorder(opened, ShardWriter(draft, job.graph))
-        report = compare(workload, [recorder], progress=progress, on_failure=_raise)
+        comparison = run_comparison(workload, [recorder], progress=progress)
+        if failure := comparison.model_failure():
+            raise failure
+        report = comparison.report
         recorder.writer.flush()
         shards, (run,) = recorder.writer.shards, report.runs
         files += [name for shard in shards for name in (shard.inputs, shard.operands)]
@@ -102,6 +107,8 @@ def record(
             shards=shards,
             chain=chain_of(draft, files, ancestor),
         )
+        if not (folder / GIT_FILE).exists() or GIT_FILE in recorded_files(folder):
+            write_file(draft / GIT_FILE, GIT_ATTRIBUTES)  # One that the user edited stays.
         write_receipt(receipt, draft)
         return Recorded(read_receipt(draft), report)
 
@@ -142,10 +149,6 @@ class _RecordingSession(Session):
         self._session.close()
 
 
-def _raise(failure: RuntimeFailure) -> None:
-    raise failure
-
-
 def _write_sources(workload: Workload, grouping: Grouping, folder: Path) -> Iterator[str]:
     target, graph = workload.target, workload.job.graph
     blocks = find_blocks(graph, grouping, target.recipe) or blocks_of(
@@ -159,8 +162,6 @@ def _write_sources(workload: Workload, grouping: Grouping, folder: Path) -> Iter
     for name, content in contents.items():
         write_file(folder / name, content)
         yield name
-    # Git on Windows would otherwise rewrite line ends, and with them the hashes.
-    write_file(folder / ".gitattributes", "* -text\n")
 
 
 def _recipe_files(target: Target) -> dict[str, bytes]:

@@ -12,7 +12,8 @@ from workbench.commands.goldens.shards import ShardReader
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
 from workbench.reports.report import GOLDENS
-from workbench.runtimes.base import Runtime, RuntimeInfo, Session
+from workbench.runtimes.base import RuntimeInfo
+from workbench.runtimes.replay import Replay
 from workbench.support.errors import InputError
 
 Origins = Mapping[int, int]
@@ -32,6 +33,16 @@ class Goldens:
         found = self.reader.read(origins.values(), start, stop)
         return {index: found[origin] for index, origin in origins.items() if origin in found}
 
+    @property
+    def runtime(self) -> Replay:
+        version = f"{self.receipt.runtime} {self.receipt.versions.get('runtime', '')}"
+        return Replay(GOLDENS, self._trace, RuntimeInfo(version, self.receipt.cpu))
+
+    def _trace(self, job: Job, inputs: Values, samples: slice) -> Trace:
+        wanted = [*job.wanted, *job.variables]
+        values = self.read(wanted, samples.start, samples.stop)
+        return Trace(values, {i: "it was not recorded" for i in wanted if i not in values})
+
 
 class GoldenSamples(Samples):
     def __init__(self, goldens: Goldens, graph: Graph) -> None:
@@ -44,27 +55,3 @@ class GoldenSamples(Samples):
             name = self._graph.tensors[index].name
             raise InputError(f'"{name}" was not recorded, so nothing can start from it.')
         return values
-
-
-class GoldenRuntime(Runtime):
-    name = GOLDENS
-
-    def __init__(self, goldens: Goldens) -> None:
-        self._goldens = goldens
-
-    def open(self, job: Job) -> Session:
-        return _GoldenSession(self._goldens, [*job.wanted, *job.variables])
-
-
-class _GoldenSession(Session):
-    def __init__(self, goldens: Goldens, wanted: list[int]) -> None:
-        receipt = goldens.receipt
-        self.info = RuntimeInfo(
-            f"{receipt.runtime} {receipt.versions.get('runtime', '')}", receipt.cpu
-        )
-        self._goldens, self._wanted, self._done = goldens, wanted, 0
-
-    def run(self, inputs: Values, samples: int) -> Trace:
-        start, self._done = self._done, self._done + samples
-        values = self._goldens.read(self._wanted, start, self._done)
-        return Trace(values, {i: "it was not recorded" for i in self._wanted if i not in values})

@@ -18,7 +18,7 @@ from workbench.commands.goldens.receipt import (
     read_receipt,
 )
 from workbench.commands.goldens.shards import INPUTS_FOLDER, ShardReader
-from workbench.commands.goldens.stored import GoldenRuntime, Goldens, GoldenSamples, Origins
+from workbench.commands.goldens.stored import Goldens, GoldenSamples, Origins
 from workbench.inputs.blocks import Block, find_blocks
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
@@ -58,8 +58,8 @@ def verify(
             _refuse_dumps(opened, whole.job)
             parts = [_replay(block, whole, goldens, opened, gate, progress) for block in chosen]
             return merged(parts, whole.job.graph, receipt.subgraph)
-        report = compare(whole, opened, gate, against=GoldenRuntime(goldens), progress=progress)
-    return replace(report, blocks=known if len(known) > 1 else [])
+        whole = replace(whole, blocks=known if len(known) > 1 else [])
+        return compare(whole, opened, gate, against=goldens.runtime, progress=progress)
 
 
 def _recorded(folder: Path, receipt: Receipt) -> tuple[Workload, Goldens]:
@@ -131,7 +131,7 @@ def _replay(
         replace(whole, job=job, samples=GoldenSamples(goldens, job.graph)),
         runtimes,
         _narrowed(gate, whole.job.graph, job.graph, goldens.origins),
-        against=GoldenRuntime(goldens),
+        against=goldens.runtime,
         progress=progress,
     )
     return Part(block, goldens.origins, report)

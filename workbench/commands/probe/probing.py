@@ -11,7 +11,7 @@ from flatbuf.tflite.writer import write_model
 from kernels_ref.outcome import Outcome
 from workbench.commands.probe.evidence import Evidence
 from workbench.commands.probe.series import layers, pointwise, structural
-from workbench.commands.probe.series.parts import Probe, Series
+from workbench.commands.probe.series.parts import Series, class_of
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.linting.run import known_faults
@@ -20,6 +20,7 @@ from workbench.runtimes.failures import ModelFailure, Refusal, Timeout
 from workbench.runtimes.profiles.profile import OperatorClass, Profile
 from workbench.support.errors import RuntimeFailure
 from workbench.support.text import shorten
+from workbench.synthetic.case import Case
 
 _FAILURE_LENGTH = 160
 _MOST_TIMEOUTS = 3
@@ -61,7 +62,7 @@ class _Prober:
         """Send the first probe, and then only those that can rule something out."""
         visited: set[OperatorClass] = set()
         for attempt in series.probes():
-            op_class, outcome = attempt.op_class, attempt.outcome
+            op_class, outcome = class_of(attempt), attempt.outcome
             if op_class not in self._evidence:
                 self._evidence[op_class] = Evidence(op_class, outcome)
             evidence = self._evidence[op_class]
@@ -84,7 +85,7 @@ class _Prober:
             entries=[entry for entry in entries if entry.elements or entry.failure],
         )
 
-    def _send(self, attempt: Probe, outcome: Outcome, evidence: Evidence) -> None:
+    def _send(self, attempt: Case, outcome: Outcome, evidence: Evidence) -> None:
         try:
             evidence.add(outcome, self._observe(attempt))
         except ModelFailure as failure:
@@ -95,7 +96,7 @@ class _Prober:
             said = " ".join(str(failure).removeprefix(self._runtime.name).split())
             evidence.failure = shorten(said, _FAILURE_LENGTH)
 
-    def _observe(self, attempt: Probe) -> Array:
+    def _observe(self, attempt: Case) -> Array:
         job = Job(attempt.model, write_model(attempt.model), every_operand=False)
         (output,), expected = job.graph.outputs, attempt.outcome.baseline.shape
         with self._runtime.open(job) as session:
@@ -107,6 +108,6 @@ class _Prober:
         return trace.values[output]
 
 
-def _meets_a_fault(attempt: Probe) -> bool:
+def _meets_a_fault(attempt: Case) -> bool:
     """Garbage or an abort says nothing of the rounding. A prediction warns of these faults."""
     return bool(known_faults(attempt.model, 0, attempt.inputs))

@@ -27,7 +27,7 @@ def render(profile: Profile) -> list[str]:
     failed = sum(entry.failure is not None for entry in entries)
     unexplained = sum(not entry.fits and entry.failure is None for entry in entries)
     totals = (
-        f"{count(len(entries), 'op_class')}: {len(entries) - failed - unexplained} with a rule, "
+        f"{count(len(entries), 'situation')}: {len(entries) - failed - unexplained} with a rule, "
         f"{unexplained} that no rule fits, {failed} that the runtime refused or crashed on."
     )
     return [*lines, "", *wrap(_LEGEND), *wrap(totals)]

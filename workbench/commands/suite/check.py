@@ -8,7 +8,6 @@ from typing import Self
 
 from workbench import __version__
 from workbench.commands.suite.plan import Entry
-from workbench.inputs.blocks import Block, find_blocks
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.workload import Workload, prepare
 from workbench.parallel.pools import reads_files
@@ -37,43 +36,41 @@ class Check:
     runtimes: tuple[str, ...]
     earlier: bytes | None = None
     """The record of the last run, to reuse if it still holds."""
-    loaded: tuple[Workload, list[Block]] | None = None
+    loaded: Workload | None = None
 
     @property
     def reads_files(self) -> bool:
         return any(map(reads_files, self.runtimes))
 
     def packed(self) -> Self:
-        workload, blocks = self._load(None)
+        workload = self._load(None)
         if self.entry.scenario.files:
             workload = replace(workload, samples=_in_memory(workload))
-        return replace(self, loaded=(workload, blocks))
+        return replace(self, loaded=workload)
 
     def run(self, cache: RuntimeCache) -> Checked:
-        workload, blocks = self.loaded or self._load(cache)
+        workload = self.loaded or self._load(cache)
         # Such a runtime has no version that would tell when its files change.
-        fingerprint = None if self.reads_files else self._fingerprint(workload, blocks)
+        fingerprint = None if self.reads_files else self._fingerprint(workload)
         earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
         if earlier and all(_same(run, cache.info(run.runtime, workload)) for run in earlier.runs):
             return Checked(earlier, is_reused=True)
-        report = replace(cache.compare(workload, self.runtimes, self.entry.gate), blocks=blocks)
+        report = cache.compare(workload, self.runtimes, self.entry.gate)
         if not (report.passed and fingerprint):
             return Checked(report)
         record = {"schema": _RECORD_SCHEMA, "fingerprint": fingerprint, "report": report}
         return Checked(report, to_json(record))
 
-    def _load(self, cache: RuntimeCache | None) -> tuple[Workload, list[Block]]:
+    def _load(self, cache: RuntimeCache | None) -> Workload:
         runtimes = [cache.runtime(name) for name in self.runtimes] if cache else []
         workload = prepare(self.entry.target, self.entry.scenario, runtimes)
         target = replace(workload.target, name=self.entry.name)
-        return replace(workload, target=target), find_blocks(
-            workload.job.graph, None, target.recipe
-        )
+        return replace(workload, target=target).grouped()
 
-    def _fingerprint(self, workload: Workload, blocks: list[Block]) -> str:
+    def _fingerprint(self, workload: Workload) -> str:
         """Of all that decides the report, but for the runtimes' versions."""
         target = workload.target
-        facts = [__version__, target.sha256, target.notes, workload.warnings, blocks]
+        facts = [__version__, target.sha256, target.notes, workload.warnings, workload.blocks]
         options = replace(self.entry, runtimes=self.runtimes)
         digest = hashlib.sha256(to_json([*facts, options]).encode())
         for inputs, _ in workload.batches():

@@ -176,7 +176,7 @@ def int16_table(node: Node) -> Iterator[Hit]:
     if x.dtype is not DType.INT16 or y.dtype is not DType.INT16:
         return
     knots = np.append(np.arange(_LOW, _HIGH, _TABLE_SEGMENT), _HIGH)
-    call = Call(node.model, node.graph, node.code, node.op.options, (y.format,))
+    call = Call(node.model, node.graph, node.op, (y.format,))
     rises = np.abs(np.diff(int16_formulas()[BASELINE](call, Operand(x.tensor, knots))))
     if rises.max() > _HIGH:
         start = knots[rises.argmax()]

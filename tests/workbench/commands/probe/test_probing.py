@@ -10,11 +10,12 @@ from tests.support.judging import runtime
 from tests.support.runtimes import need_runtime
 from workbench.commands.probe.probing import probe
 from workbench.commands.probe.regenerate import SHIPPED
-from workbench.commands.probe.series.parts import Probe
+from workbench.commands.probe.series.parts import class_of
 from workbench.runtimes.failures import Crash, Refusal, Timeout
 from workbench.runtimes.profiles.profile import load_profile
 from workbench.runtimes.reference import ReferenceRuntime
 from workbench.support.errors import InputError, RuntimeFailure
+from workbench.synthetic.case import Case
 from workbench.synthetic.ties import near_ties, tie_geometry
 
 LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
@@ -142,7 +143,7 @@ def test_the_probe_reproduces_the_independently_measured_table(name):
     for code, cell in zip(LAYERS, MEASURED[name], strict=True):
         for channels, side in ((c, side) for c in (3, 64, 67) for side in (1, 6)):
             (fit,) = found[
-                Probe(*near_ties(tie_geometry(code, channels, (side, side)))).op_class
+                class_of(Case(*near_ties(tie_geometry(code, channels, (side, side)))))
             ].fits
             cut = fit.cut((channels,))
             assert fit.axis == "channels"

@@ -39,7 +39,7 @@ def test_actionlint_accepts_the_workflow_but_not_with_a_typo(workflow, tmp_path)
 
 def test_the_page_has_every_workflow():
     assert block("yaml") == EMULATED
-    assert all(f"(../examples/workflows/{workflow.name})" in PAGE for workflow in WORKFLOWS)
+    assert all(f"(../../examples/workflows/{workflow.name})" in PAGE for workflow in WORKFLOWS)
 
 
 def test_the_pages_configuration_is_valid(tmp_path):

@@ -10,8 +10,9 @@ import numpy as np
 from flatbuf.dtype import DType
 from flatbuf.model import ABSENT, Graph
 from kernels_ref.layout.windows import Span
-from workbench.commands.probe.series.parts import Probe, Series
+from workbench.commands.probe.series.parts import Series
 from workbench.synthetic import layers
+from workbench.synthetic.case import Case
 from workbench.synthetic.layers import Geometry
 from workbench.synthetic.ties import near_ties, tie_geometry
 
@@ -94,7 +95,7 @@ def _layers() -> Iterator[tuple[Any, ...]]:
             yield _INT8[1:], stack, _weight_zero_point, *last
 
 
-def _probes(scheme: _Scheme, geometry: Geometry, edits: list[Edit]) -> Iterator[Probe]:
+def _probes(scheme: _Scheme, geometry: Geometry, edits: list[Edit]) -> Iterator[Case]:
     craft = partial(near_ties, geometry, **asdict(scheme))
     for attempt in (craft, *(partial(craft, rules=rules) for rules in _FOLLOW_UPS)):
         model, inputs = attempt()
@@ -107,7 +108,7 @@ def _probes(scheme: _Scheme, geometry: Geometry, edits: list[Edit]) -> Iterator[
             weights = np.asarray(graph.tensors[_WEIGHTS].data)
             inputs = {**inputs, _WEIGHTS: np.stack([weights] * len(inputs[0]))}
             graph = _with_weights(graph, data=None)
-        yield Probe(replace(model, graphs=(graph,)), inputs)
+        yield Case(replace(model, graphs=(graph,)), inputs)
 
 
 def _with_weights(graph: Graph, **changes: Any) -> Graph:

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,48 +11,27 @@ from numpy.typing import ArrayLike
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import Array, DType
-from flatbuf.model import Model, Quant
-from kernels_ref.executor import Executor
-from kernels_ref.outcome import Outcome
-from kernels_ref.step import Step, Values
+from flatbuf.model import Quant
 from workbench.runtimes.profiles.operator_class import classify
 from workbench.runtimes.profiles.profile import OperatorClass
 from workbench.synthetic import draw
+from workbench.synthetic.case import Case
 
 ATTEMPTS = 24
 """How often a series is drawn before the rules that remain count as indistinguishable."""
 
 
-@dataclass(frozen=True, eq=False)
-class Probe:
-    """A model of one operator, with its samples."""
-
-    model: Model
-    inputs: Values
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        step, values, samples = self._prepared
-        return step.evaluate(values, samples)[step.op.outputs[0]]
-
-    @cached_property
-    def op_class(self) -> OperatorClass:
-        step, values, _ = self._prepared
-        return classify(step, values, self.outcome)
-
-    @cached_property
-    def _prepared(self) -> tuple[Step, Values, int]:
-        executor, samples = Executor(self.model), len(next(iter(self.inputs.values())))
-        return executor.steps[0], executor.begin(self.inputs, samples).values, samples
+def class_of(probe: Case) -> OperatorClass:
+    return classify(*probe.last_step, probe.outcome)
 
 
 @dataclass(frozen=True)
 class Series:
     operator: str
-    probes: Callable[[], Iterator[Probe]]
+    probes: Callable[[], Iterator[Case]]
 
 
-def drawn(operator: str, one: Callable[[Generator], Probe], attempts: int = ATTEMPTS) -> Series:
+def drawn(operator: str, one: Callable[[Generator], Case], attempts: int = ATTEMPTS) -> Series:
     return Series(operator, lambda: (one(seeded(operator, n)) for n in range(attempts)))
 
 
@@ -86,7 +64,7 @@ def one_operator(
     output: tuple[DType, Sequence[int], Quant | None],
     *parameters: ArrayLike,
     **options: Any,
-) -> Probe:
+) -> Case:
     """Each input's values have a sample axis. `parameters` are further, constant inputs."""
     builder = GraphBuilder()
     indices = [
@@ -97,4 +75,4 @@ def one_operator(
     indices += [builder.constant(f"p{n}", values) for n, values in enumerate(parameters)]
     y = builder.tensor("y", *output)
     builder.op(code, indices, [y], **options)
-    return Probe(builder.model([y]), fed)
+    return Case(builder.model([y]), fed)

@@ -20,8 +20,9 @@ from flatbuf.model import Quant
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.registry import INT8S, QUANTIZED
 from workbench.commands.probe.series import parts
-from workbench.commands.probe.series.parts import ATTEMPTS, Probe, Series
+from workbench.commands.probe.series.parts import ATTEMPTS, Series
 from workbench.synthetic import draw
+from workbench.synthetic.case import Case
 
 INT8, UINT8, INT16, FLOAT32 = DType.INT8, DType.UINT8, DType.INT16, DType.FLOAT32
 _SIGNED = (INT8, INT16)
@@ -106,11 +107,11 @@ def _kinds() -> Iterator[_Kind]:
     yield from (_Kind("DEQUANTIZE", x, FLOAT32) for x in QUANTIZED)
 
 
-def _exhaustive(kind: _Kind) -> Iterator[Probe]:
+def _exhaustive(kind: _Kind) -> Iterator[Case]:
     yield _attempt(kind, 0).exhaustive
 
 
-def _filled(kind: _Kind, shapes: Sequence[Shape]) -> Iterator[Probe]:
+def _filled(kind: _Kind, shapes: Sequence[Shape]) -> Iterator[Case]:
     return (_attempt(kind, number).filled(shapes) for number in range(ATTEMPTS))
 
 
@@ -123,10 +124,10 @@ class _Attempt:
     """For each input, a row of values."""
 
     @cached_property
-    def exhaustive(self) -> Probe:
+    def exhaustive(self) -> Case:
         return self._probe([row[np.newaxis] for row in self.domain])
 
-    def filled(self, shapes: Sequence[Shape]) -> Probe:
+    def filled(self, shapes: Sequence[Shape]) -> Case:
         rng, inputs = np.random.default_rng(0), []
         for row, telling, shape in zip(self.domain, self._telling, shapes, strict=True):
             uniform = [np.full(shape, value, row.dtype) for value in telling]
@@ -142,7 +143,7 @@ class _Attempt:
         places = sorted({int(where.argmax()) for where in apart if where.any()})
         return [row[places] for row in self.domain]
 
-    def _probe(self, values: Sequence[Array]) -> Probe:
+    def _probe(self, values: Sequence[Array]) -> Case:
         shape = np.broadcast_shapes(*(x.shape[1:] for x in values))
         inputs = list(zip(values, self.quants, strict=False))
         output = self.kind.y, shape, self.quants[-1]

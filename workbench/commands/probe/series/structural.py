@@ -12,8 +12,8 @@ from flatbuf.dtype import DType, Shape
 from flatbuf.model import Quant
 from kernels_ref.registry import INT8S, QUANTIZED
 from workbench.commands.probe.series.parts import (
-    Probe,
     Series,
+    class_of,
     drawn,
     kindred_scales,
     one_operator,
@@ -23,7 +23,7 @@ from workbench.commands.probe.series.parts import (
 from workbench.runtimes.profiles.operator_class import COMPARISONS
 from workbench.runtimes.profiles.profile import OperatorClass
 from workbench.synthetic import draw
-from workbench.synthetic.case import draw_case
+from workbench.synthetic.case import Case, draw_case
 
 INT8, UINT8, INT16 = DType.INT8, DType.UINT8, DType.INT16
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -65,7 +65,7 @@ def series() -> Iterator[Series]:
         yield Series(code, partial(_cells, OperatorClass(code, "int8", traits)))
 
 
-def _rows(code: str, x: DType, y: DType, shape: Shape, rng: Generator) -> Probe:
+def _rows(code: str, x: DType, y: DType, shape: Shape, rng: Generator) -> Case:
     low, high = y.limits
     outputs = {
         "SOFTMAX": Quant.of(2.0**-15) if x is INT16 else Quant.of(2.0**-y.bits, low),
@@ -79,7 +79,7 @@ def _rows(code: str, x: DType, y: DType, shape: Shape, rng: Generator) -> Probe:
     return one_operator(code, [(values, quant(rng, x, scale))], (y, shape, outputs[code]))
 
 
-def _reduction(code: str, x: DType, axes: Shape, keep_dims: bool, rng: Generator) -> Probe:
+def _reduction(code: str, x: DType, axes: Shape, keep_dims: bool, rng: Generator) -> Case:
     shape = (24, draw.between(rng, 2, 3), 2, 63)
     before, after = kindred_scales(rng, step_for(x), 2)
     after *= {"MEAN": 1, "SUM": 4, "REDUCE_PROD": 6}[code]
@@ -88,7 +88,7 @@ def _reduction(code: str, x: DType, axes: Shape, keep_dims: bool, rng: Generator
     return one_operator(code, inputs, output, axes, keep_dims=keep_dims)
 
 
-def _pool(code: str, x: DType, activation: str, rng: Generator) -> Probe:
+def _pool(code: str, x: DType, activation: str, rng: Generator) -> Case:
     """With a scale of 2, RELU_N1_TO_1 ends on ties."""
     shape, held_as = (1, 4, 4, 63), quant(rng, x, 2.0)
     window = {"filter_height": 2, "filter_width": 3, "padding": "SAME"}
@@ -96,26 +96,26 @@ def _pool(code: str, x: DType, activation: str, rng: Generator) -> Probe:
     return one_operator(code, inputs, output, fused_activation_function=activation, **window)
 
 
-def _concatenation(x: DType, rescales: bool, rng: Generator) -> Probe:
+def _concatenation(x: DType, rescales: bool, rng: Generator) -> Case:
     quants = [quant(rng, x, scale) for scale in kindred_scales(rng, step_for(x), 3)]
     *parts, y = quants if rescales else quants[:1] * 3
     inputs = [(draw.values(rng, x, (1, 16, 63)), part) for part in parts]
     return one_operator("CONCATENATION", inputs, (x, (16, 126), y), axis=1)
 
 
-def _space_to_batch(x: DType, rng: Generator) -> Probe:
+def _space_to_batch(x: DType, rng: Generator) -> Case:
     held_as = quant(rng, x, step_for(x))
     inputs, output = [(draw.values(rng, x, (1, 1, 3, 2, 5)), held_as)], (x, (4, 2, 2, 5), held_as)
     return one_operator("SPACE_TO_BATCH_ND", inputs, output, (2, 2), ((0, 1), (1, 1)))
 
 
-def _comparison(code: str, x: DType, rng: Generator) -> Probe:
+def _comparison(code: str, x: DType, rng: Generator) -> Case:
     scales = kindred_scales(rng, step_for(x), 2)
     inputs = [(draw.values(rng, x, (1, 64, 63)), quant(rng, x, scale)) for scale in scales]
     return one_operator(code, inputs, (DType.BOOL, (64, 63), None))
 
 
-def _resize(code: str, x: DType, alignment: dict[str, bool], rng: Generator) -> Probe:
+def _resize(code: str, x: DType, alignment: dict[str, bool], rng: Generator) -> Case:
     """One axis is long, since the rules' positions drift apart along it."""
     long = draw.between(rng, 100, 400), draw.between(rng, 300, 900)
     shape, size, held_as = (1, 3, long[0], 3), (7, long[1]), quant(rng, x, step_for(x))
@@ -123,12 +123,12 @@ def _resize(code: str, x: DType, alignment: dict[str, bool], rng: Generator) -> 
     return one_operator(code, inputs, (x, (1, *size, 3), held_as), size, **alignment)
 
 
-def _cells(op_class: OperatorClass) -> Iterator[Probe]:
+def _cells(op_class: OperatorClass) -> Iterator[Case]:
     return iter(_cells_by_op_class(op_class.operator)[op_class])
 
 
 @cache
-def _cells_by_op_class(code: str) -> dict[OperatorClass, list[Probe]]:
+def _cells_by_op_class(code: str) -> dict[OperatorClass, list[Case]]:
     """A cell rounds so often that the fuzzer's random ones tell its rules apart."""
     found = defaultdict(list)
     generator, count = _CELLS[code]
@@ -136,6 +136,6 @@ def _cells_by_op_class(code: str) -> dict[OperatorClass, list[Probe]]:
         model = draw_case(generator, _CELL_SEED, number).model
         x = model.graphs[0].tensors[0]
         if x.dtype is INT8:
-            probe = Probe(model, {0: draw.values(np.random.default_rng(0), INT8, (2, *x.shape))})
-            found[probe.op_class].append(probe)
+            probe = Case(model, {0: draw.values(np.random.default_rng(0), INT8, (2, *x.shape))})
+            found[class_of(probe)].append(probe)
     return found
