@@ -1,7 +1,7 @@
 """The shared output stage: an exact accumulator, rescaled under any rule."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +12,11 @@ from kernels_ref.fast.tie_window import Screen, screen_for
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Format
 from kernels_ref.results import Feeds, Result
-from kernels_ref.rounding import BASELINE, RULES, Multiplier, Rule, clamp
+from kernels_ref.rounding import BASELINE, Multiplier, Rescale, clamp
+from kernels_ref.rules import USUAL_RULES, Rule
 
 _SCREEN_FROM = 2048
 """Below this many elements, the plain form is as fast."""
-_OF_XNNPACK = ("fp32", "single24")
-"""The rules that come with XNNPACK's clamp."""
 _NO_BIAS = np.zeros(1, np.int64)
 
 
@@ -34,7 +33,7 @@ class Accumulated(Result):
     multiplier: Multiplier
     bias: Array | None = None
     activation: str = "NONE"
-    roundings: Mapping[str, Rule] = field(default_factory=lambda: RULES)
+    roundings: Mapping[str, Rescale] = field(default_factory=lambda: USUAL_RULES)
     feeds: Feeds | None = None
 
     @property
@@ -82,13 +81,23 @@ class Accumulated(Result):
             ideal += self.output.zero
             yield ideal
 
+    def altered(self, change: Callable[[Rescale], Rescale]) -> "Accumulated":
+        """The same sums, with `change` applied to each rule's function."""
+        rules = map(self._rule, self.roundings)
+        changed = {r.name: replace(r, rescale=change(r), nearest=False) for r in rules}
+        return replace(self, roundings=changed)
+
+    def _rule(self, name: str) -> Rule:
+        rule = self.roundings[name]
+        return rule if isinstance(rule, Rule) else Rule(name, rule)
+
     def _limits_under(self, rule: str) -> tuple[int, int]:
-        if rule in _OF_XNNPACK and self.activation != "NONE":
+        if self._rule(rule).even_clamp and self.activation != "NONE":
             return self.output.even_limits(self.activation)
         return self.limits
 
     def _stored(
-        self, rounding: Rule, accumulator: Array, multiplier: Multiplier, limits: tuple[int, int]
+        self, rounding: Rescale, accumulator: Array, multiplier: Multiplier, limits: tuple[int, int]
     ) -> Array:
         rescaled = rounding(note("accumulator", accumulator), multiplier)
         unclamped = note("+ zero point", rescaled + self.output.zero)
@@ -100,7 +109,7 @@ class Accumulated(Result):
 
     def _can_screen(self, rule: str) -> bool:
         worthwhile = self.sums.dtype == np.float32 and self.sums.size >= _SCREEN_FROM
-        is_standard = self.roundings[rule] in RULES.values()
+        is_standard = self._rule(rule).nearest
         return (
             worthwhile and is_standard and self._limits_under(rule) == self.limits and not is_open()
         )

@@ -44,12 +44,12 @@ def _rules() -> Iterator[str]:
     users: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for code, group in sorted(kernels().items()):
         for entry in group:
-            for rule, summary in entry.rules.items():
-                users[rule, summary][code] = None
+            for name, rule in entry.rules.items():
+                users[name, rule.summary][code] = None
     yield from ("## Rules", "", "| rule | arithmetic | operators |", "| --- | --- | --- |")
-    for (rule, summary), codes in sorted(users.items()):
+    for (name, summary), codes in sorted(users.items()):
         escaped = summary.replace("|", "\\|")
-        yield f"| `{rule}` | {escaped} | {', '.join(codes)} |"
+        yield f"| `{name}` | {escaped} | {', '.join(codes)} |"
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +13,7 @@ from kernels_ref import ops
 from kernels_ref.errors import Unsupported
 from kernels_ref.layout.stacking import Stacks
 from kernels_ref.results import Result, Stateful
-from kernels_ref.rounding import RULE_SUMMARIES
+from kernels_ref.rules import LAYER_RULES, Rule
 
 Returned = Array | Result | Stateful | Sequence[Array | Result]
 """A plain array stands for `Exact`, and a list or tuple for several outputs."""
@@ -32,8 +31,15 @@ class Kernel:
     code: str
     function: Callable[..., Returned]
     types: Mapping[int, Sequence[DType]]
-    rules: Mapping[str, str]
+    declared: Mapping[str, Rule | str]
     stacks: Stacks
+
+    @property
+    def rules(self) -> Mapping[str, Rule]:
+        return {
+            name: Rule(name, summary=rule) if isinstance(rule, str) else rule
+            for name, rule in self.declared.items()
+        }
 
     def takes(self, graph: Graph, op: Op) -> bool:
         return all(
@@ -42,19 +48,20 @@ class Kernel:
         )
 
 
-_kernels: defaultdict[str, list[Kernel]] = defaultdict(list)
+_kernels: dict[str, list[Kernel]] = {}
 
 
 def kernel(
     *codes: str,
     types: Sequence[DType] | Mapping[int, Sequence[DType]] = (),
-    rules: Mapping[str, str] | None = None,
+    rules: Mapping[str, Rule | str] | None = None,
     stacks: bool | Stacks = False,
 ) -> Callable[[_Function], _Function]:
     """Register `function(call, *operands)`. An absent optional input arrives as None.
 
+    A code is a builtin operator's name, or "CUSTOM:Name"; `call.op` has its `custom_options`.
     `types` lists the types of input 0, or of several inputs by position; empty means any.
-    `rules` gives a one-line summary of each rule that the results can have.
+    `rules` gives each rule that the results can have, or just a one-line summary of it.
     `stacks` says that axis 0 of the computed inputs and of the outputs is a plain batch, so that
     many samples can be stacked along it and computed in one call.
     """
@@ -63,31 +70,40 @@ def kernel(
 
     def register(function: _Function) -> _Function:
         for code in codes:
-            _kernels[code].append(Kernel(code, function, by_position, rules or {}, can_stack))
+            entry = Kernel(code, function, by_position, rules or {}, can_stack)
+            _kernels.setdefault(code, []).append(entry)
         return function
 
     return register
 
 
 @cache
-def kernels() -> Mapping[str, Sequence[Kernel]]:
+def _load_our_own() -> None:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         importlib.import_module(module.name)
-    return dict(_kernels)
+
+
+def kernels() -> Mapping[str, Sequence[Kernel]]:
+    """By `Op.label`."""
+    _load_our_own()
+    return _kernels
 
 
 def rule_names() -> list[str]:
-    named = {rule for group in kernels().values() for entry in group for rule in entry.rules}
-    return [*RULE_SUMMARIES, *sorted(named - set(RULE_SUMMARIES))]
+    named = {rule for group in kernels().values() for entry in group for rule in entry.declared}
+    return [*LAYER_RULES, *sorted(named - set(LAYER_RULES))]
+
+
+def has_rule(name: str) -> bool:
+    return name in rule_names()
 
 
 def find_kernel(graph: Graph, op: Op) -> Kernel:
-    if op.code == "CUSTOM":
-        raise Unsupported(f'the custom operator "{op.custom_code}" has no reference kernel')
-    if op.code not in kernels():
-        raise Unsupported(f"{op.code} has no reference kernel")
-    for candidate in kernels()[op.code]:
+    what = f'the custom operator "{op.custom_code}"' if op.code == "CUSTOM" else op.code
+    if op.label not in kernels():
+        raise Unsupported(f"{what} has no reference kernel")
+    for candidate in kernels()[op.label]:
         if candidate.takes(graph, op):
             return candidate
     types = ", ".join(graph.tensors[index].dtype for index in op.inputs if index != ABSENT)
-    raise Unsupported(f"{op.code} has no reference kernel for inputs of {types}")
+    raise Unsupported(f"{what} has no reference kernel for inputs of {types}")

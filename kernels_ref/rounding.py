@@ -4,7 +4,7 @@ These are the definitions; docs/reference/arithmetic.md derives them. Integers a
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -25,6 +25,8 @@ class Multiplier:
     real: Array
     real32: Array
     """The factor when every step of computing it is rounded to float32."""
+    real_p32: Array | None = field(default=None, kw_only=True)
+    """The factor when only the product of the first two scales is."""
 
     @classmethod
     def of(cls, real: ArrayLike) -> Self:
@@ -34,16 +36,30 @@ class Multiplier:
     def between(cls, scale_x: ArrayLike, scale_w: ArrayLike, scale_y: ArrayLike) -> Self:
         """scale_x · scale_w / scale_y, from stored float32 scales."""
         x, w, y = (np.asarray(scale, np.float32) for scale in (scale_x, scale_w, scale_y))
-        return cls(np.asarray(x.astype(np.float64) * w / y), np.asarray(x * w / y))
+        real, real_p32 = x.astype(np.float64) * w / y, (x * w).astype(np.float64) / y
+        return cls(np.asarray(real), np.asarray(x * w / y), real_p32=np.asarray(real_p32))
 
     @cached_property
-    def fixed(self) -> tuple[Array, Array]:
+    def fixed_point(self) -> tuple[Array, Array]:
         """(m, shift) with real ≈ m · 2^(shift − 31) and m in [2^30, 2^31); (0, 0) on underflow."""
         fraction, exponent = np.frexp(self.real)
         m = round_half_away(fraction * 2.0**31).astype(np.int64)
         carry = m == 1 << 31
         m, shift = np.where(carry, 1 << 30, m), exponent.astype(np.int64) + carry
         return np.where(shift < -31, 0, m), np.where(shift < -31, 0, shift)
+
+    @property
+    def fixed(self) -> tuple[Array, Array]:
+        return self.fixed_point
+
+    @property
+    def right_shift(self) -> Array:
+        """real ≈ fixed / 2^right_shift."""
+        return np.asarray(np.maximum(31 - self.fixed_point[1], 0))
+
+    @cached_property
+    def with_float32_product(self) -> "Multiplier":
+        return self if self.real_p32 is None else Multiplier(self.real_p32, self.real32)
 
     def at(self, channels: Array) -> "Multiplier":
         """One entry for each of the given channels."""
@@ -58,12 +74,13 @@ class _Selection(Multiplier):
     channels: Array
 
     @cached_property
-    def fixed(self) -> tuple[Array, Array]:
-        m, shift = self.whole.fixed
+    def fixed_point(self) -> tuple[Array, Array]:
+        m, shift = self.whole.fixed_point
         return m[self.channels], shift[self.channels]
 
 
-Rule = Callable[[Array, Multiplier], Array]
+Rescale = Callable[[Array, Multiplier], Array]
+Rule = Rescale
 
 
 def clamp(x: Array, low: float, high: float) -> Array:
@@ -100,7 +117,7 @@ def high_multiply(x: Array, m: Array | int) -> Array:
 
 
 def _first_rounding(acc: Array, multiplier: Multiplier) -> tuple[Array, Array]:
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     note("m", m)
     note("shift", shift)
     # Saturating here keeps the product in int64. A runtime that wraps instead has a fault.
@@ -119,7 +136,7 @@ def double_up(acc: Array, multiplier: Multiplier) -> Array:
 
 
 def single(acc: Array, multiplier: Multiplier) -> Array:
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     product = note("× m", acc * m)
     return note("/ 2^(31 − shift), ties upward", shift_ties_up(product, np.maximum(31 - shift, 0)))
 
@@ -135,18 +152,4 @@ def fp64(acc: Array, multiplier: Multiplier) -> Array:
     return note("rounded, ties away from zero", to_integer(round_half_away(product)))
 
 
-RULES: Mapping[str, Rule] = {
-    "double": double,
-    "double_up": double_up,
-    "single": single,
-    "fp32": fp32,
-    "fp64": fp64,
-}
-
-RULE_SUMMARIES: Mapping[str, str] = {
-    "double": "fixed point, rounded twice; the second rounding's ties away from zero (gemmlowp)",
-    "double_up": "fixed point, rounded twice; ties upward both times (ruy, NEON)",
-    "single": "fixed point, rounded once; ties upward",
-    "fp32": "float32 product, ties to even (XNNPACK)",
-    "fp64": "float64 product, ties away from zero",
-}
+RULES: Mapping[str, Rescale] = {f.__name__: f for f in (double, double_up, single, fp32, fp64)}

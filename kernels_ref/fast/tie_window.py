@@ -23,7 +23,7 @@ def half_width(multiplier: Multiplier, bias: Array, reach: int) -> Array:
 
     `reach` is the largest magnitude that escapes the clamp.
     """
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     real = multiplier.real
     # `double` and `double_up` first round to a grid of 2^shift.
     first_rounding = np.where(shift < 0, np.ldexp(0.5, shift), 0.0)

@@ -1,6 +1,7 @@
 """Layers whose input and weights are both integers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,23 +10,23 @@ from kernels_ref.accumulated import Accumulated
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import note
-from kernels_ref.rounding import (
-    BASELINE,
-    RULE_SUMMARIES,
-    RULES,
-    Multiplier,
+from kernels_ref.rounding import BASELINE, Multiplier, shift_ties_up, single
+from kernels_ref.rules import (
+    DOUBLE,
+    DOUBLE_UP,
+    FP64,
+    LAYER_RULES,
+    SINGLE,
+    USUAL_RULES,
     Rule,
-    double,
-    double_up,
-    fp64,
-    shift_ties_up,
-    single,
+    by_name,
+    register_rule,
 )
 
 
 def single16(acc: Array, multiplier: Multiplier) -> Array:
     """MultiplyByQuantizedMultiplier for 64 bits (common.cc), which has no room for all of m."""
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     short = note("m in 16 bits", np.minimum(shift_ties_up(m, 16), 0x7FFF))
     bits = np.maximum(15 - note("shift", shift), 0)
     return note("/ 2^(15 − shift), ties upward", shift_ties_up(note("× m", acc * short), bits))
@@ -36,18 +37,30 @@ def single24(acc: Array, multiplier: Multiplier) -> Array:
     return single(acc, Multiplier.of(note("multiplier in float32", multiplier.real32)))
 
 
-_P32 = {"double": double, "double_up": double_up, "single": single, "single16": single16}
+def _of_older_releases(rule: Rule) -> Rule:
+    summary = f"as `{rule.name}`, with scale_x · scale_w rounded to float32 (older releases)"
+    return Rule(f"{rule.name}_p32", lambda acc, m: rule(acc, m.with_float32_product), summary)
 
-INTEGER_RULES = {
-    **RULE_SUMMARIES,
-    "single16": "as `single`, with the multiplier cut to 16 bits (64-bit accumulators)",
-    "double32": "the usual `double`, where the baseline sums in 64 bits and is `single16`",
-    "single24": "as `single`, from the float32 multiplier (XNNPACK's uint8 on Arm)",
-    **{
-        f"{name}_p32": f"as `{name}`, with scale_x · scale_w rounded to float32 (older releases)"
-        for name in _P32
-    },
-}
+
+_SINGLE16 = Rule(
+    "single16", single16, "as `single`, with the multiplier cut to 16 bits (64-bit accumulators)"
+)
+_DOUBLE32 = replace(
+    DOUBLE,
+    name="double32",
+    summary="the usual `double`, where the baseline sums in 64 bits and is `single16`",
+)
+_SINGLE24 = Rule(
+    "single24",
+    single24,
+    "as `single`, from the float32 multiplier (XNNPACK's uint8 on Arm)",
+    even_clamp=True,
+)
+_OLDER = {rule.rescale: _of_older_releases(rule) for rule in (DOUBLE, DOUBLE_UP, SINGLE, _SINGLE16)}
+_OWN = USUAL_RULES | by_name(
+    *map(register_rule, (_SINGLE16, _DOUBLE32, _SINGLE24, *_OLDER.values()))
+)
+"""These are offered only to the layers on which LiteRT can reach them."""
 
 
 def integer_layer(layer: Layer) -> Accumulated:
@@ -96,31 +109,24 @@ def _multiplier(layer: Layer) -> Multiplier:
 
 
 def _roundings(layer: Layer) -> Mapping[str, Rule]:
-    rules, x, w = _rules_for_types(layer), layer.x, layer.weight_scales
+    rules = _rules_for_types(layer)
     is_matrix = layer.call.code in ("FULLY_CONNECTED", "BATCH_MATMUL")
-    if w.size > 1 or not (is_matrix or x.dtype is DType.UINT8):
-        return rules
-    # These layers take their multiplier from GetQuantizedConvolutionMultipler (kernel_util.cc),
-    # where older releases, such as 2.14, round the product of the two scales to float32.
-    rounded = Multiplier.between(x.scale * w, 1, layer.call.output.scale)
-    older = {
-        f"{name}_p32": _with(rule, rounded) for name, rule in _P32.items() if rule in rules.values()
-    }
-    return {**rules, **older}
+    if layer.weight_scales.size == 1 and (is_matrix or layer.x.dtype is DType.UINT8):
+        # These take their multiplier from GetQuantizedConvolutionMultipler (kernel_util.cc),
+        # where older releases, such as 2.14, round the product of the two scales to float32.
+        functions = [rule.rescale for rule in rules.values()]
+        rules = rules | by_name(*(older for f, older in _OLDER.items() if f in functions))
+    return rules | {name: rule for name, rule in LAYER_RULES.items() if name not in _OWN}
 
 
-def _rules_for_types(layer: Layer) -> Mapping[str, Rule]:
+def _rules_for_types(layer: Layer) -> dict[str, Rule]:
     if layer.x.dtype is DType.UINT8:
-        return {**RULES, "single24": single24}
+        return USUAL_RULES | by_name(_SINGLE24)
     if accumulator_bits(layer) == 32:
-        return RULES
+        return USUAL_RULES
     # The reference kernels have no doubly rounded form for 64 bits, so the baseline is single16.
-    wide = {BASELINE: single16, "single16": single16, "fp64": fp64}
+    wide = by_name(replace(_SINGLE16, name=BASELINE), _SINGLE16, FP64)
     if layer.bias is not None or layer.call.code == "BATCH_MATMUL":
         return wide
     # Without a bias to settle it, the builtin FULLY_CONNECTED and older releases take 32 bits.
-    return {**RULES, **wide, "double32": double}
-
-
-def _with(rule: Rule, multiplier: Multiplier) -> Rule:
-    return lambda acc, _: rule(acc, multiplier)
+    return USUAL_RULES | wide | by_name(_DOUBLE32)

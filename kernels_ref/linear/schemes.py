@@ -7,10 +7,11 @@ from flatbuf.dtype import Array, DType
 from kernels_ref.errors import Unsupported
 from kernels_ref.layout.stacking import Stacks
 from kernels_ref.linear.floating import DYNAMIC_RULES, dynamic_range_layer, float_layer
-from kernels_ref.linear.integer import INTEGER_RULES, integer_layer, raw_sums
+from kernels_ref.linear.integer import integer_layer, raw_sums
 from kernels_ref.linear.layer import Layer
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Result
+from kernels_ref.rules import LAYER_RULES, Rule
 
 Arrange = Callable[..., Layer]
 """Takes a kernel's arguments, checks them, and says how they are multiplied."""
@@ -30,9 +31,9 @@ def _quantized(layer: Layer) -> Result | Array:
     return integer_layer(layer)
 
 
-_SCHEMES: Sequence[tuple[Sequence[DType], Sequence[DType], _Scheme, Mapping[str, str]]] = (
+_SCHEMES: Sequence[tuple[Sequence[DType], Sequence[DType], _Scheme, Mapping[str, Rule | str]]] = (
     # input, weights, arithmetic, rules
-    (QUANTIZED, (*_NARROW, DType.INT16), _quantized, INTEGER_RULES),
+    (QUANTIZED, (*_NARROW, DType.INT16), _quantized, LAYER_RULES),
     (FLOAT, _NARROW, dynamic_range_layer, DYNAMIC_RULES),
     (FLOAT, (*FLOAT, DType.FLOAT16), float_layer, {}),
 )

@@ -10,13 +10,14 @@ import numpy as np
 from flatbuf.dtype import Array
 from kernels_ref.notebook import note
 from kernels_ref.pointwise import Formula
-from kernels_ref.rounding import RULE_SUMMARIES, Multiplier, shift_ties_up, to_integer
+from kernels_ref.rounding import Multiplier, shift_ties_up, to_integer
+from kernels_ref.rules import DOUBLE
 
 Precision = Callable[[Multiplier], Multiplier]
 """Chooses the float type in which the scales were combined, before the fixed-point form."""
 
 DOUBLE_M32 = "as `double`, from a multiplier worked out in float32 (older LiteRT releases)"
-PRECISION_RULES = {"double": RULE_SUMMARIES["double"], "double_m32": DOUBLE_M32}
+PRECISION_RULES = {"double": DOUBLE.summary, "double_m32": DOUBLE_M32}
 SINGLE_Q8 = "a multiplier with 8 fraction bits, rounded once; ties upward (XNNPACK)"
 
 

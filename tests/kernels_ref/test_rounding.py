@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernels_ref.rounding import RULES, Multiplier, round_half_away
+from kernels_ref.rounding import Multiplier, round_half_away
+from kernels_ref.rules import USUAL_RULES
 
 WORKED_ROWS = [
     # accumulator, multiplier, then double, double_up, single, fp32, fp64
@@ -25,7 +26,9 @@ WORKED_ROWS = [
 
 @pytest.mark.parametrize(("accumulator", "multiplier", "expected"), WORKED_ROWS)
 def test_rules_give_the_rows_worked_by_hand(accumulator, multiplier, expected):
-    assert tuple(rule(np.array(accumulator), multiplier) for rule in RULES.values()) == expected
+    assert (
+        tuple(rule(np.array(accumulator), multiplier) for rule in USUAL_RULES.values()) == expected
+    )
 
 
 def ties_up(x):
@@ -42,9 +45,9 @@ def test_fixed_point_rules_match_exact_fractions(accumulator, m, shift):
     high = ties_up(Fraction(accumulator * 2 ** max(shift, 0) * m, 2**31))
     second = Fraction(high, 2 ** max(-shift, 0))
 
-    got = {name: rule(np.array(accumulator), multiplier) for name, rule in RULES.items()}
+    got = {name: rule(np.array(accumulator), multiplier) for name, rule in USUAL_RULES.items()}
 
-    assert multiplier.fixed == (m, shift)
+    assert multiplier.fixed_point == (m, shift)
     assert got["double"] == ties_away(second)
     assert got["double_up"] == ties_up(second)
     assert got["single"] == ties_up(Fraction(accumulator * m, 2 ** (31 - shift)))
@@ -54,7 +57,7 @@ def test_fixed_point_rules_match_exact_fractions(accumulator, m, shift):
     ("real", "fixed"), [(1 - 2.0**-33, (2**30, 1)), (2.0**-33, (0, 0)), (2.0**-32, (2**30, -31))]
 )
 def test_the_fixed_form_carries_and_underflows_as_litert_documents(real, fixed):
-    assert Multiplier.of(real).fixed == fixed
+    assert Multiplier.of(real).fixed_point == fixed
 
 
 def test_a_value_just_under_a_tie_is_not_rounded_up():

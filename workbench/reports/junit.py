@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from workbench.reports import wording
-from workbench.reports.report import ProducedRow, Report, Run, Unloaded, Verdict
+from workbench.reports.report import AppFault, ProducedRow, Report, Run, Unloaded, Verdict
 from workbench.reports.rollup import block_of_operator
 from workbench.support.text import printable
 
@@ -34,7 +34,7 @@ def _suites(result: Report | Unloaded) -> Iterator[Element]:
         if run.status == "ok":
             yield _suite(result, run)
     # A red report must never give a green file, whatever it was that failed.
-    if not (result.passed or result.failed_runs or any(result.findings())):
+    if not (result.passed or result.failed_runs or not all(run.passed for run in result.runs)):
         yield _lone_case(result.model.name, "gate", _problem("failure", "gate", "The gate failed."))
 
 
@@ -49,7 +49,8 @@ def _suite(report: Report, run: Run) -> Element:
     ]
     # CI servers group cases by class, so the class ends with the block.
     classes = {index: f"{name}.{block}" for index, block in block_of_operator(report).items()}
-    cases = [_case(report, run, row, classes.get(row.op_index, name)) for row in run.produced]
+    cases = [_app_fault(fault, name) for fault in run.app_faults]
+    cases += [_case(report, run, row, classes.get(row.op_index, name)) for row in run.produced]
     suite = _element("testsuite", _element("properties", *properties), *cases, name=name)
     if report.warnings:
         suite.append(_element("system-err", text="\n".join(map(printable, report.warnings))))
@@ -67,6 +68,11 @@ def _case(report: Report, run: Run, row: ProducedRow, classname: str) -> Element
         outcome = _element("system-out", text=summary)
     name = f'{wording.operator(row)} -> "{row.key}"'
     return _element("testcase", outcome, classname=classname, name=name)
+
+
+def _app_fault(fault: AppFault, classname: str) -> Element:
+    failure = _problem("failure", "app fault", fault.message)
+    return _element("testcase", failure, classname=classname, name=f"app fault: {fault.kind}")
 
 
 def _lone_case(suite: str, name: str, outcome: Element) -> Element:

@@ -84,6 +84,9 @@ def _run_cells(run: Run) -> list[str]:
 
 
 def _findings(report: Report) -> Iterator[str]:
+    for run, fault in report.app_faults[:_FINDINGS_SHOWN]:
+        yield f"**app fault** on {_code(run.runtime)}: {_code(fault.kind)}"
+        yield _fenced([fault.message])
     found = wording.noteworthy(report)
     for run, row in found[:_FINDINGS_SHOWN]:
         where = f"{_code(wording.operator(row))} → {_code(row.key)}"
@@ -138,6 +141,8 @@ def _status(result: Report | Unloaded) -> str:
 def _outcome(run: Run) -> str:
     if run.status == "failed":
         return "**did not run**"
+    if run.app_faults:
+        return "**app fault**"
     return run.verdict if run.passed else f"**{run.verdict}**"
 
 

@@ -149,6 +149,15 @@ class ProducedRow(OperandRow):
         )
 
 
+@dataclass(frozen=True)
+class AppFault:
+    """A mistake in the program around the model, such as in how it feeds an input."""
+
+    kind: str
+    """A stable name, such as `signedness` or `stale-state`."""
+    message: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     runtime: str
@@ -158,6 +167,8 @@ class Run:
     machine: str = ""
     details: dict[str, str] = field(default_factory=dict)
     operands: list[OperandRow] = field(default_factory=list)
+    app_faults: list[AppFault] = field(default_factory=list)
+    """Any of them fails the gate."""
 
     @property
     def produced(self) -> list[ProducedRow]:
@@ -167,7 +178,8 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        return self.status == "ok" and all(row.passed for row in self.produced)
+        is_sound = self.status == "ok" and not self.app_faults
+        return is_sound and all(row.passed for row in self.produced)
 
     @property
     def verdict(self) -> Verdict:
@@ -218,6 +230,10 @@ class Report:
         if self.failed_runs:
             return Exit.RUNTIME_FAILED
         return Exit.PASSED if self.passed else Exit.FINDING
+
+    @property
+    def app_faults(self) -> list[tuple[Run, AppFault]]:
+        return [(run, fault) for run in self.completed_runs for fault in run.app_faults]
 
     def findings(self) -> Iterator[tuple[Run, ProducedRow]]:
         """The operands that fail the gate."""

@@ -81,6 +81,9 @@ def _failures(report: Report, verbose: bool) -> Iterator[str]:
 
 
 def _findings(report: Report, verbose: bool) -> Iterator[str]:
+    for run, fault in report.app_faults:
+        yield from sentence(f"app fault on {run.runtime}: {fault.kind}", "", "  ")
+        yield from sentence(fault.message, "  ")
     found = wording.noteworthy(report)
     for run, row in found if verbose else found[:_FINDINGS_SHOWN]:
         where = f'{wording.operator(row)} -> "{shorten(row.key, 32)}"'

@@ -24,6 +24,8 @@ def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
         names = [r.runtime for r in report.failed_runs if (r.runtime in completed) is in_part]
         if names:
             sentences.append(f"{', '.join(map(quote, names))} {outcome}.")
+    if kinds := dict.fromkeys(quote(fault.kind) for _, fault in report.app_faults):
+        sentences.append(f"The app around the model is at fault: {', '.join(kinds)}.")
     if number := failing.pop(Verdict.UNEXPLAINED, 0):
         sentences.append(f"No known arithmetic explains {count(number, 'result')}.")
     if number := verdicts[Verdict.UNCHECKED]:

@@ -87,13 +87,13 @@ def align_twice(x: Array, multiplier: Multiplier, headroom: int) -> Array:
 
 def _align_shift_first(x: Array, multiplier: Multiplier, headroom: int) -> Array:
     # AddElementwiseInt8 and AddElementwiseInt16 in optimized/integer_ops/add.h.
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     return high_multiply(note("shifted, rounding downward", x << headroom >> -shift), m)
 
 
 def _align_shift_down(x: Array, multiplier: Multiplier, headroom: int) -> Array:
     # AddScalarBroadcast there, and the uint8 AddElementwise in optimized/optimized_ops.h.
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     return note("× m / 2^31, ties upward", high_multiply(x << headroom, m)) >> -shift
 
 

@@ -58,5 +58,5 @@ def _gate(shifted: Shift, fine: Array, fine_scale: np.float32) -> Array:
 
 
 def _multiplier16(real: np.float32) -> tuple[int, int]:
-    m, shift = Multiplier.of(real).fixed
+    m, shift = Multiplier.of(real).fixed_point
     return min(int(shift_ties_up(m, 16)), WORD16.largest), int(shift)

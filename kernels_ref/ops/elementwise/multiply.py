@@ -28,14 +28,14 @@ from kernels_ref.ops.elementwise.plain import plain_integers, squared_difference
 from kernels_ref.pointwise import Formula, Pointwise, check_same_type
 from kernels_ref.registry import QUANTIZED, Returned, kernel
 from kernels_ref.rounding import (
-    RULE_SUMMARIES,
     Multiplier,
-    Rule,
+    Rescale,
     double,
     fp32,
     shift_ties_away,
     single,
 )
+from kernels_ref.rules import FP32
 
 
 @kernel(
@@ -44,7 +44,7 @@ from kernels_ref.rounding import (
     rules=PRECISION_RULES
     | {
         "single_m32": "rounded once, ties upward, from a float32 multiplier (XNNPACK on Arm)",
-        "fp32": RULE_SUMMARIES["fp32"],
+        "fp32": FP32.summary,
     },
     stacks=constants_spare_batch,
 )
@@ -61,7 +61,7 @@ def multiply(call: Call, a: Operand, b: Operand) -> Returned:
     return Pointwise(call, (a, b), formulas, np.multiply, call.activation, {"single_m32", "fp32"})
 
 
-def _product(rule: Rule, precision: Precision, call: Call, a: Operand, b: Operand) -> Array:
+def _product(rule: Rescale, precision: Precision, call: Call, a: Operand, b: Operand) -> Array:
     multiplier = precision(Multiplier.between(a.scale, b.scale, call.output.scale))
     return rule(note("accumulator", a.centred() * b.centred()), multiplier) + call.output.zero
 
@@ -97,7 +97,7 @@ def _quotient(precision: Precision, call: Call, a: Operand, b: Operand) -> Array
     quotient = note("quotient, ties upward", WORD32.multiply(dividend << headroom, inverse))
     wide = float(a.scale) / (float(b.scale) * float(call.output.scale))
     narrow = a.scale / (b.scale * call.output.scale)
-    m, shift = precision(Multiplier(np.asarray(wide), np.asarray(narrow))).fixed
+    m, shift = precision(Multiplier(np.asarray(wide), np.asarray(narrow))).fixed_point
     return multiply_and_shift(quotient, m, shift - inverse_shift - headroom) + call.output.zero
 
 

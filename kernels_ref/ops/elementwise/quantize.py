@@ -14,14 +14,14 @@ from kernels_ref.pointwise import Formula, Pointwise
 from kernels_ref.registry import FLOAT, QUANTIZED, Returned, kernel
 from kernels_ref.results import Bounded, Variants
 from kernels_ref.rounding import (
-    RULE_SUMMARIES,
     Multiplier,
-    Rule,
+    Rescale,
     double,
     double_up,
     round_half_away,
     to_integer,
 )
+from kernels_ref.rules import DOUBLE, DOUBLE_UP
 
 _SUB_BYTE = (DType.INT2, DType.INT4, DType.UINT4)
 
@@ -79,14 +79,14 @@ def quantize(call: Call, x: Operand) -> Variants:
     "QUANTIZE",
     types=(*QUANTIZED, DType.INT32),
     rules={
-        "double": RULE_SUMMARIES["double"],
-        "double_up": RULE_SUMMARIES["double_up"],
+        "double": DOUBLE,
+        "double_up": DOUBLE_UP,
         "single_q8": SINGLE_Q8,
     },
     stacks=True,
 )
 def requantize(call: Call, x: Operand) -> Pointwise:
-    def formula(rule: Rule) -> Formula:
+    def formula(rule: Rescale) -> Formula:
         def rescaled(call: Call, x: Operand) -> Array:
             multiplier = Multiplier.between(x.scale, 1, call.output.scale)
             return rule(note("accumulator", x.centred()), multiplier) + call.output.zero

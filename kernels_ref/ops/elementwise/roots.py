@@ -68,6 +68,6 @@ def _fixed_inverse_root(precision: Precision, call: Call, x: Operand) -> Array:
     root = note("2^20 / √x", multiply_and_shift(np.ones_like(m), m, shift + fraction_bits))
     product = np.sqrt(x.scale, dtype=np.float64) * call.output.scale
     scales = Multiplier(np.asarray(product), np.asarray(np.sqrt(x.scale) * call.output.scale))
-    m, shift = Multiplier.of(1 / precision(scales).real).fixed
+    m, shift = Multiplier.of(1 / precision(scales).real).fixed_point
     stored = multiply_and_shift(root, m, shift - fraction_bits) + call.output.zero
     return np.where(centred == 0, call.output.dtype.limits[1], stored)

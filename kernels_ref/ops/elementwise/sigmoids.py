@@ -86,5 +86,5 @@ def _fixed32(call: Call, x: Operand) -> Array:
     result = _gemmlowp(call, WORD32, double(centred, to_q4), 4)
     steps = shift_ties_away(result, 24 if call.code == "TANH" else 23)
     stored = note("in steps, ties away from zero", steps) + call.output.zero
-    radius = int(np.ldexp(15, 27 - int(to_q4.fixed[1])))
+    radius = int(np.ldexp(15, 27 - int(to_q4.fixed_point[1])))
     return np.select([centred <= -radius, centred >= radius], [-128, 127], stored)

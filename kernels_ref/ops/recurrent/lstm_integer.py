@@ -21,7 +21,7 @@ from kernels_ref.results import Stateful, Variants
 from kernels_ref.rounding import (
     BASELINE,
     Multiplier,
-    Rule,
+    Rescale,
     double,
     double_up,
     high_multiply,
@@ -161,7 +161,7 @@ class _IntegerLstm:
             value = self._rounded("norm", partial(_normalized, value, gate.norm, gate.bias))
         return value
 
-    def _rounded(self, stage: str, compute: Callable[[Rule], Array]) -> Array:
+    def _rounded(self, stage: str, compute: Callable[[Rescale], Array]) -> Array:
         values = compute(double)
         if stage in self.vector_up:
             vectors = values.shape[-1] // _LANES * _LANES
@@ -222,7 +222,7 @@ def _clipped(x: Array, limit: float, held_as: Format) -> Array:
     return np.clip(x, -steps, steps) if steps > 0 else x
 
 
-def _normalized(x: Array, weights: Operand, bias: Operand, rule: Rule) -> Array:
+def _normalized(x: Array, weights: Operand, bias: Operand, rule: Rescale) -> Array:
     """PortableApplyLayerNorm, and with `double_up` the vector loop of NeonApplyLayerNorm."""
     divide = shift_ties_away if rule is double else shift_ties_up
     count, total = x.shape[-1], x.sum(-1, keepdims=True)

@@ -30,13 +30,14 @@ from kernels_ref.ops.recurrent.floating import (
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate, Stateful, Variants
 from kernels_ref.rounding import BASELINE, Multiplier, double
+from kernels_ref.rules import Rule, by_name
 
 _STATE = 4
-_INTEGER_RULES = {
-    **PRECISION_RULES,
-    "wrap32": "an overflow: the sum over time wraps round in its 32-bit accumulator",
-    "wrap32_m32": "that overflow, with the multipliers of `double_m32`",
-}
+_WRAPS = "the sum over time wraps round in its 32-bit accumulator"
+_INTEGER_RULES = PRECISION_RULES | by_name(
+    Rule("wrap32", summary=_WRAPS, fault=True),
+    Rule("wrap32_m32", summary=f"{_WRAPS}; the multipliers are `double_m32`'s", fault=True),
+)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from kernels_ref.results import Variants
 from kernels_ref.rounding import (
     BASELINE,
     Multiplier,
-    Rule,
+    Rescale,
     double,
     double_up,
     round_half_away,
@@ -54,13 +54,13 @@ class _Sums:
 
     def fixed_point(self) -> Array:
         # reference/reduce.h, QuantizedMeanOrSum: the divisor is folded into m, which truncates.
-        m, shift = map(int, Multiplier.of(float(self.x.scale) / float(self.y.scale)).fixed)
+        m, shift = map(int, Multiplier.of(float(self.x.scale) / float(self.y.scale)).fixed_point)
         room = min(self.divisor.bit_length() - 1, 32, 31 + shift)
         folded = np.asarray((m << room) // self.divisor), np.asarray(shift - room)
         centred = note("accumulator", self.centred)
         return multiply_and_shift(centred, *folded) + self.y.zero
 
-    def offset(self, rule: Rule) -> Array:
+    def offset(self, rule: Rescale) -> Array:
         # optimized/integer_ops/mean.h: the zero points become one offset, rounded on its own.
         x, y, half = self.x, self.y, np.float32(0.5)
         moved = np.float32(x.zero) * x.scale / y.scale

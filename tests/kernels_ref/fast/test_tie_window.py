@@ -12,7 +12,8 @@ from kernels_ref.fast import tie_window
 from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
-from kernels_ref.rounding import RULES, Multiplier
+from kernels_ref.rounding import Multiplier
+from kernels_ref.rules import USUAL_RULES
 
 CHANNELS = 24
 
@@ -27,7 +28,7 @@ def layer_at_the_edges(seed, dtype=DType.INT8, exponents=(-22, 3), bias_bits=12)
     zero = 0 if dtype is DType.INT16 else int(rng.integers(low, high + 1))
     bias = rng.integers(-(2**bias_bits), 2**bias_bits, CHANNELS)
     ties = rng.integers(low - zero - 2, high - zero + 2, (40, 1, 1, CHANNELS)) + 0.5
-    window = np.array([-1, 0, 1]).reshape(3, 1, 1) * np.ldexp(0.5, multiplier.fixed[1])
+    window = np.array([-1, 0, 1]).reshape(3, 1, 1) * np.ldexp(0.5, multiplier.fixed_point[1])
     nudges = np.arange(-2, 3).reshape(5, 1)
     sums = np.clip(np.rint((ties + window) / multiplier.real) + nudges - bias, -(2**24), 2**24)
     output = Format(Tensor("y", dtype, sums.shape, quant=Quant.of(0.25, zero)))
@@ -35,7 +36,7 @@ def layer_at_the_edges(seed, dtype=DType.INT8, exponents=(-22, 3), bias_bits=12)
 
 
 def plain(result, rule):
-    rescaled = RULES[rule](result.sums.astype(np.int64) + result.bias, result.multiplier)
+    rescaled = USUAL_RULES[rule](result.sums.astype(np.int64) + result.bias, result.multiplier)
     return np.clip(rescaled + result.output.zero, *result.output.dtype.limits)
 
 
@@ -48,7 +49,7 @@ def plain(result, rule):
 )
 def test_screened_results_equal_the_plain_rules(seed, dtype, exponents, bias_bits):
     result = layer_at_the_edges(seed, dtype, exponents, bias_bits)
-    for rule in RULES:
+    for rule in USUAL_RULES:
         assert (result.under(rule) == plain(result, rule)).all(), rule
 
 
@@ -58,7 +59,7 @@ def test_mismatches_found_through_the_windows_are_those_of_the_plain_rules(seed)
     observed = plain(result, "single").astype(np.int8)[np.newaxis]
     observed.reshape(-1)[seed::97] ^= 1
     outcome = Outcome([result], 1)
-    for rule in RULES:
+    for rule in USUAL_RULES:
         expected = np.flatnonzero(plain(result, rule) != observed)
         assert sorted(outcome.mismatches(rule, observed)) == expected.tolist(), rule
 
