@@ -97,7 +97,7 @@ def div_shift(node: Node) -> Iterator[Hit]:
     a, b, y = node.input(0), node.input(1), node.output
     if y.dtype not in QUANTIZED:
         return
-    shift = int(Multiplier.of(a.scale / b.scale / y.scale).fixed[1])
+    shift = int(Multiplier.of(a.scale / b.scale / y.scale).fixed_point[1])
     # DivElementwise's total shift. Its sign-bit count makes a negative dividend one shorter.
     dividends, divisors = np.abs(a.possible()), np.abs(b.possible())
     shortest, longest = bit_length(np.array([max(dividends.min() - 1, 0), dividends.max()]))

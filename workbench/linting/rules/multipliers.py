@@ -36,7 +36,7 @@ def multiplier_underflow(node: Node) -> Iterator[Hit]:
     if (multiplier := _multiplier(node)) is None:
         return
     real = np.atleast_1d(multiplier.real)
-    if (flushed := (multiplier.fixed[0] == 0) & (real > 0)).any():
+    if (flushed := (multiplier.fixed_point[0] == 0) & (real > 0)).any():
         least, channels = real[flushed].min(), np.flatnonzero(flushed)
         message = f"has a multiplier under 2^-32{in_channels(flushed)}, down to {least:.3g}"
         severity = Severity.WARNING if flushed.all() else Severity.NOTE
@@ -74,7 +74,7 @@ def multiplier_wrap(node: Node) -> Iterator[Hit]:
         return
     # MultiplyByQuantizedMultiplier in common.cc: 32 bits are shifted first, and 64 narrowed last.
     is_wide = isinstance(node, Layer) and node.accumulator.bits == 64
-    real, shift = np.atleast_1d(multiplier.real, multiplier.fixed[1])
+    real, shift = np.atleast_1d(multiplier.real, multiplier.fixed_point[1])
     least, greatest = (end * (real if is_wide else 2.0**shift) for end in _accumulator(node))
     if (wraps := (shift > 0) & ((least < -(2**31)) | (greatest >= 2**31))).any():
         bounds = np.where(wraps, np.maximum(-least, greatest), 0)
