@@ -1,10 +1,14 @@
 """From a RUNTIME as the user writes it, ENGINE or ENGINE@PLACE, to the object that serves it."""
 
+from dataclasses import replace
+
 from flatbuf.errors import InputError, did_you_mean
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.engines import ENGINES, LITERT
+from workbench.runtimes.engines import ENGINES, LITERT, Engine
 from workbench.runtimes.environments.boards import BOARDS
+from workbench.runtimes.environments.pythons import environment_name
 from workbench.runtimes.environments.remote import checked_host
 from workbench.runtimes.places import Place, Qemu, Ssh, Venv
 
@@ -32,6 +36,8 @@ def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
         return _reference(name, argument)
     if place.startswith("adb:") or engine.partition(":")[0] in _ANDROID_ONLY:
         return _android(name, engine, place, timeout)
+    if (parts := RuntimeName.parse(name)).argument and parts.engine in ENGINES and not at:
+        return _release(name, ENGINES[parts.engine], parts.argument, timeout)
     if engine not in ENGINES:
         known = [*ENGINES, "ref", *_ANDROID_ONLY]
         hint = did_you_mean(engine, known) or "`workbench runtimes` lists them."
@@ -42,6 +48,15 @@ def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
 
     where = _place(name, engine, place) if at else Place()
     return InterpreterRuntime(name, ENGINES[engine], where, timeout)
+
+
+def _release(name: str, engine: Engine, release: str, timeout: float) -> Runtime:
+    from workbench.runtimes.interpreted import InterpreterRuntime
+
+    if not (environment := environment_name(f"{engine.package.name}:{release}")):
+        raise _misnamed(name, "the releases are tflite-runtime:2.7 to tflite-runtime:2.14")
+    package = replace(engine.package, name=environment)
+    return InterpreterRuntime(name, replace(engine, package=package), Place(), timeout)
 
 
 def _android(name: str, engine: str, place: str, timeout: float) -> Runtime:

@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import pytest
 
@@ -127,7 +128,8 @@ def test_setup_installs_whole_or_not_at_all_and_only_once(board):
     script(board.home / "bin/python3", f'exec {BARE_PYTHON} "$@"')
     assert "No matching distribution" in workbench("setup", "ssh:board", expect=3).stderr
     assert not list(board.cache.iterdir())
-    write_wheel(board.home / "wheels", "ai-edge-litert", "ai_edge_litert.interpreter")
+    ours = version("ai-edge-litert")
+    write_wheel(board.home / "wheels", "ai-edge-litert", "ai_edge_litert.interpreter", version=ours)
     first, second = workbench("setup", "ssh:board"), workbench("setup", "ssh:board")
     assert "Installing ai-edge-litert" in first.stderr
     assert (second.stderr, second.stdout) == ("", first.stdout)

@@ -4,11 +4,15 @@ import typer
 
 from workbench.cli import console
 
-_CHOICES = "micro, tflite-runtime, tensorflow, quantizer, qemu:pi4, qemu:pi5 or ssh:HOST."
+_CHOICES = (
+    "micro, tflite-runtime, tflite-runtime:2.7 to tflite-runtime:2.14, tensorflow, quantizer, "
+    "vela, qemu:pi4, qemu:pi5 or ssh:HOST."
+)
 
 
-def command(what: Annotated[str, typer.Argument(metavar="WHAT", help=_CHOICES)]) -> None:
-    """Prepare another runtime, in your cache or on a board."""
+def command(what: Annotated[list[str], typer.Argument(metavar="WHAT...", help=_CHOICES)]) -> None:
+    """Prepare other runtimes and tools, in your cache or on a board."""
     from workbench.runtimes.environments.setup import set_up
 
-    console.show(set_up(what, say=console.note))
+    for sentence in set_up(what, say=console.note):
+        console.show(sentence)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from workbench.runtimes.engines import LITERT
 from workbench.runtimes.environments.cache import Say, cache_folder, contents, ensure
 from workbench.runtimes.environments.debian import unpack_arm64
-from workbench.runtimes.environments.pythons import PIP_INSTALL, new_environment
+from workbench.runtimes.environments.pythons import PIP_INSTALL, new_environment, own_litert
 from workbench.runtimes.environments.tools import run_tool, succeeds
 from workbench.support.errors import RuntimeFailure
 
@@ -43,10 +43,8 @@ def board_python(board: str) -> list[str]:
 
 def set_up_board(board: str, say: Say) -> Path:
     """The board gets the release of LiteRT that this machine has, so only the CPU differs."""
-    from importlib.metadata import version
-
     _qemu()
-    litert = f"{LITERT.distribution}=={version(LITERT.distribution)}"
+    litert = own_litert()
 
     def build(folder: Path) -> None:
         say(f"Unpacking arm64 Python in {folder}")
@@ -58,7 +56,7 @@ def set_up_board(board: str, say: Say) -> Path:
         run_tool([*_python(board), *_PROOF], "import LiteRT under emulation")
 
     def works(folder: Path) -> bool:
-        return succeeds([*_python(board), *_PROOF])
+        return litert in (contents(_NAME) or ()) and succeeds([*_python(board), *_PROOF])
 
     return ensure(_NAME, [*_PACKAGES, litert], build=build, works=works, say=say)
 

@@ -1,6 +1,5 @@
 """Folders in the user's cache that count as built only once they hold a receipt."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -8,11 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+from platformdirs.unix import Unix
+
 from workbench.support.errors import RuntimeFailure
 
 Say = Callable[[str], None]
 """Takes a line of progress."""
 
+_APPLICATION = "tflite-workbench"
 _RECEIPT = "receipt.json"
 _SCHEMA = 1
 
@@ -20,8 +23,9 @@ _SCHEMA = 1
 def cache_folder() -> Path:
     if override := os.environ.get("WORKBENCH_CACHE"):
         return Path(override).absolute()
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "tflite-workbench"
+    # Early releases used Linux's place on macOS too, and an environment cannot be moved.
+    early = Unix(_APPLICATION).user_cache_path
+    return early if early.is_dir() else user_cache_path(_APPLICATION)
 
 
 def contents(name: str) -> list[str] | None:
@@ -46,14 +50,14 @@ def ensure(
     works: Callable[[Path], bool],
     say: Say,
 ) -> Path:
-    """Build the folder unless it already holds what is wanted, and works.
+    """Build the folder unless it is finished and `works`, which also checks its versions.
 
-    It is built in place, since a virtual environment cannot be moved.
+    It is built in place, since a virtual environment cannot be moved. The receipt lists `wanted`.
     """
     folder = cache_folder() / name
     try:
         with _locked(folder, say):
-            if contents(name) != list(wanted) or not works(folder):
+            if contents(name) is None or not works(folder):
                 _rebuild(folder, build, {"schema": _SCHEMA, "contents": list(wanted)})
     except OSError as error:
         raise RuntimeFailure(
@@ -84,11 +88,14 @@ def _rebuild(folder: Path, build: Callable[[Path], None], receipt: object) -> No
 
 @contextmanager
 def _locked(folder: Path, say: Say) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"Waiting for another set-up of {folder.name}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = FileLock(folder.with_name(f"{folder.name}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for another set-up of {folder.name}")
+        held = lock.acquire()
+    with held:
         yield

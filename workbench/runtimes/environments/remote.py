@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from workbench.runtimes.engines import LITERT, TFLITE_RUNTIME, Package
 from workbench.runtimes.environments.cache import Say
-from workbench.runtimes.environments.pythons import ENVIRONMENTS, PIP_INSTALL
+from workbench.runtimes.environments.pythons import ENVIRONMENTS, PIP_INSTALL, own_litert
 from workbench.runtimes.environments.tools import run_tool, succeeds
 from workbench.support.errors import InputError
 
@@ -53,7 +53,7 @@ def set_up_host(host: str, say: Say) -> Package:
     proof = f"import {package.module}"
     if not succeeds(remote_python(host, package, ["-c", proof])):
         known = ENVIRONMENTS.get(package.name)
-        requirements = known.requirements if known else (package.distribution,)
+        requirements = known.requirements if known else (own_litert(),)
         say(f"Installing {', '.join(requirements)} on {host}")
         command = _ssh(host, _INSTALL, package.name, proof, *PIP_INSTALL, *requirements)
         remedy = "The host needs python3-venv, free space and access to a package index."
