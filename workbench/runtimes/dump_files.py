@@ -96,7 +96,7 @@ def _in_folder(path: Path, graph: Graph, names: _Names, wanted: set[int]) -> Fou
 
 def _open(path: Path, tensor: Tensor, spool: Spool) -> StoredArray:
     if path.suffix.lower() in TEXT_SUFFIXES:
-        return open_csv(path, tensor, spool)
+        return open_csv(path, tensor, spool, stored=tensor.dtype.is_integer)
     return open_raw(path, tensor) if path.suffix.lower() in RAW_SUFFIXES else open_npy(path)
 
 

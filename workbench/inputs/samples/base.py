@@ -8,6 +8,8 @@ from kernels_ref.step import Values
 
 class Samples(ABC):
     count: int
+    given: int | None = None
+    """How many the user's files hold, before `--samples` cut them."""
     seed: int | None = None
     """None for the user's own data."""
     notes: Sequence[str] = ()
@@ -22,6 +24,10 @@ class Samples(ABC):
     def unrounded(self, start: int, stop: int) -> Values:
         """The same samples as the user gave them, for the inputs whose floats were quantized."""
         return {}
+
+    def sources(self) -> list[str] | None:
+        """The file that each sample of the first input came from; None if they are not read."""
+        return None
 
     def batches(self, size: int) -> Iterator[tuple[Values, int]]:
         """Each batch, with the number of samples in it."""

@@ -1,13 +1,14 @@
-"""A CSV file's lines, whatever its encoding, and each line's cells."""
+"""A text table's lines, its delimiter, and each line's cells."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
+from json import detect_encoding
 from pathlib import Path
 
 from flatbuf.tflite.identify import identify
-from workbench.inputs.samples.stored import head_of
+from workbench.inputs.samples.stored import head_of, reading
 from workbench.support.errors import InputError
 
 MAX_LINE = 8 << 20
@@ -17,50 +18,86 @@ _TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\ufeff": None, "\u200b": N
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 # A spreadsheet's #N/A or #DIV/0! is a missing value, not a comment or a heading.
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
+COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR.pattern})(#+|//|```)")
+REMARK = re.compile(rf"{COMMENT.pattern}(\s|$)")
+"""A comment for certain, whereas "#1" may be a row's id."""
+_QUOTED = re.compile(r'(?<![^,;|\s])"[^"]*+(""[^"]*+)*+"')
+_OPEN_QUOTE = re.compile(r'(^|[,;|\t]) *"')
+_DELIMITERS = ";\t|,"
+"""The comma comes last, since beside another it is the decimal mark."""
 _PIECE = 1 << 16
 
 
+def rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row of a table of any text, with its line number. Spaces separate no cells here."""
+    with reading(path):
+        delimiter = delimiter_in(path) or "\0"
+        for number, line in filled_lines(path):
+            if not REMARK.match(line):
+                yield number, cells_of(line, delimiter)
+
+
 def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line that is neither blank nor a comment, with its number."""
-    for number, line in _lines(path):
-        text = line.strip()
-        is_comment = text.startswith(("#", "//", "```")) and not SPREADSHEET_ERROR.match(text)
-        if text.strip(',;|" \t') and not is_comment:
-            yield number, line
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. A quoted cell may run over several."""
     head = head_of(path)
-    encoding = _encoding(head)
-    if (what := identify(head)) or (encoding == "utf-8" and b"\0" in head):
-        raise InputError(f"{path}: not a CSV file: it is {what or 'binary. Name raw data .bin.'}")
-    with path.open(encoding=encoding, errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
+    if what := identify(head):
+        raise InputError(f"{path}: not a CSV file: it is {what}")
+    with path.open(encoding=detect_encoding(head), errors="replace") as file:
+        lines = enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1)
+        for number, first in lines:
+            line = _with_rest_of_quote(first, lines, f"{path}:{number}")
+            if re.search(r"[\0-\6]", line[:256]):
+                raise InputError(f"{path}: not a CSV file: it is binary. Name raw data .bin.")
+            if len(line) >= MAX_LINE:
                 raise InputError(
                     f"{path}:{number}: the line is past the limit of {MAX_LINE:,} characters. "
                     "Write one value a line, or use an .npy file."
                 )
-            yield number, (line if line.isascii() and "\x1a" not in line else line.translate(_TIDY))
+            line = line if line.isascii() and "\x1a" not in line else line.translate(_TIDY)
+            if line.strip().strip(',;|" \t'):
+                yield number, line
 
 
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if len(head) > 1 and not any(head[high:64:2]) and all(head[low:64:2]):
-            return encoding
-    return "utf-8"
+def _with_rest_of_quote(line: str, lines: Iterator[tuple[int, str]], place: str) -> str:
+    if line.count('"') % 2 == 0 or REMARK.match(line) or len(line) >= MAX_LINE:
+        return line
+    if not _OPEN_QUOTE.search(_QUOTED.sub("_", line)):
+        return line
+    for _, more in islice(lines, 1000):
+        line += more
+        if more.count('"') % 2 or len(line) >= MAX_LINE:
+            return line
+    raise InputError(f"{place}: a quotation mark opens a cell here, and none closes it.")
 
 
-def delimiter_of(line: str) -> str | None:
-    """None for spaces. The comma comes last, since beside another it is the decimal mark."""
-    unquoted = re.sub(r'"[^"]*("|$)', "_", line.lstrip()[:_PIECE]).strip()
-    if re.search(r",\t", unquoted):
-        return ","
-    return next((mark for mark in ";\t|," if mark in unquoted), None)
+def delimiter_in(path: Path) -> str | None:
+    """The mark that most of the first lines share, so that no one label decides. None: spaces."""
+    numeric: list[str] = []
+    worded: list[str] = []
+    for _, line in filled_lines(path):
+        if not REMARK.match(line):
+            text = _QUOTED.sub(lambda cell: re.sub(r"[\s;|,]", "", cell[0][1:-1]), line[:_PIECE])
+            text = text.strip().replace(",\t", ",")
+            (numeric if any(map(is_number, re.split(r"[\s;|,]", text))) else worded).append(text)
+        if len(numeric) == 20 or len(worded) == 1000:
+            break
+    body = numeric or worded
+    marks = [
+        mark
+        for mark in _DELIMITERS
+        if 2 * sum(mark in line for line in body) >= max(1, len(body))
+        and (not numeric or any(_separates_numbers(mark, line) for line in numeric))
+    ]
+    lines = body + worded[-1:]  # The last line of words is most likely the header.
+    return max(marks, key=lambda mark: sum(mark in line for line in lines), default=None)
+
+
+def _separates_numbers(mark: str, line: str) -> bool:
+    return mark in line and any(map(is_number, line.split(mark)))
+
+
+def cells_of(line: str, delimiter: str | None) -> list[str]:
+    return list(chain.from_iterable(cell_batches(line, delimiter)))
 
 
 def cell_batches(line: str, delimiter: str | None) -> Iterator[list[str]]:

@@ -27,6 +27,9 @@ class Feed:
         self._starts = [0, *accumulate(self._samples_in(part) for part in parts)]
         self.count = self._starts[-1]
 
+    def sources(self) -> list[str]:
+        return [part.source for part in self._parts for _ in range(self._samples_in(part))]
+
     def read(self, start: int, stop: int) -> Array:
         pieces = [self._converted(part, values)[0] for part, values in self._pieces(start, stop)]
         if len(pieces) == 1:
@@ -59,7 +62,7 @@ class Feed:
             share = _percent(clipped, count * tensor.size)
             notes.append(f"{subject} are floats, and were quantized to {tensor.dtype}; {share}.")
             first = self._pieces(0, 1)[0][1]
-            if first.any() and (first == np.floor(first)).all() and clipped:
+            if first.any() and (first == np.floor(first)).all():
                 notes.append("If these whole numbers are stored values, save them as integers.")
         elif tensor.is_quantized and foreign:
             notes.append(f"{subject} are integers, and were taken as stored {tensor.dtype} values.")
@@ -183,7 +186,7 @@ class FedSamples(Samples):
         if others:
             each = ", ".join(f'{feed.count:,} for "{feed.key}"' for feed in feeds.values())
             raise InputError(f"The inputs differ in their number of samples: {each}.")
-        self._feeds = feeds
+        self._feeds, self.given = feeds, given
         self.count = min(given, limit or given)
         said = [*notes, *(note for feed in feeds.values() for note in feed.survey(self.count))]
         if self.count < given:
@@ -194,6 +197,9 @@ class FedSamples(Samples):
 
     def read(self, start: int, stop: int) -> Values:
         return {index: feed.read(start, stop) for index, feed in self._feeds.items()}
+
+    def sources(self) -> list[str] | None:
+        return next(iter(self._feeds.values())).sources()[: self.count]
 
     def unrounded(self, start: int, stop: int) -> Values:
         feeds = self._feeds.items()

@@ -177,8 +177,8 @@ class _Finder:
             return inputs
         if kind == "CSV":
             with reading(path):
-                header = read_header(path)
-            if named := [i for i in inputs if header.columns_of(tensors[i], self._names_of(i))]:
+                headers = {i: read_header(path, tensors[i], self._names_of(i)) for i in inputs}
+            if named := [i for i in inputs if headers[i].columns]:
                 return named
         raise InputError(
             f"{path}: the model has {len(inputs)} inputs, {listed(self._inputs())}. Give each as "

@@ -1,7 +1,5 @@
 """Arrays that stay in their file until a part is asked for: .npy, .npz, .safetensors and raw."""
 
-import json
-import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from safetensors import SafetensorError, safe_open
 
 from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Tensor
@@ -27,20 +26,19 @@ KEYED_SUFFIXES = (".npz", ".safetensors")
 RAW_SUFFIXES = (".bin", ".raw", ".dat")
 
 _NPY_MAGIC = b"\x93NUMPY"
-_MAX_SAFETENSORS_HEADER = 16 << 20
-_SAFETENSORS_TYPES = {"BOOL": "?", "BF16": "<u2", "C64": "<c8"} | {
-    f"{kind}{8 * size}": f"<{kind.lower()}{size}"
+_SAFETENSORS_TYPES = {"BOOL": "?", "BF16": "f4", "C64": "c8"} | {
+    f"{kind}{8 * size}": f"{kind.lower()}{size}"
     for kind, sizes in (("F", (2, 4, 8)), ("I", (1, 2, 4, 8)), ("U", (1, 2, 4, 8)))
     for size in sizes
 }
-# What zipfile, json and NumPy's header parser raise over damaged bytes.
+# What the readers raise over damaged bytes.
 _DAMAGE = (
     *(ValueError, LookupError, TypeError, ArithmeticError, EOFError, RuntimeError),
-    *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error, struct.error),
+    *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error, SafetensorError),
 )
 
-_ReadBytes = Callable[[int, int], bytes]
-"""Takes an offset and a size."""
+_Read = Callable[[int, int], Array]
+"""Takes a start and a stop."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,11 +111,17 @@ def open_npy(path: Path) -> StoredArray:
     if not (head := head_of(path)).startswith(_NPY_MAGIC):
         raise _not_a(path, "an .npy file", head)
     with reading(path), path.open("rb") as file:
-        stored = _npy(str(path), file, path.stat().st_size, partial(_read_file, path, 0))
-        file.seek(file.tell() + prod(stored.shape) * stored.dtype.itemsize)
+        dtype, shape, _ = _npy_header(str(path), file, path.stat().st_size)
+        file.seek(file.tell() + prod(shape) * dtype.itemsize)
         if file.read(len(_NPY_MAGIC)) == _NPY_MAGIC:
             raise InputError(f"{path}: it holds several arrays, one after another. Stack them.")
-    return stored
+
+    def elements(start: int, stop: int) -> Array:
+        # Mapped anew each time, so that neither open files nor pages pile up.
+        array = np.load(path, mmap_mode="r")
+        return np.asarray((array.ravel() if array.flags.c_contiguous else array.flat)[start:stop])
+
+    return _stored(str(path), dtype, shape, elements)
 
 
 def open_keyed(path: Path) -> Mapping[str, StoredArray]:
@@ -151,17 +155,18 @@ def open_raw(path: Path, tensor: Tensor) -> StoredArray:
             "Save a raw file in the operand's own type, without dequantizing it."
         )
     shape = (length // size, *tensor.shape)
-    if dtype.bits >= 8:
-        return _flat(str(path), dtype.numpy, shape, partial(_read_file, path, 0))
 
-    def elements(start: int, stop: int) -> Array:
-        first, last = start // tensor.size, -(-stop // tensor.size)
-        with reading(path):
-            stored = _read_file(path, 0, first * size, (last - first) * size)
-            samples = unpack(np.frombuffer(stored, np.uint8), dtype).reshape(last - first, -1)
-        return samples[:, : tensor.size].reshape(-1)[start - first * tensor.size :][: stop - start]
+    def whole(start: int, stop: int) -> Array:
+        values = np.fromfile(path, dtype.numpy, stop - start, offset=start * dtype.numpy.itemsize)
+        return values.reshape(stop - start)
 
-    return StoredArray(str(path), dtype.numpy, shape, elements)
+    def packed(first: int, last: int) -> Array:
+        stored = np.fromfile(path, np.uint8, (last - first) * size, offset=first * size)
+        return unpack(stored, dtype).reshape(last - first, -1)[:, : tensor.size]
+
+    return _stored(
+        str(path), dtype.numpy, shape, whole if dtype.bits >= 8 else _by_rows(packed, shape)
+    )
 
 
 def _are_floats_of(tensor: Tensor, head: bytes) -> bool:
@@ -182,26 +187,26 @@ def _not_a(path: Path, expected: str, head: bytes) -> InputError:
     return InputError(f"{path}: not {expected}: {cause}")
 
 
-def _read_file(path: Path, base: int, offset: int, size: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(base + offset)
-        return file.read(size)
-
-
-def _flat(
-    source: str, dtype: np.dtype[Any], shape: Shape, read: _ReadBytes, base: int = 0
-) -> StoredArray:
+def _stored(source: str, dtype: np.dtype[Any], shape: Shape, read: _Read) -> StoredArray:
     native = dtype.newbyteorder("=")
 
     def elements(start: int, stop: int) -> Array:
         with reading(source):
-            stored = read(base + start * dtype.itemsize, (stop - start) * dtype.itemsize)
-            return np.frombuffer(stored, dtype, stop - start).astype(native)
+            return read(start, stop).astype(native) if stop > start else np.empty(0, native)
 
     return StoredArray(source, native, shape, elements)
 
 
-def _npy(source: str, stream: IO[bytes], length: int, read: _ReadBytes) -> StoredArray:
+def _by_rows(rows: _Read, shape: Shape) -> _Read:
+    """Elements of the flattened array, from a reader that can only slice its first axis."""
+    width = prod(shape[1:])
+    return lambda start, stop: rows(start // width, -(-stop // width)).ravel()[start % width :][
+        : stop - start
+    ]
+
+
+def _npy_header(source: str, stream: IO[bytes], length: int) -> tuple[np.dtype[Any], Shape, bool]:
+    """The type, the shape, and whether it is in Fortran order."""
     formats = np.lib.format
     old = formats.read_magic(stream) == (1, 0)
     read_header = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
@@ -213,15 +218,9 @@ def _npy(source: str, stream: IO[bytes], length: int, read: _ReadBytes) -> Store
         )
     if dtype.kind not in "biufcSU" or not dtype.itemsize:
         raise InputError(f"{source}: its type, {dtype}, is not a plain number or string.")
-    base, size = stream.tell(), prod(shape)
-    if min(shape, default=0) < 0 or base + size * dtype.itemsize > length:
+    if min(shape, default=0) < 0 or stream.tell() + prod(shape) * dtype.itemsize > length:
         raise ValueError(f"{dtype} {list(shape)} does not fit in its {length:,} bytes")
-    stored = _flat(source, dtype, shape, read, base)
-    if not by_columns:
-        return stored
-    # Fortran order scatters each sample over the whole file.
-    whole = cache(lambda: stored.elements(0, size).reshape(shape, order="F").ravel())
-    return StoredArray(source, stored.dtype, shape, lambda start, stop: whole()[start:stop])
+    return dtype, shape, by_columns
 
 
 def _open_npz(path: Path) -> _Keyed:
@@ -231,69 +230,53 @@ def _open_npz(path: Path) -> _Keyed:
         raise InputError(
             f"{path}: this zip archive holds no .npy array. Unpack it and name the folder."
         )
-
-    def open_member(member: zipfile.ZipInfo) -> StoredArray:
-        source = f'{path}, array "{member.filename.removesuffix(".npy")}"'
-        with reading(source), archive.open(member) as stream:
-            return _npy(source, stream, member.file_size, _MemberReader(path, archive, member))
-
-    return _Keyed({m.filename.removesuffix(".npy"): partial(open_member, m) for m in members})
+    keys = {member.filename.removesuffix(".npy"): member for member in members}
+    return _Keyed(
+        {k: partial(_open_member, f'{path}, array "{k}"', archive, m) for k, m in keys.items()}
+    )
 
 
-class _MemberReader:
-    def __init__(self, path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
-        self._path, self._archive, self._member = path, archive, member
-        self._base: int | None = None
-        self._inflating: IO[bytes] | None = None
-        self._lock = Lock()
+def _open_member(source: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray:
+    """np.load would read the whole array, which may be larger than memory."""
+    with reading(source), archive.open(member) as stream:
+        dtype, shape, by_columns = _npy_header(source, stream, member.file_size)
+        base = stream.tell()
+    if by_columns:  # Fortran order scatters each sample over the whole array.
+        whole = cache(lambda: np.lib.format.read_array(archive.open(member)).ravel())
+        return _stored(source, dtype, shape, lambda start, stop: whole()[start:stop])
+    streams: list[IO[bytes]] = []
+    lock = Lock()
 
-    def __call__(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            if self._member.compress_type != zipfile.ZIP_STORED:
-                self._inflating = self._inflating or self._archive.open(self._member)
-                self._inflating.seek(offset)
-                return self._inflating.read(size)
-            if self._base is None:
-                self._base = self._checked_start()
-        return _read_file(self._path, self._base, offset, size)
+    def elements(start: int, stop: int) -> Array:
+        offset = base + start * dtype.itemsize
+        with lock:
+            # zipfile reads from the start to seek back, so each reader keeps a stream of its own.
+            behind = [stream for stream in streams if stream.tell() <= offset]
+            if not behind:
+                streams[:] = [*streams[-3:], *(behind := [archive.open(member)])]
+            stream = max(behind, key=lambda stream: stream.tell())
+            stream.seek(offset)
+            return np.frombuffer(stream.read((stop - start) * dtype.itemsize), dtype, stop - start)
 
-    def _checked_start(self) -> int:
-        """Where the bytes lie in the file, since zipfile reads from the start to seek back."""
-        with self._archive.open(self._member) as stream:
-            while stream.read(1 << 20):  # the last read checks the CRC
-                pass
-        header = self._member.header_offset
-        name_and_extra: int = sum(struct.unpack("<HH", _read_file(self._path, header, 26, 4)))
-        return header + 30 + name_and_extra
+    return _stored(source, dtype, shape, elements)
 
 
 def _open_safetensors(path: Path) -> _Keyed:
-    """Read here because the library maps the whole file, and has no NumPy type for BF16."""
-    header_size = int.from_bytes(_read_file(path, 0, 0, 8), "little")
-    if header_size > _MAX_SAFETENSORS_HEADER:
-        raise ValueError(f"its header claims {header_size:,} bytes")
-    header = json.loads(_read_file(path, 0, 8, header_size))
-    base = 8 + header_size
-
-    def open_entry(key: str) -> StoredArray:
-        source = f'{path}, array "{key}"'
-        with reading(source):
-            kind, shape = header[key]["dtype"], tuple(map(int, header[key]["shape"]))
-            if kind not in _SAFETENSORS_TYPES:
-                raise InputError(f"{source}: its type, {kind}, cannot be read. Save it as F32.")
-            dtype = np.dtype(_SAFETENSORS_TYPES[kind])
-            start, stop = map(int, header[key]["data_offsets"])
-            fits = min(start, *shape, 0) == 0 and base + stop <= path.stat().st_size
-            if not fits or stop - start != prod(shape) * dtype.itemsize:
-                raise ValueError(f"{kind} {list(shape)} does not fit its bytes {start} to {stop}")
-        stored = _flat(source, dtype, shape, partial(_read_file, path, base + start))
-        return _widened(stored) if kind == "BF16" else stored
-
-    return _Keyed({key: partial(open_entry, key) for key in header if key != "__metadata__"})
+    with safe_open(path, "np") as file:
+        slices = {key: file.get_slice(key) for key in file.keys()}  # noqa: SIM118
+        entries = {key: (x.get_dtype(), tuple(x.get_shape())) for key, x in slices.items()}
+    return _Keyed({key: partial(_open_entry, path, key, *entries[key]) for key in entries})
 
 
-def _widened(bfloat16: StoredArray) -> StoredArray:
-    def elements(start: int, stop: int) -> Array:
-        return (bfloat16.elements(start, stop).astype(np.uint32) << 16).view(np.float32)
+def _open_entry(path: Path, key: str, kind: str, shape: Shape) -> StoredArray:
+    source = f'{path}, array "{key}"'
+    if kind not in _SAFETENSORS_TYPES:
+        raise InputError(f"{source}: its type, {kind}, cannot be read. Save it as F32.")
+    if kind == "BF16":
+        import ml_dtypes  # noqa: F401  It gives NumPy that type.
 
-    return StoredArray(bfloat16.source, np.dtype(np.float32), bfloat16.shape, elements)
+    def rows(start: int, stop: int) -> Array:
+        with safe_open(path, "np") as file:
+            return np.asarray(file.get_slice(key)[start:stop] if shape else file.get_tensor(key))
+
+    return _stored(source, np.dtype(_SAFETENSORS_TYPES[kind]), shape, _by_rows(rows, shape))
