@@ -149,7 +149,7 @@ def _multiplier(result: Accumulated, index: Shape) -> FixedPoint:
     multiplier = result.multiplier
     real, m, shift = (
         np.broadcast_to(part, result.sums.shape)[index]
-        for part in (multiplier.real, *multiplier.fixed)
+        for part in (multiplier.real, *multiplier.fixed_point)
     )
     return FixedPoint(number(real), int(m), int(shift))
 

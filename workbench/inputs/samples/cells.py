@@ -16,6 +16,8 @@ MAX_LINE = 8 << 20
 
 _TIDY = str.maketrans({"\u2212": "-", "\u2013": "-", "\ufeff": None, "\u200b": None, "\x1a": None})
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.'\xa0\u202f])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+"""Such as 1,250.5, where the decimal mark leaves no doubt."""
 # A spreadsheet's #N/A or #DIV/0! is a missing value, not a comment or a heading.
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR.pattern})(#+|//|```)")
@@ -46,7 +48,7 @@ def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
         lines = enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1)
         for number, first in lines:
             line = _with_rest_of_quote(first, lines, f"{path}:{number}")
-            if re.search(r"[\0-\6]", line[:256]):
+            if number == 1 and re.search(r"[\0-\6]", line[:2048]):
                 raise InputError(f"{path}: not a CSV file: it is binary. Name raw data .bin.")
             if len(line) >= MAX_LINE:
                 raise InputError(
@@ -133,5 +135,5 @@ def is_number(cell: str) -> bool:
     try:
         float(cell)
     except ValueError:
-        return bool(DECIMAL_COMMA.fullmatch(cell))
+        return bool(DECIMAL_COMMA.fullmatch(cell) or THOUSANDS.fullmatch(cell))
     return True

@@ -18,6 +18,7 @@ from workbench.inputs.samples.cells import (
     COMMENT,
     DECIMAL_COMMA,
     REMARK,
+    THOUSANDS,
     cell_batches,
     filled_lines,
     is_number,
@@ -238,6 +239,9 @@ class _Table:
 
     def _values(self, number: int, places: Sequence[int], cells: list[str]) -> Array:
         text = " ".join(cells)
+        if "," in text or "'" in text or not text.isascii():
+            cells = [c.replace(m[1], "") if (m := THOUSANDS.fullmatch(c)) else c for c in cells]
+            text = " ".join(cells)
         self.is_integer = self.is_integer and not _NOT_INTEGER.search(text)
         for mark in {".", ","} - self._decimal_marks:
             if mark in text:

@@ -16,7 +16,7 @@ from kernels_ref.layout.windows import Window
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import Exact
-from kernels_ref.rounding import Multiplier, Rule, high_multiply, to_integer
+from kernels_ref.rounding import Multiplier, Rescale, high_multiply, to_integer
 from kernels_ref.step import Values
 from workbench.judging.causes.mismatch import Mismatch
 
@@ -65,10 +65,10 @@ def _without_zero_points(mismatch: Mismatch, *indices: int) -> dict[int, Tensor]
     }
 
 
-def _rounded_by(change: Callable[[Rule], Rule]) -> Enact:
+def _rounded_by(change: Callable[[Rescale], Rescale]) -> Enact:
     def enact(mismatch: Mismatch) -> tuple[Outcome, Array]:
         results = [
-            replace(result, roundings={name: change(r) for name, r in result.roundings.items()})
+            result.altered(change)
             for result in mismatch.outcome.results
             if isinstance(result, Accumulated)
         ]
@@ -110,7 +110,7 @@ def _zero_points(mismatch: Mismatch) -> Iterator[Hypothesis]:
             yield Hypothesis("dropped-zero-point", account, _rounded_by(partial(_less, zero)))
 
 
-def _less(zero: int, rule: Rule) -> Rule:
+def _less(zero: int, rule: Rescale) -> Rescale:
     return lambda acc, multiplier: rule(acc, multiplier) - zero
 
 
@@ -159,12 +159,12 @@ def _wrapping(mismatch: Mismatch) -> Iterator[Hypothesis]:
     yield Hypothesis("wrapped-output", account, _rounded_by(partial(_wrapped_after, output)))
 
 
-def _wrapped_before(bits: int, rule: Rule) -> Rule:
+def _wrapped_before(bits: int, rule: Rescale) -> Rescale:
     half = 1 << bits - 1
     return lambda acc, multiplier: rule((acc + half) % (2 * half) - half, multiplier)
 
 
-def _wrapped_after(output: Format, rule: Rule) -> Rule:
+def _wrapped_after(output: Format, rule: Rescale) -> Rescale:
     low, span = output.dtype.limits[0] - output.zero, 1 << output.dtype.bits
     return lambda acc, multiplier: (rule(acc, multiplier) - low) % span + low
 
@@ -201,12 +201,12 @@ def _cut_in_float32(cut: Callable[[Array], Array], acc: Array, multiplier: Multi
 
 
 def _shifted_once(acc: Array, multiplier: Multiplier) -> Array:
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     return np.asarray(acc * m >> np.maximum(31 - shift, 0))
 
 
 def _shifted_after_high_multiply(acc: Array, multiplier: Multiplier) -> Array:
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     return high_multiply(acc << np.maximum(shift, 0), m) >> np.maximum(-shift, 0)
 
 

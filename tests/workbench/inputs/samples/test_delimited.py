@@ -91,6 +91,11 @@ def test_a_long_line_is_read_in_a_few_times_its_size(read, cell, mark):
         read(f"{text}{mark}x", (count,))
 
 
+@pytest.mark.parametrize("text", ['"1,250.5",2,3', "1.250,5;2;3", "1\xa0250,5;2;3"])
+def test_a_decimal_mark_shows_which_mark_separates_thousands(read, text):
+    assert read(text).tolist() == [[1250.5, 2, 3]]
+
+
 def test_a_row_of_0_1_2_below_a_header_is_a_sample(read):
     assert read("a,b,c\n0,1,2\n4,5,0.25").tolist() == [[0, 1, 2], [4, 5, 0.25]]
     assert read("My samples\n0,1,2\n4,5,0.25").tolist() == [[4, 5, 0.25]]
