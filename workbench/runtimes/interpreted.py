@@ -84,7 +84,7 @@ class _InterpreterSession(Session):
             "resize": [(index, graph.tensors[index].shape) for index in resized],
             "before": [index for index in job.variables if index in shown],
             "after": readable(graph, (i for i in job.wanted + job.variables if i in shown)),
-            "forget": None if job.sequence else _how_to_forget(job.model),
+            "forget": None if job.sequence else how_to_forget(job.model),
             "arena": _arena_bytes(job.model),
         }
         keep = [] if model == "untouched" else ["untouched"]
@@ -120,7 +120,7 @@ class _InterpreterSession(Session):
         info.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)
 
 
-def _how_to_forget(model: Model) -> str | None:
+def how_to_forget(model: Model) -> str | None:
     """How the worker gets back to the initial state between samples."""
     codes = {op.code for graph in model.graphs for op in graph.ops}
     if codes & _HIDDEN_STATE:

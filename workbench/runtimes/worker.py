@@ -228,7 +228,9 @@ def _serve(module: Any, requests: BinaryIO, replies: BinaryIO) -> None:
 
 def _load(module: Any, content: bytes, plan: Message) -> Loaded | str:
     try:
-        return Loaded(module, content, plan)
+        # An engine that is not an interpreter brings a class of its own, with the same `run`.
+        loaded: Loaded = getattr(module, "Loaded", Loaded)(module, content, plan)
+        return loaded
     except Exception as error:
         return str(error) or type(error).__name__
 

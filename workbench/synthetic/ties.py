@@ -15,7 +15,8 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import Model, Quant
 from kernels_ref.layout.windows import Span
 from kernels_ref.linear.integer import single16, single24
-from kernels_ref.rounding import RULES, Multiplier, double
+from kernels_ref.rounding import Multiplier, Rescale, double
+from kernels_ref.rules import USUAL_RULES
 from kernels_ref.step import Values
 from workbench.synthetic import layers
 from workbench.synthetic.layers import Geometry, Port, layer_model
@@ -24,8 +25,13 @@ _REACH = 29
 """Every channel's accumulator takes each value from −_REACH to _REACH."""
 _SPREAD = 2
 """The largest bias. It moves the ties to different samples in neighbouring channels."""
-_ROUNDINGS = {**RULES, "single16": single16, "single24": single24, "double32": double}
-_USUAL_RULES = (*RULES, "double_p32", "double_up_p32", "single_p32")
+_ROUNDINGS: dict[str, Rescale] = {
+    **USUAL_RULES,
+    "single16": single16,
+    "single24": single24,
+    "double32": double,
+}
+_USUAL_RULES = (*USUAL_RULES, "double_p32", "double_up_p32", "single_p32")
 _ZERO_POINTS = {DType.INT8: (-3, 0, 5), DType.UINT8: (125, 128, 133), DType.INT16: (0, 0, 0)}
 """Of the input, the weights and the output."""
 

@@ -106,7 +106,7 @@ def _to_q5(call: Call, x: Operand) -> tuple[Multiplier, int]:
     """From steps to Q5, and the largest distance that fits. PreprocessSoftmaxScaling."""
     factor = float(_beta(call)) * float(x.scale) * 2 ** (31 - _DISTANCE_BITS)
     multiplier = Multiplier.of(min(factor, WORD32.largest))
-    return multiplier, int(np.ldexp(31, 31 - _DISTANCE_BITS - int(multiplier.fixed[1])))
+    return multiplier, int(np.ldexp(31, 31 - _DISTANCE_BITS - int(multiplier.fixed_point[1])))
 
 
 def _fixed_exponentials(call: Call, x: Operand) -> tuple[Array, Array]:
@@ -139,7 +139,7 @@ def _fixed_log_softmax(call: Call, x: Operand) -> Array:
     logs = note("log-probability in Q5", double(-distances, multiplier) - log_sum)
     steps = note("in steps, ties away from zero", shift_ties_away(logs, 22))
     # Where the result would not fit Q5, it is the lowest output.
-    m, shift = multiplier.fixed
+    m, shift = multiplier.fixed_point
     lowest = double(log_sum - (1 << 31), Multiplier.of(2.0 ** (31 - shift) / m))
     low, high = call.output.dtype.limits
     return np.where((distances <= radius) & (-distances > lowest), steps + high, low)
