@@ -26,7 +26,10 @@ def _tables() -> Iterator[str]:
         options = _listed(defaults(row, options_table(row.code)))
         yield f"| {row.name} | {row.code} | {counts} | {_code(row.block)} | {options} |"
     others = ", ".join(code for code in builtin_codes() if code not in BY_CODE)
-    yield "\nThese go by their schema name† and defaults, with any number of inputs and outputs:\n"
+    yield (
+        "\nThese go by their schema name† or ONE's spelling of it (`Sign`, `Conv3D`), with the "
+        "schema's defaults and any number of inputs and outputs:\n"
+    )
     yield textwrap.fill(f"{others}.", 100)
     yield "\nThe custom operators whose options are written for you:\n"
     yield "| `custom_code` | block | options and their defaults |"

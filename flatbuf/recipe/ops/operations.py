@@ -8,7 +8,7 @@ from flatbuf.model import NEWER_CODE, Op
 from flatbuf.recipe.job import Job
 from flatbuf.recipe.names import Names
 from flatbuf.recipe.ops.custom import CUSTOM, flexbuffer
-from flatbuf.recipe.ops.operators import BY_NAME, Operator, bounds, operator_for, spelled
+from flatbuf.recipe.ops.operators import BY_CODE, BY_NAME, Operator, bounds, operator_for, spelled
 from flatbuf.recipe.ops.options import builtin_options, custom_options, defaults, stored_table
 from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
@@ -48,6 +48,9 @@ def _row(node: Node, problems: Problems) -> Operator | None:
         return BY_NAME[name]
     if name in builtin_codes() or re.fullmatch(NEWER_CODE + "[0-9]{3,9}", name):
         return operator_for(name)
+    for code in builtin_codes():  # ONE spells SIGN "Sign", and CONV_3D "Conv3D".
+        if name.upper() == code.replace("_", "") and code not in BY_CODE:
+            return operator_for(code)
     way_out = did_you_mean(name, [*builtin_codes(), *BY_NAME]) or (
         'Use a builtin operator, or type: "Custom" with a custom_code.'
     )

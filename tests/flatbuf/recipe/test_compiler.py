@@ -50,3 +50,13 @@ def test_make_sparse_as_worked_by_hand():
     rows, columns = tensor.sparsity.dimensions
     assert (tensor.data.tolist(), rows.dense_size) == ([5, 6, 7], 3)
     assert (columns.segments.tolist(), columns.indices.tolist()) == ([0, 1, 1, 3], [1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "code"),
+    [("Sign", "SIGN"), ("Conv3D", "CONV_3D"), ("RFFT2D", "RFFT2D"), ("RightShift", "RIGHT_SHIFT")],
+)
+def test_every_builtin_operator_is_known_in_ones_spelling(spelling, code):
+    operation = f'operation {{ type: "{spelling}" input: "x" output: "y" }} input: "x" output: "y"'
+    compiled = compile_text(operand("x") + operand("y") + operation)
+    assert compiled.model.graphs[0].ops[0].code == code
