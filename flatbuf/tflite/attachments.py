@@ -1,17 +1,18 @@
 """The zip archive of labels and vocabularies that may follow a model in its file."""
 
+import re
 import io
 from collections.abc import Sequence
 
 from flatbuf.tflite.decoder import Corrupt
 
 _END_OF_ARCHIVE = b"PK\x05\x06"
+_RECORD, _LONGEST_COMMENT = 22, 0xFFFF
 _MAX_FILES = 10_000
 
 
 def read_attachments(content: bytes) -> tuple[tuple[str, bytes], ...]:
-    end = content[-22:]
-    if not end.startswith(_END_OF_ARCHIVE) or not end.endswith(b"\0\0"):
+    if not _ends_in_archive(content):
         return ()
     import zipfile
     import zlib
@@ -25,6 +26,16 @@ def read_attachments(content: bytes) -> tuple[tuple[str, bytes], ...]:
             return tuple((m.filename, archive.open(m).read(m.file_size)) for m in members)
     except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError) as error:
         raise Corrupt(f"the zip archive appended to it cannot be read ({error})") from error
+
+
+def _ends_in_archive(content: bytes) -> bool:
+    """The last record gives the length of the comment after it, which weights do not by chance."""
+    tail = bytes(content[-_RECORD - _LONGEST_COMMENT :])
+    return any(
+        tail[found.start() + _RECORD - 2 :][:2] == comment.to_bytes(2, "little")
+        for found in re.finditer(_END_OF_ARCHIVE, tail)
+        if (comment := len(tail) - found.start() - _RECORD) >= 0
+    )
 
 
 def with_attachments(content: bytes, attachments: Sequence[tuple[str, bytes]]) -> bytes:
