@@ -1,5 +1,6 @@
 """The one model type. Tensors are referred to by index, since real files repeat or omit names."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ ABSENT = -1
 
 NEWER_CODE = "BUILTIN_"
 """Followed by its number, the code of an operator that is newer than our schema."""
+
+_SURROGATE = re.compile("[\udc80-\udcff]")
 
 Options = Mapping[str, Any]
 """An operator's options under the schema's field names, such as `fused_activation_function`.
@@ -76,6 +79,7 @@ class Sparsity:
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: str
+    """Bytes that are not UTF-8 are surrogate escapes, here and in every other name."""
     dtype: DType
     shape: Shape
     data: Array | None = None
@@ -136,7 +140,7 @@ class Graph:
         """Each tensor's name in tensor files and options: NAME#INDEX if empty or repeated."""
         uses = Counter(tensor.name for tensor in self.tensors)
         return tuple(
-            tensor.name if tensor.name and uses[tensor.name] == 1 else f"{tensor.name}#{index}"
+            _storable(tensor.name) + ("" if tensor.name and uses[tensor.name] == 1 else f"#{index}")
             for index, tensor in enumerate(self.tensors)
         )
 
@@ -188,3 +192,11 @@ class Model:
     """What the file held and this type cannot. Such a model can be read, but not rewritten."""
     attachments: tuple[tuple[str, bytes], ...] = ()
     """Files such as labels, which TFLite's metadata tools append to a model as a zip archive."""
+
+
+def _storable(name: str) -> str:
+    """Tensor files cannot hold surrogates, so there high bytes are private-use characters."""
+    if not _SURROGATE.search(name):
+        return name
+    raw = name.encode(errors="surrogateescape")
+    return "".join(chr(byte if byte < 0x80 else 0x10FE00 + byte) for byte in raw)

@@ -1,7 +1,5 @@
 """Users' words and numbers, fit to stand in a message."""
 
-import unicodedata
-
 
 def printable(text: str, keep: str = "") -> str:
     """Spell out control and format characters, so that they cannot steer a terminal."""
@@ -15,10 +13,9 @@ def printable(text: str, keep: str = "") -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -44,7 +44,7 @@ class DataFiles:
     def _read_array(self, name: str, count: int) -> Array:
         """The header is checked first, so a false one costs no memory."""
         with self._open(name) as stream:
-            shape, column_major, dtype = _header(stream, name)
+            shape, _, dtype = _header(stream, name)
             if dtype.kind not in "biufcS":
                 cause = f"{quoted(name)} holds {'pickled objects' if dtype.hasobject else dtype}"
                 raise BadFile(cause, "Save an array of numbers with numpy.save.")
@@ -53,8 +53,8 @@ class DataFiles:
                 raise BadFile(cause, "Make the operand's shape and the file's agree.")
             if not dtype.itemsize or _remaining(stream) < count * dtype.itemsize:
                 raise BadFile(f"{quoted(name)} is cut short", "Save or copy it again.")
-            values = np.frombuffer(stream.read(count * dtype.itemsize), dtype)
-            return values.reshape(shape, order="F" if column_major else "C")
+            stream.seek(0)
+            return np.lib.format.read_array(stream)
 
     def _open(self, name: str) -> BinaryIO:
         way_out = "Put the file beside the recipe, and give its relative path."

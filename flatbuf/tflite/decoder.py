@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from flatbuf.tflite.schema import SCALARS, Field, fields
-from flatbuf.tflite.text import decode_text
 
 Record = dict[str, Any]
 """A table's fields by name. Enums are names, vectors of numbers are views into the file, and a
@@ -144,7 +143,7 @@ class Decoder:
             start = self.follow(at)
             raw = self.span(start + 4, self._scalar("uint", start))
             self.charge(len(raw))
-            return decode_text(bytes(raw))
+            return str(raw, errors="surrogateescape")
         value = self._scalar(field.kind, at)
         return member_name(field, value) if field.members else value
 

@@ -9,7 +9,6 @@ from flatbuffers import number_types as types
 
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.tflite.schema import IDENTIFIER, SCALARS, Field, fields
-from flatbuf.tflite.text import encode_text
 
 ALIGNMENT = 16
 """Of every vector of bytes. Kernels load constants straight from the mapped file."""
@@ -64,7 +63,7 @@ def _table(builder: Any, name: str, record: Mapping[str, Any]) -> int:
 
 def _child(builder: Any, field: Field, value: Any) -> int:
     if field.kind == "string":
-        return int(builder.CreateString(encode_text(value)))
+        return int(builder.CreateString(value, errors="surrogateescape"))
     if field.kind != "table":
         return _numbers(builder, field, value)
     if not field.is_vector:

@@ -10,7 +10,6 @@ from typing import Any, cast
 from flatbuf.errors import did_you_mean
 from flatbuf.recipe.parsing.syntax import QUOTES, Block, Field, to_bytes, unquote
 from flatbuf.recipe.problems import Problems
-from flatbuf.tflite.text import decode_text
 from flatbuf.wording import quoted
 
 Scalar = Callable[[str], Any]
@@ -144,8 +143,7 @@ def _shown(token: str) -> str:
 
 
 def string(token: str) -> str:
-    text = _unquoted(token)
-    return text if text.isascii() else decode_text(to_bytes(text))
+    return _unquoted(token)
 
 
 def binary(token: str) -> bytes:

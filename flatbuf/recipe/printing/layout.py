@@ -7,7 +7,6 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.recipe.parsing.syntax import to_bytes
-from flatbuf.tflite.text import encode_text
 
 WIDTH = 100
 _INDENT = "  "
@@ -64,7 +63,7 @@ def literal(value: object) -> str:
     if isinstance(value, float):
         return numbers(np.array([value], np.float32))[0]
     if isinstance(value, str):
-        return _string(encode_text(value).decode(errors="surrogateescape"))
+        return _string(value)
     if isinstance(value, bytes):
         return _string(value.decode("ascii", "surrogateescape"))
     return str(value)

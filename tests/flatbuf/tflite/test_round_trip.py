@@ -15,7 +15,6 @@ from flatbuf.model import Graph, Model, Op, Tensor
 from flatbuf.tflite.buffers import pack, unpack
 from flatbuf.tflite.options import builtin_codes, option_fields, options_table
 from flatbuf.tflite.reader import read_model
-from flatbuf.tflite.text import decode_text, encode_text
 from flatbuf.tflite.writer import write_model
 from tests.support.generated_schema import everything, make, meaning, packed, small_model, unpacked
 from tests.support.judging import tensors
@@ -104,10 +103,12 @@ def test_buffers_are_aligned_to_16_bytes(outside):
     assert [place % 16 for place in places] == [0] * 8
 
 
-def test_appended_label_files_survive_as_zipfile_sees_them():
+@pytest.mark.parametrize("comment", [b"", b"packed by hand", b"x" * 65_535], ids=len)
+def test_appended_label_files_survive_as_zipfile_sees_them(comment):
     stream = io.BytesIO(packed(small_model()))
     with zipfile.ZipFile(stream, "a") as archive:
         archive.writestr("labels.txt", "cat\ndog\n")
+        archive.comment = comment
     with zipfile.ZipFile(io.BytesIO(rewritten(stream.getvalue()))) as archive:
         assert archive.read("labels.txt") == b"cat\ndog\n"
 
@@ -137,8 +138,18 @@ def test_packing_matches_a_sum_of_shifted_integers(dtype, data):
 
 
 @given(st.binary() | st.text("aé漢\U0010fe80").map(str.encode))
-def test_any_name_is_valid_text_and_keeps_its_bytes(raw):
-    assert encode_text(decode_text(raw).encode().decode()) == raw
+def test_any_name_keeps_its_bytes_and_has_a_key_that_can_be_saved(raw):
+    model = small_model()
+    model.subgraphs[0].tensors[0].name = raw
+    content = packed(model)
+    assert unpacked(rewritten(content)).subgraphs[0].tensors[0].name == raw
+    assert read_model(content, "m").graphs[0].keys[0].encode()
+
+
+def test_a_stray_byte_has_the_key_under_which_version_1_stored_it():
+    model = small_model()
+    model.subgraphs[0].tensors[0].name = "é".encode() + b"a\xff"
+    assert read_model(packed(model), "m").graphs[0].keys[0] == "\U0010fec3\U0010fea9a\U0010feff"
 
 
 @pytest.mark.parametrize("folder", ["models", "recipes", "vectors"])
