@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from workbench.support.documents import Decoder, read_document
+from workbench.support.documents import decode, read_document
 from workbench.support.errors import InputError
 from workbench.support.text import count, shorten
 
@@ -101,7 +101,7 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     document = read_document(path, "block manifest", schema=MANIFEST_SCHEMA, limit=_MAX_BYTES)
-    return Manifest(path, Decoder(strict=True).decode(_Document, document, path))
+    return Manifest(path, decode(_Document, document, path, strict=True))
 
 
 def _described(graph: "Graph", op_index: int) -> str:

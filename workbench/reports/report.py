@@ -35,7 +35,7 @@ class Difference:
 
     elements: int
     mismatches: int
-    max_steps: float
+    max_steps: int | float
     """Over the finite differences."""
     non_finite: int = 0
     """The mismatches that involve NaN or infinity."""
@@ -95,8 +95,8 @@ class MismatchMap:
 class Range:
     """The finite values seen. The two shares are None unless the operand is quantized."""
 
-    min: float
-    max: float
+    min: int | float
+    max: int | float
     used: float | None = None
     saturated: float | None = None
 

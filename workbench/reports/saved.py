@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.reports.report import SCHEMA_VERSION, ModelInfo, OperandRow, ProducedRow, Report
-from workbench.support.documents import Decoder, read_document
+from workbench.support.documents import decode, read_document
 
 MAX_BYTES = 256 << 20
 
@@ -25,18 +25,33 @@ def load_report(path: Path) -> Report:
     )
 
 
-def decode_report(document: dict[str, Any], path: Path) -> Report:
-    decoder = Decoder(
-        strict=False,
-        adapters={
-            ModelInfo: lambda record: (ModelInfo, {"name": path.stem} | record),
-            OperandRow: partial(_row, all_passed=document.get("passed") is True),
-        },
-    )
-    return decoder.decode(Report, {"require": "explained"} | document, path)
+def decode_report(document: Any, path: Path, at: str = "") -> Report:
+    """A row's class depends on its fields, so rows are taken out and decoded one by one."""
+    rows = {place: run.pop("operands", []) for place, run in _runs(document)}
+    if isinstance(document, dict):
+        document.setdefault("require", "explained")
+        if isinstance(model := document.get("model"), dict):
+            model.setdefault("name", path.stem)
+    report = decode(Report, document, path, strict=False, at=at)
+    for place, run in zip(rows, filter(None, (*report.runs, report.against)), strict=True):
+        where = f"{at}.{place}.operands"
+        records = decode(list[dict[str, Any]], rows[place], path, strict=False, at=where)
+        for index, record in enumerate(records):
+            kind, filled = _row(record, all_passed=report.passed)
+            run.operands.append(decode(kind, filled, path, strict=False, at=f"{where}[{index}]"))
+    return report
 
 
-def _row(record: dict[str, Any], *, all_passed: bool) -> tuple[type, dict[str, Any]]:
+def _runs(document: Any) -> list[tuple[str, dict[str, Any]]]:
+    match document:
+        case {"runs": [*runs]}:
+            named = [(f"runs[{index}]", run) for index, run in enumerate(runs)]
+            named.append(("against", document.get("against")))
+            return [(place, run) for place, run in named if isinstance(run, dict)]
+    return []
+
+
+def _row(record: dict[str, Any], *, all_passed: bool) -> tuple[type[OperandRow], dict[str, Any]]:
     record = {"key": record.get("name") or f"#{record.get('index')}"} | record
     if "op" not in record and "verdict" not in record:
         return OperandRow, record

@@ -3,14 +3,13 @@
 import ast
 import inspect
 import json
-from dataclasses import is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from itertools import pairwise
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from workbench.reports.report import SCHEMA_VERSION, OperandRow, ProducedRow, Report
 from workbench.reports.saved import OMISSIBLE
-from workbench.support.documents import choices, typed_fields
 
 Schema = dict[str, Any]
 _PLAIN = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
@@ -45,7 +44,7 @@ def _schema(kind: Any, definitions: Schema) -> Schema:
         if all(argument in _PLAIN for argument in arguments):
             return {"type": [_PLAIN[argument] for argument in arguments]}
         return {"anyOf": [_schema(argument, definitions) for argument in arguments]}
-    return {"enum": choices(kind)}
+    return {"enum": list(arguments or kind)}
 
 
 def _reference(kind: Any, definitions: Schema) -> Schema:
@@ -55,14 +54,14 @@ def _reference(kind: Any, definitions: Schema) -> Schema:
 
 
 def _record(kind: Any, definitions: Schema) -> Schema:
-    fields, texts = typed_fields(kind), _docstrings(kind)
-    needed = [name for name, (_, is_required) in fields.items() if is_required]
+    hints, texts = get_type_hints(kind), _docstrings(kind)
+    needed = [f.name for f in fields(kind) if f.default is MISSING and f.default_factory is MISSING]
     return texts.get("", {}) | {
         "type": "object",
         "required": [name for name in needed if name not in OMISSIBLE.get(kind, ())],
         "properties": {
             name: texts.get(name, {}) | _schema(hint, definitions)
-            for name, (hint, _) in fields.items()
+            for name, hint in hints.items()
         },
     }
 

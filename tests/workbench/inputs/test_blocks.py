@@ -108,8 +108,8 @@ def test_saved_blocks_are_a_manifest_again(graph, tmp_path):
         (['name = "a"\noperators = [1]', 'name = "a"\noperators = [2]'], "a name of its own"),
         (['name = "a"'], '"a" is empty'),
         (['name = "a"\nprefix = ["net"]'], 'unknown field "prefix". Did you mean "prefixes"?'),
-        (['name = "a"\nprefixes = "net"'], 'blocks[0].prefixes must be a list, not "net"'),
-        (["operators = [1]"], 'blocks[0] lacks the field "name"'),
+        (['name = "a"\nprefixes = "net"'], "blocks[0].prefixes: Expected `array`, got `str`"),
+        (["operators = [1]"], "blocks[0]: Object missing required field `name`"),
         (["name = ?"], "line 3"),
     ],
 )
@@ -143,3 +143,8 @@ def test_every_operator_and_parameter_of_a_real_model_is_in_one_block(name):
     assert len(blocks) > 1
     assert sorted(i for block in blocks for i in block.operators) == list(range(len(graph.ops)))
     assert Counter(i for block in blocks for i in block.parameters) == Counter(constants)
+
+
+def test_a_manifests_name_may_be_in_capitals(graph, tmp_path):
+    path = manifest(tmp_path, 'name = "all"\noperators = ["0-5"]').rename(tmp_path / "BLOCKS.TOML")
+    assert members(find_blocks(graph, path)) == {"all": [0, 1, 2, 3, 4, 5]}

@@ -97,12 +97,16 @@ def test_a_minimal_report_with_unknown_fields_opens(tmp_path):
     [
         ('"schema": 1', '"schema": 2', "has schema 2, and this release reads up to 1"),
         ('"schema": 1,', "", 'not a report: it has no "schema"'),
-        ('"samples": 8', '"samples": "8"', 'samples must be a whole number, not "8"'),
-        ('"passed": true', '"passed": 1', "passed must be true or false, not 1"),
-        ('"explained"', '"fine"', "runs[0].operands[0].verdict must be one of exact, explained"),
-        ('"op_index": 0,', "", 'runs[0].operands[0] lacks the field "op_index"'),
-        ('"mismatches": 2', '"mismatches": null', "channels[0].mismatches must be a whole number"),
-        ('["fp32"]', '"fp32"', "rules must be a list"),
+        ('"samples": 8', '"samples": "8"', "samples: Expected `int`, got `str`"),
+        ('"passed": true', '"passed": 1', "passed: Expected `bool`, got `int`"),
+        (
+            '"explained"',
+            '"fine"',
+            "[0].verdict: Invalid enum value 'fine'. Choose from exact, explained",
+        ),
+        ('"op_index": 0,', "", "runs[0].operands[0]: Object missing required field `op_index`"),
+        ('"mismatches": 2', '"mismatches": null', "channels[0].mismatches: Expected `int`"),
+        ('["fp32"]', '"fp32"', "rules: Expected `array`"),
     ],
 )
 def test_the_reader_and_the_schema_refuse_the_same(tmp_path, old, new, complaint):
@@ -170,12 +174,11 @@ def test_report_gives_the_forms_and_the_exit_code_that_diff_gave(tmp_path):
         assert "everything" in content or form == "overlay"
 
 
-def test_a_file_that_cannot_be_written_does_not_cost_the_others(tmp_path):
+def test_a_form_that_fails_at_the_end_does_not_cost_the_others(tmp_path):
     (tmp_path / "saved.json").write_text(MINIMAL)
-    forms = "--json=saved.json/x", "--junit=.", "--csv=out.csv", "--html=out.html"
+    forms = "--json=/dev/full", "--csv=out.csv", "--html=out.html"
     done = workbench("report", "saved.json", *forms, cwd=tmp_path, expect=2)
-    assert done.stdout.startswith("PASS")
-    assert done.stderr.count("cannot write it") == 2
+    assert done.stdout.startswith("PASS") and "cannot write it: No space" in done.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"saved.json", "out.csv", "out.html"}
 
 

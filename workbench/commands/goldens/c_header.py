@@ -68,7 +68,9 @@ def _output_stage(step: Step, recorded: Values, prefix: str) -> Iterator[str]:
     except Unsupported:
         return
     if isinstance(result, Accumulated):
-        m, shift = (np.broadcast_to(x, result.sums.shape[-1:]) for x in result.multiplier.fixed)
+        m, shift = (
+            np.broadcast_to(x, result.sums.shape[-1:]) for x in result.multiplier.fixed_point
+        )
         yield from ("", _comment("Per channel, the real multiplier is m * 2^(shift - 31)."))
         yield from _array(f"{prefix}_multiplier", m.astype(np.int32))
         yield from _array(f"{prefix}_shift", shift.astype(np.int32))

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from workbench.support.documents import Decoder, read_document
+from workbench.support.documents import decode, read_document
 from workbench.support.errors import InputError
 from workbench.support.files import write_file
 
@@ -97,7 +97,7 @@ def read_receipt(where: Path) -> Receipt:
     """From a receipt, or from the folder that holds one. Its own digest is checked."""
     path = where / RECEIPT_FILE if not where.is_file() else where
     document = read_document(path, "receipt", schema=SCHEMA_VERSION, limit=_LIMIT)
-    receipt = Decoder(strict=False).decode(Receipt, document, path)
+    receipt = decode(Receipt, document, path, strict=False)
     if receipt.digest != _digest(document):
         raise InputError(f"{path} was changed after it was recorded: its digest no longer fits.")
     return receipt

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from workbench.inputs.scenario import LITERT_PATHS, Fillers, Scenario
 from workbench.judging.gate import Gate, Requirement
-from workbench.support.documents import Decoder
+from workbench.support.documents import check_version, decode, parse_file
 from workbench.support.errors import InputError
 
 SCHEMA_VERSION = 1
@@ -100,18 +100,8 @@ def read_config(path: Path) -> Config:
 
 
 def _table(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"{path}: a configuration may take 1 MiB, and this is larger.")
-    try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: a configuration is TOML, and this is not: {error}") from error
-    if path.name != "pyproject.toml":
+    document = parse_file(path, "configuration", limit=_MAX_BYTES, is_toml=True)
+    if path.name.lower() != "pyproject.toml":
         return document
     tools = document.get("tool")
     return tools.get("workbench") if isinstance(tools, dict) else None
@@ -119,12 +109,8 @@ def _table(path: Path) -> Any:
 
 def _decode(table: Any, path: Path) -> Config:
     version = table.get("schema", 1) if isinstance(table, dict) else 1
-    if type(version) is int and not 1 <= version <= SCHEMA_VERSION:
-        raise InputError(
-            f"{path}: this configuration has schema {version}, and this release reads "
-            f"{SCHEMA_VERSION}.{' Upgrade tflite-workbench.' * (version > 1)}"
-        )
-    document = Decoder(strict=True).decode(_Document, table, path)
+    check_version(version, SCHEMA_VERSION, path, "configuration")
+    document = decode(_Document, table, path, strict=True)
     _check(document, f"{path}:")
     if table.get("targets") == []:  # Or the shipped recipes would pass in place of the user's.
         raise InputError(f"{path}: targets is empty. Name one, or leave the line out.")

@@ -9,7 +9,7 @@ from flatbuf.errors import InputError, did_you_mean
 from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic
 from kernels_ref.registry import kernels
 from kernels_ref.rounding import BASELINE
-from workbench.support.documents import Decoder, read_document
+from workbench.support.documents import decode, read_document
 
 SCHEMA = 1
 SHIPPED_FOLDER = Path(__file__).with_name("data")
@@ -79,7 +79,7 @@ def load_profile(name: str) -> Profile:
         hint = did_you_mean(name, names) or f"The shipped ones are {', '.join(names)}."
         raise InputError(f'There is no profile "{name}". {hint} `workbench probe` makes others.')
     document = read_document(path, "profile", schema=SCHEMA, limit=_SIZE_LIMIT)
-    profile = Decoder(strict=True).decode(Profile, document, path)
+    profile = decode(Profile, document, path, strict=True)
     seen: set[OperatorClass] = set()
     for index, entry in enumerate(profile.entries):
         if problem := "repeats an earlier entry." if entry.op_class in seen else _problem(entry):
