@@ -18,5 +18,6 @@ def workbench(*arguments, cwd=None, env=None, expect=0):
         timeout=600,
     )
     assert "Traceback" not in done.stderr, done.stderr
+    assert "a bug of its own" not in done.stdout + done.stderr, done.stderr
     assert expect in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
     return done

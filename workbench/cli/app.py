@@ -1,5 +1,6 @@
 """The `workbench` program: finds the command, and turns errors into exit codes."""
 
+import os
 import pkgutil
 import signal
 import sys
@@ -12,7 +13,7 @@ from workbench import __version__
 from workbench.cli import commands, console
 from workbench.cli.groups import with_groups
 from workbench.cli.guard import GuardedCommand
-from workbench.support.errors import Exit, InputError, RuntimeFailure
+from workbench.support.errors import Exit, InputError, explained
 from workbench.support.tuning import tune_process
 
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -36,26 +37,34 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 def main() -> None:
     tune_process()
-    # Unwinding, as Ctrl-C does, ends child processes and removes partial files.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # `nohup` keeps its meaning.
-            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     console.prepare_streams()
+    received = _unwind_on_signals()
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="workbench")
-    except InputError as error:
-        console.error(str(error))
-        sys.exit(Exit.BAD_INPUT)
-    except RuntimeFailure as failure:
-        console.error(str(failure))
-        sys.exit(Exit.RUNTIME_FAILED)
-    except MemoryError:
-        console.error("There is not enough memory for this model and these samples.")
-        sys.exit(Exit.BAD_INPUT)
-    except SystemExit as stop:
-        if stop.code == 128 + signal.SIGINT:
+    except Exception as error:
+        if received:  # An import that is cut short raises an error of its own.
+            sys.exit(128 + received[0])
+        if os.environ.get("WORKBENCH_DEBUG"):
+            raise
+        console.error(str(shown := explained(error)))
+        sys.exit(Exit.BAD_INPUT if isinstance(shown, InputError) else Exit.RUNTIME_FAILED)
+    finally:
+        if signal.SIGINT in received:
             console.error("Interrupted.")
-        raise
+
+
+def _unwind_on_signals() -> list[int]:
+    """Unwinding ends child processes and removes drafts. Gives the signals, as they come."""
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        sys.exit(128 + number)
+
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # `nohup` keeps its meaning.
+            signal.signal(ending, unwind)
+    return received
 
 
 def _print_version(asked: bool) -> None:

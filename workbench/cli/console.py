@@ -13,7 +13,7 @@ from typing import TextIO
 import typer
 
 from workbench.support.errors import InputError
-from workbench.support.text import printable, wrap
+from workbench.support.text import harmless, printable, quotes_source, wrap
 
 _COLOURS = {
     "green": ("PASS", "exact"),
@@ -22,6 +22,7 @@ _COLOURS = {
     "red": ("FAIL", "ERROR", "unexplained"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+_CI_COMMAND = re.compile(r"^\s*::|##(?=(?:vso)?\[)", re.MULTILINE)
 # Progress on a terminal is redrawn in place; in a log every update is a line, so they are rare.
 _TERMINAL_PAUSE, _LOG_PAUSE = 0.5, 10.0
 
@@ -38,8 +39,8 @@ def prepare_streams() -> None:
 
 def show(text: str | Iterable[str]) -> None:
     """Print text or lines. On a terminal, verdicts are coloured."""
-    joined = text if isinstance(text, str) else "\n".join(text)
-    joined = printable(joined, keep="\n").removesuffix("\n")
+    joined = printable(text, keep="\n") if isinstance(text, str) else "\n".join(map(harmless, text))
+    joined = _disarmed(joined).removesuffix("\n")
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         words = rf"(?<!\S)({'|'.join(_COLOUR_OF)})(?=  |,|$| on )"
         joined = re.sub(
@@ -72,7 +73,7 @@ def note(*messages: str) -> None:
 
 
 def error(message: str) -> None:
-    _to_stderr(printable(message, keep="\n") + "\n")
+    _to_stderr(harmless(message) + "\n")
 
 
 def is_one_screen() -> bool:
@@ -107,11 +108,16 @@ def progress(unit: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def _tell(label: str, message: str) -> None:
-    # A message of several lines quotes source text, whose layout must stay.
-    lines = [label + printable(message, keep="\n")] if "\n" in message else wrap(message, label)
+    is_laid_out = quotes_source(message)
+    lines = [label + harmless(message)] if is_laid_out else wrap(printable(message), label)
     _to_stderr("\n".join([*lines, ""]))
+
+
+def _disarmed(text: str) -> str:
+    """CI services obey a line that starts with `::`, or that holds `##[`. A name may do either."""
+    return _CI_COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):02x}", text)
 
 
 def _to_stderr(text: str) -> None:
     with writing(sys.stderr):
-        print(text, end="", file=sys.stderr, flush=True)
+        print(_disarmed(text), end="", file=sys.stderr, flush=True)

@@ -16,8 +16,8 @@ from typing import Any
 
 from workbench import __version__
 from workbench.parallel import cluster_worker
-from workbench.parallel.task import Lost, Outcome, Pool, Queues, T, Task, outcome_of
-from workbench.support.errors import InputError, RuntimeFailure
+from workbench.parallel.task import Outcome, Pool, Queues, T, Task, outcome_of
+from workbench.support.errors import InputError, InternalError, RuntimeFailure
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})")
 _CONNECT_SECONDS = 10.0
@@ -123,7 +123,7 @@ class ClusterPool(Pool):
         try:
             return list(map(pickle.loads, future.result()))
         except self._dask.KilledWorker:
-            return [Lost("Each Dask worker that took this job was lost.")] * count
+            return [InternalError("Each Dask worker that took this job was lost.")] * count
         except (CancelledError, OSError):
             raise self._disconnected() from None
         except Exception as error:

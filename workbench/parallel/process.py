@@ -8,10 +8,9 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe
 from tempfile import TemporaryFile
 
-from workbench.parallel.task import Lost
 from workbench.runtimes.failures import ending
 from workbench.runtimes.logs import quoted
-from workbench.support.errors import RuntimeFailure
+from workbench.support.errors import InternalError, RuntimeFailure
 
 # Not `multiprocessing`: a Dask worker may not start those, and has threads that forbid a fork.
 _BOOT = (
@@ -60,7 +59,7 @@ class JobProcess:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
         said = quoted(self._log.read().decode(errors="replace"))
         self.close()
-        return pickle.dumps(Lost(f"The job's own process {ending(status)}.{said}"))
+        return pickle.dumps(InternalError(f"The job's own process {ending(status)}.{said}"))
 
     def stop(self) -> None:
         """Ask it to close its runtimes and end, without waiting. Any thread may call this."""

@@ -1,22 +1,16 @@
 """What a pool runs, and what comes back."""
 
-import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
 
-from workbench.support.errors import InputError, RuntimeFailure
+from workbench.support.errors import InputError, RuntimeFailure, explained
 
 if TYPE_CHECKING:
     from workbench.parallel.runtime_cache import RuntimeCache
 
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
-
-
-class Lost(RuntimeFailure):
-    """A task ended its own process, or met a bug of ours."""
 
 
 Outcome: TypeAlias = T | InputError | RuntimeFailure
@@ -26,14 +20,8 @@ Outcome: TypeAlias = T | InputError | RuntimeFailure
 def outcome_of(work: Callable[[], T]) -> Outcome[T]:
     try:
         return work()
-    except (InputError, RuntimeFailure) as error:
-        return error
-    except MemoryError:
-        return InputError("There is not enough memory for this model and these samples.")
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return Lost(f"The job met a bug in the workbench, at {place}: {error!r}")
+        return explained(error)
 
 
 class Task(Protocol[R]):

@@ -141,6 +141,8 @@ def _case(evidence: Evidence, engine: Engine) -> dict[str, Any]:
         "resolver": engine.resolver,
         "inputs": [graph.keys[index] for index in graph.inputs],
         "output": graph.keys[specimen.output],
+        "input_indices": graph.inputs,
+        "output_index": specimen.output,
         "position": graph.outputs.index(specimen.output),
     }
 

@@ -17,6 +17,7 @@ SHOWN = 10
 
 
 def run_lite(module: Any, case: Any, samples: Any) -> Any:
+    """Tensors go by index: asking for their details fails on a name that is not UTF-8."""
     resolver = getattr(module.OpResolverType, case["resolver"])
     interpreter = module.Interpreter(
         str(HERE / "model.tflite"), num_threads=1, experimental_op_resolver_type=resolver
@@ -24,10 +25,10 @@ def run_lite(module: Any, case: Any, samples: Any) -> Any:
     interpreter.allocate_tensors()
     interpreter.reset_all_variables()
     for sample in samples:
-        for details, values in zip(interpreter.get_input_details(), sample):  # noqa: B905
-            interpreter.set_tensor(details["index"], values)
+        for index, values in zip(case["input_indices"], sample):  # noqa: B905
+            interpreter.set_tensor(index, values)
         interpreter.invoke()
-        yield interpreter.get_tensor(interpreter.get_output_details()[case["position"]]["index"])
+        yield interpreter.get_tensor(case["output_index"])
 
 
 def run_micro(module: Any, case: Any, samples: Any) -> Any:

@@ -35,7 +35,7 @@ def shrink(specimen: Specimen, row: ProducedRow, runtime: Runtime) -> Shrunk:
         for reduce in reductions(specimen, worst):
             if runs == _MOST_RUNS:
                 break
-            with suppress(InvalidOperator, Unsupported, IndexError, ValueError):
+            with suppress(InvalidOperator, Unsupported):
                 smaller = reduce()
                 runs += 1
                 if (found := judged(smaller, runtime)) and _is_like(found, row):

@@ -1,5 +1,6 @@
 """Text for a terminal: users' words made harmless, and laid out in 100 columns."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -13,11 +14,23 @@ WIDTH = 100
 count = counted
 
 
+def harmless(message: str) -> str:
+    """Printable. Our own line breaks stay, and those inside a quoted name are spelled out."""
+    if not quotes_source(message):
+        message = re.sub(r'"[^"]*"', lambda name: printable(name[0]), message)
+    return printable(message, keep="\n")
+
+
+def quotes_source(message: str) -> bool:
+    """Whether it shows a recipe's line with a mark under it, a layout that must stay."""
+    return bool(re.search(r"\n *\d+ \|.*\n *\| *\^", message))
+
+
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Printable lines that fit, behind the given indents."""
     rest = " " * len(first) if rest is None else rest
     lines: list[str] = []
-    for paragraph in printable(text, keep="\n").split("\n"):
+    for paragraph in harmless(text).split("\n"):
         room = WIDTH if paragraph.isascii() else WIDTH - min(WIDTH // 2, _extra_width(paragraph))
         indent = rest if lines else first
         lines += textwrap.wrap(

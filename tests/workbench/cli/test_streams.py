@@ -1,6 +1,8 @@
 """What reaches a pipe, a log or a full disk, and what a refused model is told."""
 
 import os
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,8 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.needs import ROOT, need
+from workbench.cli import console
+from workbench.support.text import wrap
 
 ON_REF = "diff Quant_Add_I8_000 --samples 1 --runtime ref"
 
@@ -58,3 +62,39 @@ def test_the_reference_names_the_operator_when_litert_refuses_the_model(tmp_path
     misfit = "Quant_FullyConnected_I8_000", "--shape", "3,7"
     done = workbench(*command, *misfit, cwd=tmp_path, expect=3)
     assert all(part in done.stderr for part in ("refused", "operator 0 (FULLY_CONNECTED)"))
+
+
+@pytest.mark.parametrize(
+    "name", ["a\n::error::x", 'a"\n::error::x', "a " * 43 + "::error::x ##[x]"]
+)
+def test_a_name_cannot_give_a_ci_service_orders(name, capsys):
+    message = f'The operand "{name}" is odd.'
+    for say in (console.warn, console.note, console.error, console.show):
+        say(message)
+    for padding in range(100):
+        console.show(wrap("x" * padding + message))
+    printed = "".join(capsys.readouterr())
+    assert "error" in printed and not re.search(r"(?m)^\s*::|##\[", printed)
+
+
+def test_a_line_break_in_a_name_is_spelled_out(capsys):
+    console.warn('"a\nb" is odd.')
+    console.error('"a\nb" is odd.\nRename it.')
+    assert capsys.readouterr().err == 'warning: "a\\nb" is odd.\n"a\\nb" is odd.\nRename it.\n'
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy", "workbench.judging.comparison"])
+def test_ctrl_c_during_start_up_is_quiet(module):
+    script = f"""if True:
+        import os, signal, sys
+        from workbench.__main__ import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0].startswith({module!r}):
+                os.kill(os.getpid(), signal.SIGINT)
+        sys.addaudithook(interrupt)
+        main()
+    """
+    command = [sys.executable, "-c", script, "diff", "Quant_Add_I8_000"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode in (130, -signal.SIGINT) and "Traceback" not in done.stderr

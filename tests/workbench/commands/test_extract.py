@@ -11,6 +11,7 @@ import pytest
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.model import Quant
+from flatbuf.tflite.writer import write_model
 from tests.support import judging
 from tests.support.cli import workbench
 from tests.support.needs import corpus
@@ -120,3 +121,14 @@ def test_a_faulty_float_reproducer_passes_on_a_correct_runtime(tmp_path):
     assert reproduce(folder, tmp_path / "site").returncode == 0
     (folder / "allowed.npz").unlink()
     assert reproduce(folder, tmp_path / "bit for bit").returncode == 1
+
+
+def test_the_reproducer_takes_names_that_are_not_utf8(tmp_path):
+    builder = GraphBuilder()
+    x = builder.input("caf\udce9", "int8", (1, 4), Quant.of(0.1))
+    y = builder.tensor("y\udcff", "int8", (1, 4), Quant.of(0.1))
+    builder.op("RELU", [x], [y], version=2)
+    (tmp_path / "m.tflite").write_bytes(write_model(builder.model([y])))
+    workbench("extract", "m.tflite", "--operand=#1", "-o", "repro", cwd=tmp_path)
+    done = reproduce(tmp_path / "repro", tmp_path / "site")
+    assert (done.returncode, done.stderr.count("Traceback")) == (0, 0), done.stderr

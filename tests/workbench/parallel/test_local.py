@@ -9,8 +9,7 @@ from tests.support.needs import need
 from tests.support.tasks import Errand, overlap
 from tests.support.troubles import is_running
 from workbench.parallel.local import LocalPool
-from workbench.parallel.task import Lost
-from workbench.support.errors import InputError
+from workbench.support.errors import InputError, InternalError
 
 
 def outcomes_of(jobs, queues):
@@ -23,9 +22,13 @@ def test_a_task_that_raises_or_ends_its_process_costs_only_itself():
 
     first, bug, refusal, second, death, third = outcomes_of(1, {None: enumerate(errands)}).values()
 
-    assert type(bug) is Lost and "tasks.py" in str(bug) and "KeyError('oversight')" in str(bug)
+    assert (
+        type(bug) is InternalError
+        and "tasks.py" in str(bug)
+        and "KeyError('oversight')" in str(bug)
+    )
     assert type(refusal) is InputError and str(refusal) == "no such thing"
-    assert type(death) is Lost and "exited with status 7.\n  last words" in str(death)
+    assert type(death) is InternalError and "exited with status 7.\n  last words" in str(death)
     assert first[0] == second[0] != third[0]
     assert not is_running(third[0])
 

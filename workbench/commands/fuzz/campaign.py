@@ -15,11 +15,11 @@ from workbench.commands.fuzz.trial import CaseId, Trial, try_case
 from workbench.inputs.scenario import Progress
 from workbench.parallel.pools import open_pool, reads_files
 from workbench.parallel.runtime_cache import RuntimeCache
-from workbench.parallel.task import Lost, Outcome
+from workbench.parallel.task import Outcome
 from workbench.reduce.bundle import bundle_files
 from workbench.reports.report import Verdict
 from workbench.runtimes.catalog import open_runtime
-from workbench.support.errors import InputError
+from workbench.support.errors import InputError, InternalError
 from workbench.support.files import whole_folder, write_file
 from workbench.synthetic.case import rotation
 
@@ -128,7 +128,7 @@ def _trial(
     folder: Path,
     campaign: Campaign,
 ) -> Trial:
-    if isinstance(outcome, Lost):
+    if isinstance(outcome, InternalError):
         campaign.lost.append(f"{case}: {outcome}")
         return Trial(case, Verdict.UNCHECKED, str(outcome))
     if isinstance(outcome, Exception):

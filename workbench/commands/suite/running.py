@@ -13,10 +13,10 @@ from workbench.commands.suite.records import Records
 from workbench.commands.suite.result import SuiteReport
 from workbench.inputs.scenario import Progress
 from workbench.parallel.local import LocalPool
-from workbench.parallel.task import Lost, Outcome, Pool
+from workbench.parallel.task import Outcome, Pool
 from workbench.reports.report import ModelInfo, Report, Run, Unloaded
 from workbench.runtimes.catalog import open_runtime
-from workbench.support.errors import InputError, RuntimeFailure
+from workbench.support.errors import InputError, InternalError, RuntimeFailure
 
 
 def run_suite(
@@ -96,7 +96,9 @@ def _filed(outcome: Outcome[Checked], check: Check, records: Records) -> Outcome
     if isinstance(outcome, Checked) and outcome.record:
         records.keep(check.entry.name, check.runtimes, outcome.record)
         return replace(outcome, record=None)
-    if isinstance(outcome, Lost) or (isinstance(outcome, Checked) and not outcome.is_reused):
+    if isinstance(outcome, InternalError) or (
+        isinstance(outcome, Checked) and not outcome.is_reused
+    ):
         records.forget(check.entry.name, check.runtimes)  # A pass must not outlive a failure.
     return outcome
 
