@@ -1,7 +1,7 @@
 """The zip archive of labels and vocabularies that may follow a model in its file."""
 
-import re
 import io
+import re
 from collections.abc import Sequence
 
 from flatbuf.tflite.decoder import Corrupt

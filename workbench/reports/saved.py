@@ -1,6 +1,5 @@
 """Opens a report that `--json` wrote, in this release or an earlier one."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 

@@ -60,8 +60,7 @@ def _record(kind: Any, definitions: Schema) -> Schema:
         "type": "object",
         "required": [name for name in needed if name not in OMISSIBLE.get(kind, ())],
         "properties": {
-            name: texts.get(name, {}) | _schema(hint, definitions)
-            for name, hint in hints.items()
+            name: texts.get(name, {}) | _schema(hint, definitions) for name, hint in hints.items()
         },
     }
 

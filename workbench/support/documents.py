@@ -1,11 +1,11 @@
 """Reads versioned JSON and TOML files into dataclasses, naming the place of whatever is wrong."""
 
-from dataclasses import fields, is_dataclass
 import json
 import math
 import re
 import tomllib
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +17,9 @@ T = TypeVar("T")
 def read_document(path: Path, what: str, *, schema: int, limit: int) -> dict[str, Any]:
     """TOML if the name ends so, else JSON, of at most `limit` bytes and version `schema`."""
     document = parse_file(path, what, limit=limit, is_toml=path.suffix.lower() == ".toml")
-    check_version(document.get("schema") if isinstance(document, dict) else None, schema, path, what)
+    check_version(
+        document.get("schema") if isinstance(document, dict) else None, schema, path, what
+    )
     return dict(document)
 
 

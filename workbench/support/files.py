@@ -36,7 +36,9 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 def write_file(path: Path, content: bytes | memoryview | str) -> None:
     with whole_file(path) as stream:
-        stream.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        stream.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """One row for each operator. The rows drive parsing, compiling, decompiling and the manual.
 
-A builtin operator without a row is still accepted, under its schema name or in ONE's spelling of it,
-and with the schema's defaults.
+A builtin operator without a row is still accepted, under its schema name or in ONE's spelling of
+it, and with the schema's defaults.
 """
 
 from collections.abc import Mapping

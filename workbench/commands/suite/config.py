@@ -1,7 +1,6 @@
 """A suite's settings, from workbench.toml or the [tool.workbench] table of pyproject.toml."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
