@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import inf, prod
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from flatbuf.model import Graph
 from workbench.accuracy.advice import Adviser
+from workbench.accuracy.classifier import holds_scores
 from workbench.accuracy.effects import Effects
 from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import decibels
@@ -31,7 +32,6 @@ from workbench.support.text import count
 
 DIAGNOSED = 5
 _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
-_PASSING_ON = (*CONVERSIONS, "RESHAPE", "SQUEEZE")
 
 
 def with_accuracy(report: Report, models: ModelPair, progress: Progress | None = None) -> Report:
@@ -108,23 +108,9 @@ def _outputs(survey: Survey) -> Iterator[OutputAccuracy]:
     for index in survey.ends:
         if noise := survey.accumulated.get(index):
             agreeing, decisions = survey.decisions[index].tolist()
-            top1 = agreeing / decisions if decisions and _is_classifier(graph, index) else None
+            top1 = agreeing / decisions if decisions and holds_scores(graph, index) else None
             figures = noise.figures(step_of(graph.tensors[index]))
             yield OutputAccuracy(graph.keys[index], figures, top1)
-
-
-def _is_classifier(graph: Graph, index: int) -> bool:
-    """Scores from a softmax or for an ARG_MAX, or one row that is not an autoencoder's."""
-    shape, source = graph.tensors[index].shape, index
-    if not shape or shape[-1] < 2:
-        return False
-    while source in graph.producers and graph.ops[graph.producers[source]].code in _PASSING_ON:
-        source = graph.ops[graph.producers[source]].inputs[0]
-    if source in graph.producers and "SOFTMAX" in graph.ops[graph.producers[source]].code:
-        return True
-    if any(op.code == "ARG_MAX" and op.inputs[0] == index for op in graph.ops):
-        return True
-    return prod(shape[:-1]) == 1 and all(graph.tensors[i].shape != shape for i in graph.inputs)
 
 
 def _unpaired(survey: Survey) -> Iterator[Unpaired]:

@@ -82,10 +82,7 @@ class Effects:
         models.floating.reset()
         for start in range(0, self.samples, self._batch):
             chosen = self._chosen[start : start + self._batch]
-            each = [
-                models.float_inputs(k, k + 1, models.workload.samples.read(k, k + 1))
-                for k in chosen
-            ]
+            each = [models.float_samples.read(k, k + 1) for k in chosen]
             inputs = {
                 index: np.concatenate([sample[index] for sample in each]) for index in each[0]
             }

@@ -59,7 +59,7 @@ class Survey:
     def run(self, progress: Progress | None) -> None:
         models, done = self.models, 0
         for stored, samples in models.workload.batches():
-            clean = models.floating.run(models.float_inputs(done, done + samples, stored), samples)
+            clean = models.floating.run(models.float_samples.read(done, done + samples), samples)
             self._accumulate(models.quantized.run(stored, samples), clean)
             for error in self.local_errors(clean, samples):
                 self.operands[error.index].add(error)
