@@ -1,0 +1,1 @@
+"""The right class of each sample, from the files and folders that users have."""
