@@ -11,6 +11,7 @@ from flatbuf.model import Graph
 from workbench.accuracy.advice import Adviser
 from workbench.accuracy.classifier import holds_scores
 from workbench.accuracy.effects import Effects
+from workbench.accuracy.evaluation import RANDOM_SAMPLES
 from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import decibels
 from workbench.accuracy.pairing import CONVERSIONS
@@ -146,10 +147,7 @@ def _warnings(survey: Survey, accuracy: Accuracy) -> Iterator[str]:
     models = survey.models
     yield from models.reference.warnings
     if models.workload.samples.seed is not None:
-        yield (
-            "The accuracy figures are for random samples, and say little about real ones. "
-            "Give those with --input."
-        )
+        yield RANDOM_SAMPLES
     if any(constant.is_quantized for constant in models.floating.constants.values()):
         yield f"{accuracy.float_model} has quantized weights itself, so their rounding is hidden."
     if others := sum(pair.has_other_weights for pair in models.pairing.pairs):

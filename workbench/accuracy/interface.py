@@ -71,6 +71,8 @@ def on_same_samples(workload: Workload, other: Target) -> Workload:
     """`other`, fed the real values that the workload's samples stand for."""
     if misfit := input_misfit(workload, other):
         raise InputError(misfit)
+    if workload.samples.are_placeholders:
+        raise InputError(f"{other.spelling} needs the inputs, which the dump lacks. Add --input.")
     job, model = workload.job, other.model
     at, inputs = matching_graph(job, model), paired_ends(job, model, "inputs")
     if job.resized:

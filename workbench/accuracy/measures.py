@@ -48,4 +48,4 @@ def places(scores: Array, labels: Array) -> Array:
     own = np.take_along_axis(scores, labels[:, None], -1)
     earlier = np.arange(scores.shape[-1]) < labels[:, None]
     before = ((scores > own) | ((scores == own) & earlier)).sum(-1)
-    return np.where(np.isnan(scores).any(-1), scores.shape[-1], before)
+    return np.asarray(np.where(np.isnan(scores).any(-1), scores.shape[-1], before))

@@ -1,7 +1,7 @@
 """Runs a model on a runtime, and keeps the score against labels and against another model."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from math import inf
 
 import numpy as np
@@ -29,7 +29,7 @@ def batch_size(workload: Workload) -> int:
 
 def outputs_of(
     workload: Workload, runtime: Runtime, batch: int, *, like: Job | None = None
-) -> Iterator[Outputs]:
+) -> Generator[Outputs]:
     """With `like`, the outputs come in the order of that job's."""
     graph = workload.job.graph
     order = _in_order_of(like, workload) if like else graph.outputs

@@ -29,7 +29,7 @@ def headline(accuracy: Accuracy, quote: Quote = '"{}"'.format) -> str:
 def outputs(accuracy: Accuracy, quote: Quote = '"{}"'.format) -> Iterator[str]:
     for output in accuracy.outputs:
         noise = output.accumulated
-        figures = [f"{_db(noise)} dB" if noise.rms else "no error"]
+        figures = [f"{decibels(noise)} dB" if noise.rms else "no error"]
         if noise.rms_steps and noise.max_steps:
             figures.append(f"rms {noise.rms_steps:,.2f} steps, at most {noise.max_steps:,.1f}")
         if output.top1_agreement is not None:
@@ -45,8 +45,8 @@ def ranking(accuracy: Accuracy) -> list[list[str]]:
             culprit.key,
             "NaN" if culprit.effect_snr_db is None else f"{culprit.effect_snr_db:z.1f}",
             percent(culprit.share),
-            _db(row.local),
-            _db(row.accumulated),
+            decibels(row.local),
+            decibels(row.accumulated),
             (culprit.cause or "").replace("_", " "),
         ]
         for culprit, row in _ranked(accuracy)
@@ -138,7 +138,11 @@ def _operands(operands: Sequence[PairedOperand]) -> list[str]:
     cells = [
         [
             _operator(row),
-            *(cell for noise in (row.local, row.accumulated) for cell in (_db(noise), _rms(noise))),
+            *(
+                cell
+                for noise in (row.local, row.accumulated)
+                for cell in (decibels(noise), _rms(noise))
+            ),
             *_shares(row),
         ]
         for row in operands
@@ -156,7 +160,7 @@ def _operator(subject: Subject) -> str:
     return f"{subject.op_index} {subject.op}" if subject.op else f"input {shorten(subject.key, 16)}"
 
 
-def _db(noise: Noise | None) -> str:
+def decibels(noise: Noise | None) -> str:
     if noise is None or noise.snr_db is None:
         return "-inf" if noise and noise.rms else "inf" if noise else "-"
     return f"{noise.snr_db:z.1f}"

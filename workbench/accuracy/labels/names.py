@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flatbuf.errors import did_you_mean
-from workbench.accuracy.labels.table import Entry
-from workbench.inputs.samples.cells import filled_lines, is_number
-from workbench.inputs.samples.stored import reading
+from workbench.accuracy.labels.table import Entry, text_rows
+from workbench.inputs.samples.cells import is_number
 from workbench.support.errors import InputError
 from workbench.support.text import listed, shorten
 
@@ -14,13 +13,12 @@ _GIVE_NAMES = "Give --classes FILE, with one name a line in the order of the mod
 
 
 def read_class_names(path: Path, classes: int) -> list[str]:
-    with reading(path):
-        names = [line.strip().strip('"') for _, line in filled_lines(path)]
+    names = [", ".join(cells) for _, cells in text_rows(path)]
     if len(names) != classes:
         raise InputError(f"{path}: it names {len(names):,} classes, but the model has {classes:,}.")
     # Teachable Machine and others write each name behind its number.
-    numbered = [name.replace("\t", " ").replace(",", " ", 1).partition(" ") for name in names]
-    if all(first.rstrip(":") == str(at) and rest for at, (first, _, rest) in enumerate(numbered)):
+    numbered = [name.partition(" ") for name in names]
+    if all(first.rstrip(":,") == str(at) and rest for at, (first, _, rest) in enumerate(numbered)):
         return [rest.strip() for _, _, rest in numbered]
     return names
 

@@ -38,7 +38,7 @@ def read_labels(
     if samples.seed is not None:
         raise InputError(f"{name}: labels need the samples that they are for. Add --input.")
     names = read_class_names(Path(class_names), classes) if class_names else None
-    files = samples.sources()
+    files = files_of(samples)
     if not isinstance(source, str | PathLike):
         entries = _from_array(in_memory(name, source), classes)
     elif (path := Path(name)).is_dir():
@@ -60,9 +60,14 @@ def read_labels(
     return Labels(np.array(numbers, np.int64)[chosen], notes + assumed)
 
 
+def files_of(samples: Samples) -> list[str]:
+    """The file that each sample came from; empty if they came from none."""
+    return [source.partition(', array "')[0] for source in samples.sources() or ()]
+
+
 def class_folders(samples: Samples) -> Path | None:
     """The folder whose subfolders hold all of the samples' files, if there is one."""
-    folders = {Path(abspath(file)).parent for file in samples.sources()}  # noqa: PTH100
+    folders = {Path(abspath(file)).parent for file in files_of(samples)}  # noqa: PTH100
     root = Path(commonpath(folders)) if len(folders) > 1 else None
     return None if root in folders else root
 
@@ -82,7 +87,9 @@ def _from_array(stored: StoredArray, classes: int) -> list[Entry]:
     return [Entry(f"{stored.source}[{at}]", word) for at, word in enumerate(words.tolist())]
 
 
-def _from_folders(root: Path, files: Sequence[str], classes: int, names: list[str] | None) -> Labels:
+def _from_folders(
+    root: Path, files: Sequence[str], classes: int, names: list[str] | None
+) -> Labels:
     top = Path(abspath(root))  # noqa: PTH100
     inside = [Path(abspath(file)) for file in files]  # noqa: PTH100
     for file in inside or [top]:
@@ -109,7 +116,9 @@ def _by_file(name: str, entries: Sequence[Entry], files: Sequence[str]) -> list[
         first, *others = (at for at in fits if fits[at] == max(fits.values()))
         for other in (entries[at] for at in others):
             if other.label != entries[first].label:
-                raise InputError(f"{other.place}: {file} has another class at {entries[first].place}.")
+                raise InputError(
+                    f"{other.place}: {file} has another class at {entries[first].place}."
+                )
         chosen.append(first)
     return chosen
 

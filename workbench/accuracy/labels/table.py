@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from workbench.inputs.samples.cells import cell_batches, delimiter_of, filled_lines, is_number
-from workbench.inputs.samples.stored import reading
+from workbench.inputs.samples.cells import is_number
+from workbench.inputs.samples.cells import rows as cells_in
 from workbench.support.errors import InputError
-from workbench.support.text import listed
+from workbench.support.text import count, listed
 
 _LABEL_HEADING = re.compile(
     r"(?i)((true|actual|ground)[ _]?)?(labels?|class(es)?|targets?|category|truth|gt|y(_true)?)"
@@ -32,8 +31,7 @@ class Entry:
 
 def read_entries(path: Path, classes: int, stems: set[str]) -> list[Entry]:
     """`stems` are the sample files' names without suffixes, by which a column of names is known."""
-    with reading(path):
-        header, rows = _under_header(_rows(path))
+    header, rows = _under_header(_rows(path))
     if not rows:
         raise InputError(f"{path}: it holds no labels.")
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
@@ -42,8 +40,8 @@ def read_entries(path: Path, classes: int, stems: set[str]) -> list[Entry]:
     for number, cells in rows:
         if len(cells) != width:
             raise InputError(
-                f"{path}:{number}: this line has {len(cells)} cells, and most have {width}. "
-                "Write one sample a line: its class, alone or beside its file's name."
+                f"{path}:{number}: this line has {count(len(cells), 'cell')}, and most have "
+                f"{width}. Write one sample a line: its class, alone or beside its file's name."
             )
     columns = list(zip(*(cells for _, cells in rows), strict=True))
     files = _file_column(columns, header, stems)
@@ -63,16 +61,21 @@ def stem_of(name: str) -> str:
     return path.stem if _FILE_NAME.fullmatch(path.name) else path.name
 
 
+def text_rows(path: Path) -> list[_Row]:
+    found = list(cells_in(path))
+    for number, cells in found:
+        if any("\ufffd" in cell for cell in cells) and number != found[0][0]:
+            raise InputError(f"{path}:{number}: some letters cannot be read. Save it as UTF-8.")
+    return found
+
+
 def _rows(path: Path) -> list[_Row]:
     # A Python or JSON list loses its brackets.
-    bare = ((number, line.strip("[] \n")) for number, line in filled_lines(path))
-    lines = [(number, line) for number, line in bare if line]
-    marks = Counter(delimiter_of(line) for _, line in reversed(lines))
-    mark = marks.most_common(1)[0][0] if lines else None
-    if mark == "," and all(re.fullmatch(r"\d+,0+", line) for _, line in lines[1:] or lines):
-        return [(number, [line]) for number, line in lines]  # 7,0 has a decimal comma.
-    rows = [(number, list(chain.from_iterable(cell_batches(line, mark)))) for number, line in lines]
-    return rows if mark or len(rows) == 1 else [(n, _rejoined(words)) for n, words in rows]
+    bare = ((number, [cell.strip("[] ") for cell in cells]) for number, cells in text_rows(path))
+    rows = [(number, cells) for number, cells in bare if any(cells)]
+    if 2 * sum(len(cells) > 1 for _, cells in rows) >= len(rows):
+        return rows
+    return [(number, _rejoined(" ".join(cells).split())) for number, cells in rows]
 
 
 def _rejoined(words: list[str]) -> list[str]:
@@ -89,7 +92,7 @@ def _under_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     for at, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
         is_named = any(map(_LABEL_HEADING.fullmatch, cells)) and not any(map(is_number, cells))
         # "y" and "target" can be classes too, and then they come again.
-        if is_named and not any(set(cells) & set(later) - {""} for _, later in rows[at + 1 :]):
+        if is_named and sum(other == cells for _, other in rows) == 1:
             return cells, rows[at + 1 :]
     for at, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
         is_pandas = cells[:2] == ["", "0"]
@@ -99,7 +102,9 @@ def _under_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     return [], rows
 
 
-def _file_column(columns: Sequence[Sequence[str]], header: list[str], stems: set[str]) -> int | None:
+def _file_column(
+    columns: Sequence[Sequence[str]], header: list[str], stems: set[str]
+) -> int | None:
     headed = {at for at, name in enumerate(header) if not name or _LABEL_HEADING.fullmatch(name)}
     for at, cells in enumerate(columns if len(columns) > 1 else ()):
         names_samples = len(stems) > 1 and stems <= set(map(stem_of, cells))
