@@ -32,6 +32,8 @@ class Release(NamedTuple):
 
 
 FIRST = Release(1, 5)
+OUTSIDE_BUFFERS = Release(2, 14)
+"""The first runtime that reads constants from after the flatbuffer."""
 
 
 def by_code(table: Mapping[str, _T]) -> dict[str, _T]:
@@ -76,7 +78,7 @@ def needed_runtime(model: Model) -> Release:
         for graph in model.graphs
         for op in graph.ops
     )
-    return max(needs, default=FIRST)
+    return max([OUTSIDE_BUFFERS if model.external_data else FIRST, *needs])
 
 
 def stated_runtime(model: Model) -> str | None:

@@ -1,6 +1,7 @@
 """For every lint rule, models that must trigger it, each with a near miss that must not."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -468,4 +469,71 @@ GRAPH = [
     pair("op-version", "y", lambda t: operator("MAXIMUM", [X, X], X, dtype=t), "int8", "uint8"),
 ]
 
-PAIRS = [*SPECIFICATION, *ARITHMETIC, *FAULTS, *GRAPH]
+
+def rewired(inputs, outputs=(3,)):
+    """Two operators on the tensors x (0), c (1), t (2) and y (3); the arguments are the first's."""
+    graph = GraphBuilder()
+    graph.input("x", "float32", [4])
+    graph.constant("c", np.ones(4, np.float32))
+    t, y = (graph.tensor(name, "float32", [4]) for name in "ty")
+    graph.op("ADD", inputs, outputs)
+    graph.op("NEG", [y], [t])
+    return graph.model([t])
+
+
+def floating(first_weight=1.0, **changes):
+    types = "float32 float32 float32 float32"
+    return layer(weights=[[first_weight, 2]] * 2, x=None, w=None, y=None, types=types, **changes)
+
+
+def halves(first_weight):
+    graph = GraphBuilder()
+    x, half = graph.input("x", "float32", [1, 1]), graph.constant("h", np.float16([[first_weight]]))
+    w, y = (graph.tensor(name, "float32", [1, 1]) for name in "wy")
+    graph.op("DEQUANTIZE", [half], [w], version=3)
+    graph.op("FULLY_CONNECTED", [x, w, -1], [y])
+    return graph.model([y])
+
+
+def masked(fill):
+    return operator("ADD", [None, np.float32([fill])], None, dtype="float32")
+
+
+def averaged(code, side):
+    shapes = {"dtype": "int16", "shape": (1, side, side, 1), "out": (1, 1, 1, 1)}
+    if code == "AVERAGE_POOL_2D":
+        window = {"filter_height": side, "filter_width": side, "padding": "VALID"}
+        return operator(code, [X], X, **shapes, **window)
+    y = Q(X.scale * side * side) if code == "SUM" else X
+    return operator(code, [X, np.int32([1, 2])], y, **shapes, keep_dims=True)
+
+
+def normalized(depth):
+    return operator("L2_NORMALIZATION", [Q(1, -128)], Q(1 / 128), shape=(1, depth))
+
+
+STRUCTURE = [
+    pair("missing-input", "y", rewired, [0, -1], [0, 1]),
+    pair("missing-input", "y", rewired, [0], [0, 0]),
+    pair("operator-order", "y", rewired, [0, 3], [0, 1]),
+    pair("operator-order", "t", rewired, [0, 2], [0, 1]),
+    pair("overwritten-operand", "x", lambda out: rewired([0, 1], out), [0], [3]),
+    pair("overwritten-operand", "t", lambda out: rewired([0, 1], out), [2], [3]),
+    Pair("missing-data", "w", edited(layer(), "w", data=None), layer(), (REF, "fails")),
+    Pair("data-size", "w", edited(layer(), "w", data=np.int8([1])), layer()),
+    pair("non-finite-constant", "w", floating, np.nan, 3e38),
+    pair("non-finite-constant", "b", lambda b: floating(bias=[b, 0]), -np.inf, 0),
+    pair("non-finite-constant", "h", halves, np.inf, 65504),
+    pair("non-finite-constant", "c1", masked, np.nan, -np.inf),
+    pair("outside-buffers", None, lambda out: replace(layer(), external_data=out), True, False),
+]
+
+LONG_SUMS = [
+    *(
+        pair("sum-overflow", "y", partial(averaged, code), 257, 255, (REF, "wrong"))
+        for code in ("MEAN", "SUM", "AVERAGE_POOL_2D")
+    ),
+    pair("sum-overflow", "y", normalized, 66_100, 33_025, (REF, "wrong")),
+]
+
+PAIRS = [*STRUCTURE, *LONG_SUMS, *SPECIFICATION, *ARITHMETIC, *FAULTS, *GRAPH]

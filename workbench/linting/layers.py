@@ -7,7 +7,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.roles import LAYERS, channel_axis
-from kernels_ref.errors import Unsupported
+from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.linear.worst_case import AccumulatorRange, accumulator_range
 from kernels_ref.rounding import Multiplier
 from workbench.linting.sites import Node, Value
@@ -58,7 +58,11 @@ class Layer(Node):
 
     @cached_property
     def accumulator(self) -> AccumulatorRange:
-        weights = self.weights.tensor
+        weights, roles = self.weights.tensor, LAYERS[self.code]
+        if len(self.op.inputs) > (most := (roles.bias or roles.weights) + 1):
+            raise InvalidOperator(f"it has {len(self.op.inputs)} inputs, but takes {most}")
+        if not all(map(self.has_input, range(max(roles.data, roles.weights) + 1))):
+            raise Unsupported("it lacks an input")
         if weights.sparsity:
             raise Unsupported("its weights are sparse")
         if weights.data is None and weights.size > _MAX_COMPUTED_WEIGHTS:

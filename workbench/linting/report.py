@@ -9,6 +9,9 @@ from workbench.support.errors import Exit
 
 SCHEMA_VERSION = 1
 
+DEVICE_RULES = NNAPI, SUPPORT, FIT = "nnapi", "device-support", "device-fit"
+"""The rules that apply only to a device or a budget that the user names."""
+
 Figure = int | float | str | list[int]
 """JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf"."""
 
@@ -25,7 +28,7 @@ class Severity(StrEnum):
 class Place:
     subgraph: int
     operand: str | None
-    """As `--operand` takes it. None only for an operator without an output."""
+    """As `--operand` takes it. None for the whole file, and for an operator without an output."""
     op: str | None = None
     op_index: int | None = None
 

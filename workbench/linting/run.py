@@ -14,7 +14,7 @@ from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.levels import parse_level
 from workbench.linting.registry import Hit, Rule, rules
 from workbench.linting.report import Finding, LintReport, Severity, Unchecked
-from workbench.linting.sites import MISFITS, Node, Value, nodes, values
+from workbench.linting.sites import MISFITS, File, Node, Site, nodes, values
 from workbench.reports.report import ModelInfo
 
 
@@ -31,7 +31,7 @@ def lint(
     loaded = load_target(target, check_scale_counts=False)
     model = loaded.model
     chosen = [rule for rule in rules().values() if rule.name not in disabled]
-    results = list(_apply(chosen, [*values(model), *map(specialized, nodes(model))]))
+    results = list(_apply(chosen, [File(model), *values(model), *map(specialized, nodes(model))]))
     findings = [result for result in results if isinstance(result, Finding)]
     android = eligibility.assess(model, level) if level else None
     if android and eligibility.RULE not in disabled:
@@ -76,27 +76,33 @@ def _known(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def _apply(chosen: Iterable[Rule], sites: Iterable[Value | Node]) -> Iterator[Finding | Unchecked]:
+def _apply(chosen: Iterable[Rule], sites: Iterable[Site]) -> Iterator[Finding | Unchecked]:
     every = list(sites)
     for rule in chosen:
         for site in filter(rule.applies_to, every):
             yield from _check(rule, site)
 
 
-def _check(rule: Rule, site: Value | Node) -> Iterator[Finding | Unchecked]:
+def _check(rule: Rule, site: Site) -> Iterator[Finding | Unchecked]:
     try:
         with np.errstate(all="ignore"):
-            hits = list(rule.check(site))
+            found = [_finding(rule, site, hit) for hit in rule.check(site)]
     except (Unsupported, InvalidOperator) as error:
         yield Unchecked(**site.where(), rule=rule.name, reason=str(error))
-    except MISFITS as error:
-        reason = f"its operands do not fit together ({type(error).__name__}: {error})"
+    except Exception as error:
+        said = f"{type(error).__name__}: {error}"
+        if not rule.is_ours:
+            culprit = f'The lint rule "{rule.name}" of the plugin {rule.family}'
+            raise InputError(f"{culprit} failed: {said}") from error
+        if not isinstance(error, MISFITS):
+            raise
+        reason = f"its operands do not fit together ({said})"
         yield Unchecked(**site.where(), rule=rule.name, reason=reason)
     else:
-        yield from (_finding(rule, site, hit) for hit in hits)
+        yield from found
 
 
-def _finding(rule: Rule, site: Value | Node, hit: Hit) -> Finding:
+def _finding(rule: Rule, site: Site, hit: Hit) -> Finding:
     return Finding(
         **site.where() | (hit.on.where() if hit.on else {}),
         rule=rule.name,

@@ -1,4 +1,4 @@
-"""What a rule looks at: one tensor, or one operator."""
+"""What a rule looks at: one tensor, one operator, or the whole file."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 
-MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, MemoryError)
+MISFITS = (ValueError, LookupError, TypeError, ArithmeticError)
 """What NumPy and plain indexing raise over operands of the wrong number, rank or type."""
 UNDECIDED = (Unsupported, InvalidOperator, *MISFITS)
 
@@ -28,6 +28,17 @@ class Site:
     @property
     def graph(self) -> Graph:
         return self.model.graphs[self.subgraph]
+
+    def where(self) -> dict[str, Any]:
+        return {"subgraph": self.subgraph, "operand": None}
+
+
+@dataclass(frozen=True, eq=False)
+class File(Site):
+    """The model as a whole. A message continues a sentence that starts with "The model"."""
+
+    subgraph: int = 0
+    index: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +102,8 @@ class Value(Site):
 
     def possible(self) -> Array:
         """Every value − zero point, of a type of at most 16 bits."""
+        if self.dtype.bits > 16:
+            raise Unsupported(f'"{self.key}" is {self.dtype}')
         low, high = self.dtype.limits
         stored = np.arange(low, high + 1) if self.known is None else np.unique(self.known)
         return stored.astype(np.int64) - self.zero

@@ -9,7 +9,8 @@ from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.partitions import KEPT_PARTITIONS
 from workbench.linting.registry import rules
 from workbench.linting.report import Finding, LintReport, NnapiReport, Place, Severity, Unchecked
-from workbench.support.text import count, printable, shorten, wrap
+from workbench.linting.wording import wrap
+from workbench.support.text import count, printable, shorten
 
 _SHOWN = {Severity.ERROR: 3, Severity.WARNING: 2, Severity.NOTE: 1}
 _SHOWN_ROWS = 8
@@ -102,6 +103,8 @@ def _summary(report: LintReport) -> list[str]:
 
 
 def _place(place: Place, verbose: bool) -> str:
+    if place.operand is None and place.op is None:
+        return "The model"
     key = place.operand or ""
     name = f'"{printable(key) if verbose else shorten(key, _NAME_WIDTH)}"'
     op = f"{place.op} #{place.op_index}: " if place.op else ""

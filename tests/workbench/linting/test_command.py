@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from flatbuf.model import Model
 from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
@@ -79,6 +81,16 @@ def test_a_name_cannot_steer_the_terminal():
     for verbose in (False, True):
         lines = render(report, verbose=verbose)
         assert all(line.isprintable() and not line.startswith("PASS") for line in lines)
+
+
+def test_a_newline_in_a_name_is_spelled_out_wherever_the_name_appears():
+    name = "a\n::error::b"
+    (graph,) = edited(layer(x=Q(np.nan)), "x", name=name).graphs
+    custom = replace(graph.ops[0], code="CUSTOM", custom_code=name, options={}, options_type=None)
+    report = linted(Model((replace(graph, ops=(*graph.ops, custom)),)), nnapi=30)
+    for verbose in (False, True):
+        text = "\n".join(render(report, verbose=verbose))
+        assert text.count("::error::") == text.count("a\\n::error::") > 2
 
 
 def test_the_manual_lists_every_rule_as_the_code_has_it():

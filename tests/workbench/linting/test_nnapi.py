@@ -66,6 +66,11 @@ def test_first_eligible_level(model, first_level, reason):
         assert reason in "; ".join(entries[refused - 1].reasons)
 
 
+def test_android_13_and_later_have_the_feature_levels_that_came_as_updates():
+    model = layer("BATCH_MATMUL", bias=None, version=2)
+    assert [len(found(model, "nnapi", nnapi=level)) for level in (31, 33, 34)] == [1, 0, 0]
+
+
 def test_the_table_names_real_operators():
     assert set(ROWS) <= set(builtin_codes())
 

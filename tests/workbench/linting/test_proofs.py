@@ -40,7 +40,7 @@ def test_weights_that_are_not_constant_count_as_their_types_worst():
 
 
 def test_a_computed_bias_is_admitted_and_not_assumed():
-    report = linted(edited(layer(), "b", data=None))
+    report = linted(edited(layer(), "b", data=None), disable="missing-data")
     assert "bias is not a constant" in report.findings[0].message
     assert {entry.rule for entry in report.unchecked} == {"dead-channel", "saturated-channel"}
 

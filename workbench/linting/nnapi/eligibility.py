@@ -6,7 +6,7 @@ from dataclasses import replace
 from flatbuf.dtype import DType
 from flatbuf.model import Graph, Model
 from workbench.linting.nnapi.conditions import Need
-from workbench.linting.nnapi.levels import NEVER, level_name
+from workbench.linting.nnapi.levels import NEVER, feature_level, level_name
 from workbench.linting.nnapi.partitions import KEPT_PARTITIONS, partitions
 from workbench.linting.nnapi.table import ROWS
 from workbench.linting.report import Eligibility, Finding, NnapiReport, Partition, Severity
@@ -22,7 +22,7 @@ def assess(model: Model, level: int) -> NnapiReport:
     operators, pieces = [], []
     for subgraph, graph in enumerate(seen.graphs):
         nodes = [Node(seen, subgraph, index) for index in range(len(graph.ops))]
-        reasons = _all_reasons(nodes, level)
+        reasons = _all_reasons(nodes, feature_level(level))
         operators += [
             Eligibility(**node.where(), eligible=not why, reasons=why)
             for node, why in zip(nodes, reasons, strict=True)

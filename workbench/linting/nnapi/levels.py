@@ -7,12 +7,13 @@ _LAST_API = 99
 _UPDATES = 1_000_000
 """Levels 6 to 8 came as system updates, and are numbered from here."""
 
-LEVEL_6, LEVEL_7 = _UPDATES + 6, _UPDATES + 7
+LEVEL_6, LEVEL_7, _LEVEL_8 = (_UPDATES + number for number in (6, 7, 8))
+_ANDROID_13 = 33
 NEVER = 2 * _UPDATES
 
 
 def parse_level(number: int) -> int:
-    """From an API level or a feature level to the number that the delegate compares."""
+    """From an API level or a feature level to NNAPI's own number for it."""
     if number in range(1, 6):
         return FIRST_API + number - 1
     if number in range(6, 9):
@@ -23,6 +24,11 @@ def parse_level(number: int) -> int:
         f"There is no NNAPI level {number!r}. Give an Android API level, {FIRST_API} or later, "
         "or a feature level from 1 to 8."
     )
+
+
+def feature_level(level: int) -> int:
+    """What the delegate goes by. Android 13 and later come with the last feature level."""
+    return _LEVEL_8 if _ANDROID_13 <= level <= _LAST_API else level
 
 
 def level_name(level: int) -> str:

@@ -1,11 +1,11 @@
-"""Operator versions, by which runtimes decline what they cannot compute."""
+"""What a model asks of the runtime that reads it."""
 
 from collections.abc import Iterator
 
-from flatbuf.versions import needed_version
+from flatbuf.versions import OUTSIDE_BUFFERS, needed_version
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
-from workbench.linting.sites import Node
+from workbench.linting.sites import File, Node
 
 
 @rule(
@@ -24,3 +24,19 @@ def op_version(node: Node) -> Iterator[Hit]:
         is_recent = any(word in trait for word in ("by per-channel", "int4", "int2"))
         severity = Severity.WARNING if is_recent else Severity.NOTE
         yield Hit(message, None, severity, version=node.op.version, expected=needed)
+
+
+@rule(
+    "outside-buffers",
+    Severity.WARNING,
+    File,
+    remedy="Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB; "
+    "in a recipe, drop `ext_offset`.",
+)
+def outside_buffers(file: File) -> Iterator[Hit]:
+    """The constants lie after the flatbuffer, where TFLite Micro and old runtimes do not look."""
+    if file.model.external_data:
+        yield Hit(
+            f"keeps its constants after the flatbuffer. TFLite before {OUTSIDE_BUFFERS} refuses "
+            "such a file, and TFLite Micro computes garbage from it without an error"
+        )
