@@ -68,6 +68,12 @@ FAULTS = {
     "input zero": ("dropped-zero-point", lambda: firmware(zero_x=0, border=0)),
     "output zero": ("dropped-zero-point", lambda: firmware(zero_y=0)),
     "output zero and clamp": ("dropped-zero-point", lambda: firmware(zero_y=0, low=0)),
+    "input zero by one": ("wrong-zero-point", lambda: firmware(zero_x=12, border=12)),
+    "input zero, but not the border": ("wrong-zero-point", lambda: firmware(zero_x=18)),
+    "output zero by three": ("wrong-zero-point", lambda: firmware(zero_y=-17, low=-17)),
+    "stuck": ("stuck-output", lambda: firmware(scales=SCALES * 0)),
+    "a byte early": ("misaligned-input", lambda: firmware(x=np.roll(X, 1))),
+    "four bytes late": ("misaligned-input", lambda: firmware(x=np.roll(X, -4))),
     "bias": ("dropped-bias", lambda: firmware(bias=0)),
     "toward zero": ("truncation", lambda: firmware(rounding=np.trunc)),
     "downward": ("truncation", lambda: firmware(rounding=np.floor)),
@@ -91,7 +97,7 @@ FAULTS = {
 def test_a_planted_fault_is_named_and_stays_unexplained(cause, run):
     row = judged(run())
     assert (row.verdict, row.cause, row.rules) == ("unexplained", cause, [])
-    assert "reproduces it" in row.reason
+    assert ("stuck at its zero point" if cause == "stuck-output" else "reproduces it") in row.reason
 
 
 def test_a_cause_must_reproduce_every_element():
@@ -105,7 +111,14 @@ def test_a_cause_must_reproduce_every_element():
     [
         (np.s_[..., 4], lambda y: y // 2, "only one channel, 4", "border"),
         (np.s_[:, :, 0], lambda y: y // 2, "only the border", "channel"),
-        (np.s_[...], lambda y: np.minimum(y + 3, 127), "a constant offset of +3", "only"),
+        (
+            np.s_[...],
+            lambda y: np.where(y > ZERO_Y, np.minimum(y + 3, 127), y),
+            "offset of +3",
+            "only",
+        ),
+        (np.s_[1, 0, 2, :5, 4], lambda y: y ^ 8, "and others", "only"),
+        (np.s_[:, :, ::3, ::3], lambda y: y - 1, "no pattern", "offset"),
         (np.s_[1, 0, 2, 3, 4], lambda y: y ^ 8, "sample 1 at [0, 2, 3, 4]", "only"),
         (np.s_[..., :4], lambda y: y // 2, "only the first 4 channels", "overflow"),
         (np.s_[...], lambda y: np.where(y == ZERO_Y, 127, y), "as after an overflow", "only"),
@@ -119,3 +132,10 @@ def test_otherwise_the_pattern_is_described(where, change, said, unsaid):
     assert (row.verdict, row.cause) == ("unexplained", None)
     assert said in row.reason
     assert unsaid not in row.reason
+
+
+def test_the_closest_rule_is_the_one_with_the_fewest_misses():
+    y = judging.tensors(model(), "ref:double", {0: X})["y"].copy()
+    y[0, 0, 1, 1, 0] += 9
+    y[1, 0, 5, 2, 3] -= 4
+    assert judged(y).reason.startswith("the closest rule, double, misses 2: sample 0 at")
