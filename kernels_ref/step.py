@@ -9,14 +9,18 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import ABSENT, Graph, Model, Tensor
+from kernels_ref.blame import misfit
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.outcome import Outcome
-from kernels_ref.registry import Kernel, Returned, find_kernel
+from kernels_ref.registry import QUANTIZED, Kernel, Returned, find_kernel
 from kernels_ref.results import Exact, Result, Stateful
 
 Values = Mapping[int, Array]
 """Arrays by tensor index, each with a leading sample axis."""
+
+MAX_RANK = 31
+"""Of a computed operand. Much of NumPy stops at 32 dimensions, and the samples take one."""
 
 
 class Step:
@@ -87,9 +91,22 @@ class Step:
     def _realise(self, outcome: Outcome) -> None:
         # Results are lazy, and a kernel's complaint should come from here and name this operator.
         with _Blame(self):
-            shapes = {result.baseline.shape for result in outcome.results}
-        if len(shapes) > 1:
-            raise Unsupported("its shape changes from sample to sample; run with --samples 1")
+            if len({result.baseline.shape for result in outcome.results}) > 1:
+                raise Unsupported("its shape changes from sample to sample; run with --samples 1")
+            if len(outcome.shape) > MAX_RANK:
+                raise InvalidOperator(f"its output has more than {MAX_RANK} dimensions")
+            # The baseline may not need a scale that another rule or the ideal value does.
+            for result in outcome.results[:1] if self._has_odd_scales else ():
+                if result.baseline.dtype.kind in "iu":
+                    result.ideal()
+                for rule in result.rules:
+                    result.under(rule)
+
+    @cached_property
+    def _has_odd_scales(self) -> bool:
+        tensors = (self.graph.tensors[index] for index in (*self.needs, *self.op.outputs))
+        scales = (t.quant.scale if t.quant else () for t in tensors if t.dtype in QUANTIZED)
+        return not all(len(scale) == 1 and 1e-12 < scale[0] < 1e12 for scale in scales)
 
     def _stacks(self, values: Values) -> bool:
         if not self.needs or not all(values[i].size and values[i].ndim > 1 for i in self.needs):
@@ -103,6 +120,8 @@ class Step:
             updates = {self.op.inputs[at]: new for at, new in returned.updates.items()}
             return {self.op.outputs[0]: returned.output, **updates}
         several = returned if isinstance(returned, Sequence) else [returned]
+        if len(several) != len(self.op.outputs):
+            raise InvalidOperator(f"it has {len(self.op.outputs)} outputs, not {len(several)}")
         return {
             index: result if isinstance(result, Result) else self._exact(index, result)
             for index, result in zip(self.op.outputs, several, strict=True)
@@ -113,7 +132,7 @@ class Step:
 
 
 class _Blame:
-    """Names the operator in whatever its kernel raises over operands that do not fit together."""
+    """Names the operator in whatever its kernel raises, short of declining."""
 
     def __init__(self, step: Step) -> None:
         self._step = step
@@ -124,13 +143,11 @@ class _Blame:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._quiet.__exit__(None, None, None)
+        step = self._step
         if isinstance(error, InvalidOperator):
-            raise InvalidOperator(f"{self._step}: {error}") from error
-        if isinstance(error, _MISFITS):
-            # NumPy's own checks stand in for a validator per operator.
-            raise Unsupported(
-                f"the reference kernel cannot take these operands ({type(error).__name__}: {error})"
-            ) from error
-
-
-_MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, MemoryError)
+            raise InvalidOperator(f"{step}: {error}") from error
+        if isinstance(error, Unsupported | MemoryError) or not isinstance(error, Exception):
+            return
+        if flaw := misfit(step.graph, step.op, step.kernel.function, error):
+            raise InvalidOperator(f"{step}: {flaw}") from error
+        error.add_note(f"It happened in {step}.")

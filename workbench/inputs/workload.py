@@ -9,7 +9,7 @@ from flatbuf.edit import with_input_shapes
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Graph, Model, Signature
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.step import Values
+from kernels_ref.step import MAX_RANK, Values
 from workbench.inputs.blocks import Block, Grouping, find_blocks
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
@@ -144,14 +144,17 @@ def _own_samples(
 
 
 def _check_size(target: Target, graph: Graph) -> None:
-    changing = (tensor for tensor in graph.tensors if tensor.data is None)
-    if (
-        largest := max(changing, key=lambda t: t.size, default=None)
-    ) and largest.size > MAX_ELEMENTS:
-        raise InputError(
-            f'{target.spelling}: "{largest.name}" has {largest.size:,} elements, which is past '
-            f"the limit of {MAX_ELEMENTS:,} for an operand that is computed."
-        )
+    for tensor in graph.tensors:
+        if (rank := len(tensor.shape)) > MAX_RANK:
+            raise InputError(
+                f'{target.spelling}: "{tensor.name}" has {rank} dimensions, which is past the '
+                f"limit of {MAX_RANK} for a model that is run."
+            )
+        if tensor.data is None and tensor.size > MAX_ELEMENTS:
+            raise InputError(
+                f'{target.spelling}: "{tensor.name}" has {tensor.size:,} elements, which is past '
+                f"the limit of {MAX_ELEMENTS:,} for an operand that is computed."
+            )
 
 
 def find_signature(target: Target, key: str | None) -> Signature | None:
