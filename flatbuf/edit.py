@@ -7,6 +7,7 @@ from typing import NamedTuple
 from flatbuf.dtype import DType
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
+from flatbuf.resources import resources
 
 # TFLite Micro follows this plan by tensor index and lifetime, and every edit changes those.
 MEMORY_PLAN = "OfflineMemoryAllocation"
@@ -101,6 +102,18 @@ def called_graphs(op: Op) -> tuple[int, ...]:
     return tuple(i for value in values for i in (value if isinstance(value, tuple) else (value,)))
 
 
+def reachable_graphs(model: Model, ops: Iterable[Op]) -> set[int]:
+    """The subgraphs that these operators run, at any depth. One that is missing is left out."""
+    found: set[int] = set()
+    pending = list(ops)
+    while pending:
+        for index in called_graphs(pending.pop()):
+            if index not in found and 0 <= index < len(model.graphs):
+                found.add(index)
+                pending += model.graphs[index].ops
+    return found
+
+
 def _call_options(op: Op) -> list[str]:
     endings = ("subgraph", "subgraph_index", "subgraph_indices", "called_computations")
     return [name for name in op.options if name.endswith(endings)]
@@ -115,7 +128,13 @@ def _with_graph(model: Model, index: int, graph: Graph) -> Model:
 
 
 def _with_providers(graph: Graph, chosen: set[int]) -> set[int]:
-    """Add the operators whose results cannot be fed in: unpacked constants and handles."""
+    """Add the operators whose results cannot be fed in: unpacked constants and handles.
+
+    A variable that is read also needs what stores in it.
+    """
+    for resource in resources(graph):
+        if chosen.intersection(resource.reads):
+            chosen.update(resource.assigns)
     pending = list(chosen)
     while pending:
         for index in graph.ops[pending.pop()].inputs:

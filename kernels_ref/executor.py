@@ -8,13 +8,18 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from flatbuf.model import Graph, Model, Tensor
+from flatbuf.resources import handles, keeps_state
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.memory import Held, Memory
 from kernels_ref.operand import Format, Operand
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
 
 Chooser = Callable[[Step, Outcome], Arithmetic]
+
+_SET_UP = ("VAR_HANDLE", "CALL_ONCE")
+"""They compute nothing, and `Memory` does their work."""
 
 
 def always(rule: str) -> Chooser:
@@ -43,16 +48,19 @@ class Executor:
         self.constants = _stored_constants(self.graph)
         self.steps: list[Step] = []
         self.variables = [i for i, tensor in enumerate(self.graph.tensors) if tensor.is_variable]
-        self.carries_state = sequence and bool(self.variables)
+        self.memory = memory_of(model, graph, sequence=sequence)
+        self.carries_state = sequence and keeps_state(self.graph)
         self.reset()
         self._check_shapes = check_shapes
+        wired = self.memory.rewired()
         for index in range(len(self.graph.ops)):
-            step = Step(model, self.graph, index, self.constants)
-            if not self._fold(step):
+            step = Step(model, wired, index, self.constants)
+            if step.op.code not in _SET_UP and not self._fold(step):
                 self.steps.append(step)
 
     def reset(self) -> None:
         self._state = {i: initial_state(self.graph.tensors[i]) for i in self.variables}
+        self.memory.reset()
 
     def run(self, inputs: Values, samples: int, choose: Chooser | None = None) -> Trace:
         if self.carries_state and samples > 1:
@@ -61,17 +69,27 @@ class Executor:
         trace = self.begin(inputs, samples)
         for step in self.steps:
             self.advance(step, trace, samples, choose)
+        for handle in handles(self.graph):
+            trace.values.pop(handle, None)
         return trace
 
     def begin(self, inputs: Values, samples: int) -> Trace:
-        """A trace for `advance` to fill. While state is carried, a batch is one sample."""
+        """A trace for `advance` to fill. While state is carried, a batch is one sample.
+
+        The handle of a resource variable holds that variable's value.
+        """
         state = {i: np.broadcast_to(x, (samples, *x.shape)) for i, x in self._state.items()}
-        return Trace({**state, **inputs})
+        trace = Trace({**state, **inputs})
+        self.memory.recall(trace, samples)
+        return trace
 
     def advance(
         self, step: Step, trace: Trace, samples: int, choose: Chooser | None = None
     ) -> dict[int, Outcome]:
         """Add one operator's outputs to the trace, or the reason that they cannot be had."""
+        if step.op.code == "ASSIGN_VARIABLE":
+            self.memory.keep(trace, step.index)
+            return {}
         try:
             outcomes = step.evaluate(self.inputs_of(step, trace), samples)
         except Unsupported as reason:
@@ -115,6 +133,22 @@ class Executor:
                 f"is declared as {list(tensor.shape)}.\n"
                 "Correct the declared shape, or the operator's inputs and options."
             )
+
+
+def memory_of(model: Model, graph_index: int, *, sequence: bool) -> Memory:
+    """The graph's resource variables, as its CALL_ONCE leaves them."""
+    graph = model.graphs[graph_index]
+    initial: dict[str, Held] = {}
+    for op in (op for op in graph.ops if op.code == "CALL_ONCE"):
+        index = op.options["init_subgraph_index"]
+        if not 0 <= index < len(model.graphs) or any(
+            inner.code == "CALL_ONCE" for inner in model.graphs[index].ops
+        ):
+            raise InvalidOperator(f"CALL_ONCE runs subgraph {index}, which is missing or has one")
+        first = Executor(model, index, sequence=True)
+        first.run({}, 1)
+        initial |= first.memory.held
+    return Memory(model, graph, initial, sequence=sequence)
 
 
 def initial_state(tensor: Tensor) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flatbuf.model import Graph, Model
+from flatbuf.resources import handles
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Job:
         """The tensors that the job asks for, inputs and variables aside."""
         graph = self.graph
         inner = [i for i in graph.producers if i not in graph.folded] if self.every_operand else []
-        given = {*graph.inputs, *self.variables}
+        given = {*graph.inputs, *self.variables, *handles(graph)}
         return [i for i in dict.fromkeys([*graph.outputs, *inner]) if i not in given]
 
     @property

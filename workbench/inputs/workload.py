@@ -8,6 +8,7 @@ from typing import Protocol, Self
 from flatbuf.edit import with_input_shapes
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Graph, Model, Signature
+from flatbuf.resources import handles, keeps_state
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.step import MAX_RANK, Values
 from workbench.inputs.blocks import Block, Grouping, find_blocks
@@ -25,6 +26,10 @@ _BATCH_SAMPLES = 64
 _PAIRED_UP_TO = 12_000_000
 """A model of up to this many elements still gains by reading its weights once for two samples."""
 _SHAPED_BY_VALUES = {"WHERE", "UNIQUE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
+_STREAMING = (
+    "This is a streaming model, and every sample starts from its first state. "
+    "Add --sequence to carry the state from sample to sample, as a device does."
+)
 
 
 class SampleSource(Protocol):
@@ -48,7 +53,7 @@ class Workload:
 
     def batches(self) -> Iterator[tuple[Values, int]]:
         graph = self.job.graph
-        if self.job.resized or (self.job.sequence and any(t.is_variable for t in graph.tensors)):
+        if self.job.resized or (self.job.sequence and keeps_state(graph)):
             return self.samples.batches(1)
         elements = sum(graph.tensors[i].size for i in (*graph.inputs, *graph.producers))
         fewest = 2 if elements <= _PAIRED_UP_TO else 1
@@ -105,6 +110,7 @@ def prepare(
         (
             *loaded.warnings,
             *_filled_inputs(job.graph),
+            *([_STREAMING] if handles(job.graph) and not job.sequence else []),
             *([] if scenario.signature else _other_signatures(model, index)),
         ),
     )

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from flatbuf.model import Graph, Model
+from flatbuf.resources import resources
 from kernels_ref.executor import Trace
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
@@ -84,6 +85,7 @@ class _InterpreterSession(Session):
             "resize": [(index, graph.tensors[index].shape) for index in resized],
             "before": [index for index in job.variables if index in shown],
             "after": readable(graph, (i for i in job.wanted + job.variables if i in shown)),
+            "again": [] if job.sequence else [i for i in _opening_reads(graph) if i in shown],
             "forget": None if job.sequence else how_to_forget(job.model),
             "arena": _arena_bytes(job.model),
         }
@@ -107,6 +109,8 @@ class _InterpreterSession(Session):
             declared = graph.tensors[index].dtype
             if values.dtype != declared.numpy:
                 trace.missing[index] = f"the runtime gives {values.dtype}, not {declared}"
+            elif moment == "again":
+                trace.updated[graph.ops[graph.producers[index]].inputs[0]] = values
             elif moment == "after" and index in variables:
                 trace.updated[index] = values
             else:
@@ -118,6 +122,10 @@ class _InterpreterSession(Session):
         info.version, info.machine = greeting["version"], greeting["machine"]
         nodes = answer["delegates"] if self._engine.resolver == "AUTO" else []
         info.delegated = None if nodes is None else delegated_ops(self._job.graph, nodes)
+
+
+def _opening_reads(graph: Graph) -> list[int]:
+    return [graph.ops[at].outputs[0] for found in resources(graph) for at in found.opening_reads]
 
 
 def how_to_forget(model: Model) -> str | None:

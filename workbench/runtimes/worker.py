@@ -176,7 +176,8 @@ class Loaded:
         self.build: Callable[[], Lite | Micro] = lambda: engine(module, content, plan)
         self.engine = self.build()
         self.plan = plan
-        self.reads = {at: [(i, f"{at} {i}") for i in plan[at]] for at in ("before", "after")}
+        moments = ("before", "after", "again")
+        self.reads = {at: [(i, f"{at} {i}") for i in plan.get(at, ())] for at in moments}
         self.used = False
 
     def run(self, samples: int, inputs: list[Array]) -> tuple[Message, dict[str, list[Array]]]:
@@ -193,8 +194,12 @@ class Loaded:
         for sample in range(samples):
             self._forget()
             collect("before")
-            self.engine.invoke([values[sample, ...] for values in inputs])
+            given = [values[sample, ...] for values in inputs]
+            self.engine.invoke(given)
             collect("after")
+            if self.reads["again"]:  # Only the next invocation shows what a variable was left with.
+                self.engine.invoke(given)
+                collect("again")
         for name, parts in arrays.items():
             if len({part.shape for part in parts}) > 1:
                 missing[name] = "its shape changes from sample to sample; run with --samples 1"

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from flatbuf.edit import called_graphs
 from flatbuf.model import Model
+from flatbuf.resources import keeps_state
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.executor import Executor
 from kernels_ref.operand import Call, Operand
@@ -68,7 +69,7 @@ def _subgraph(call: Call, role: str) -> Executor:
         index = call.options[f"{role}_subgraph_index"]
         _check_calls(call.model, (index,))
         found = Executor(call.model, index)
-        if found.variables:
+        if keeps_state(found.graph):
             raise Unsupported(f"its subgraph {index} keeps state, which no runtime shows")
         return found
 
