@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -61,6 +63,13 @@ class Executor:
     def reset(self) -> None:
         self._state = {i: initial_state(self.graph.tensors[i]) for i in self.variables}
         self.memory.reset()
+
+    def fresh(self) -> Self:
+        """The same steps and constants, with a state of its own, just reset."""
+        twin = copy(self)
+        twin.memory = copy(self.memory)
+        twin.reset()
+        return twin
 
     def run(self, inputs: Values, samples: int, choose: Chooser | None = None) -> Trace:
         if self.carries_state and samples > 1:

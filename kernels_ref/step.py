@@ -105,7 +105,9 @@ class Step:
     @cached_property
     def _has_odd_scales(self) -> bool:
         tensors = (self.graph.tensors[index] for index in (*self.needs, *self.op.outputs))
-        scales = (t.quant.scale if t.quant else () for t in tensors if t.dtype in QUANTIZED)
+        scales = (
+            t.quant.scale if t.quant else np.empty(0) for t in tensors if t.dtype in QUANTIZED
+        )
         return not all(len(scale) == 1 and 1e-12 < scale[0] < 1e12 for scale in scales)
 
     def _stacks(self, values: Values) -> bool:
