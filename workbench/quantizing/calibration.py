@@ -1,59 +1,170 @@
-"""The samples from which the quantizer learns each activation's range."""
+"""The samples from which each activation's range is learnt, and those ranges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
-from flatbuf.model import Signature
+from flatbuf.dtype import Array
+from flatbuf.model import Model, Signature
+from kernels_ref.step import Values
+from workbench.inputs.samples.base import Samples
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import Workload, prepare
+from workbench.quantizing.driving import Driver
+from workbench.quantizing.plan import Plan
+from workbench.quantizing.rules import rules_for
+from workbench.quantizing.schemes import INT8
 from workbench.support.errors import InputError
+from workbench.support.text import count
 
+Ranges = dict[str, tuple[Array, Array]]
+"""By label, the least and the greatest value, in the shape that the quantizer gave them."""
+
+_NARROWEST_MEAN = 2.0**-13
+"""As a share of its input's range. An int16 times the inverse of this still fits 31 bits."""
 _RANDOM = (
     "calibrated on random data, so the ranges will not suit real inputs. "
     "Give a hundred or more typical samples with --input."
 )
+_STREAMING = "The model keeps state in variables, so the samples were taken as one sequence."
 
 
-@dataclass
 class Calibration:
-    files: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By signature and input, the .npy file that holds the samples."""
-    samples: int = 0
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    """Nothing is read until it is needed. `hold_out` is the share of samples kept for judging."""
+
+    def __init__(self, source: Target, scenario: Scenario, hold_out: float) -> None:
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.samples = 0
+        """How many were learnt from."""
+        self._source, self._scenario, self._hold_out = source, scenario, hold_out
+        self._files: dict[str, dict[str, str]] = {}
+
+    @cached_property
+    def everything(self) -> Workload:
+        source = self._source
+        if not self._scenario.sequence and _is_streaming(source.model):
+            self._scenario = replace(self._scenario, sequence=True)
+            self.notes.append(_STREAMING)
+        workload = prepare(source, self._scenario)
+        self.notes += workload.samples.notes
+        return workload
+
+    @cached_property
+    def is_held_out(self) -> Array:
+        """For each sample. They are drawn, since a user's samples are often sorted by class."""
+        total = self.everything.samples.count
+        if self._hold_out and total < 2:
+            raise InputError(
+                f"{count(total, 'sample')} cannot serve both to calibrate and to judge. "
+                "Give a few hundred with --input."
+            )
+        held = min(max(round(total * self._hold_out), 1), total - 1) if self._hold_out else 0
+        order = np.arange(total)
+        if not self.everything.job.sequence:
+            order = np.random.RandomState(0).permutation(total)  # Its stream is frozen.
+        return np.asarray(order >= total - held)
+
+    @cached_property
+    def workload(self) -> Workload:
+        """What is learnt from."""
+        chosen = self._part(~self.is_held_out) if self._hold_out else self.everything
+        self.samples = chosen.samples.count
+        if not self._scenario.inputs:
+            self.warnings.append(f"The model was {_RANDOM}")
+        return chosen
+
+    @cached_property
+    def held_out(self) -> Workload:
+        return self._part(self.is_held_out)
+
+    def extremes(self, driver: Driver, model: Model, file: str) -> Ranges:
+        """Of every operand that any scheme could quantize. `file` holds the labelled `model`."""
+        self._files = self._files or self._written(model.signatures, driver.folder)
+        request = {
+            "do": "calibrate",
+            "model": file,
+            "rules": rules_for(model, Plan(INT8)),
+            "samples": self._files,
+            "sequence": self.workload.job.sequence,
+            "empty": [t.name for graph in model.graphs for t in graph.tensors if not t.size],
+        }
+        ranges = {
+            name: (np.array(low, np.float32), np.array(high, np.float32))
+            for name, (low, high) in driver.ask(request).items()
+        }
+        _widen_means(model, ranges)
+        return ranges
+
+    def _part(self, chosen: Array) -> Workload:
+        return replace(self.everything, samples=Part(self.everything.samples, chosen))
+
+    def _written(self, signatures: Sequence[Signature], folder: Path) -> dict[str, dict[str, str]]:
+        """By signature and input, a .npy file. The user's samples serve the chosen signature."""
+        written = {}
+        for number, signature in enumerate(signatures):
+            workload = self.workload
+            if signature.graph != workload.job.graph_index:
+                others = replace(self._scenario, signature=signature.key, inputs=(), shapes={})
+                workload = prepare(self._source, others)
+                if self._scenario.inputs:
+                    self.warnings.append(
+                        f'Samples serve one signature, so "{signature.key}" was calibrated on '
+                        "random data."
+                    )
+            files = {index: f"{number}-{index}.npy" for index in workload.job.graph.inputs}
+            _write(workload, {index: folder / file for index, file in files.items()})
+            written[signature.key] = {name: files[i] for name, i in signature.inputs}
+        return written
 
 
-def write_samples(
-    target: Target, signatures: Sequence[Signature], scenario: Scenario, folder: Path
-) -> Calibration:
-    """The user's samples serve the chosen signature. Any other gets generated ones."""
-    chosen = prepare(target, scenario)
-    calibration = Calibration(samples=chosen.samples.count, notes=list(chosen.samples.notes))
-    if not scenario.inputs:
-        calibration.warnings.append(f"The model was {_RANDOM}")
-    for number, signature in enumerate(signatures):
-        workload = chosen
-        if signature.graph != chosen.job.graph_index:
-            others = replace(scenario, signature=signature.key, inputs=(), shapes={})
-            workload = prepare(target, others)
-            if scenario.inputs:
-                calibration.warnings.append(
-                    f'Samples serve one signature, so "{signature.key}" was calibrated on '
-                    "random data."
-                )
-        files = {index: f"{number}-{index}.npy" for index in workload.job.graph.inputs}
-        _write(workload, {index: folder / file for index, file in files.items()})
-        calibration.files[signature.key] = {name: files[i] for name, i in signature.inputs}
-    return calibration
+class Part(Samples):
+    """The samples for which `chosen` is true."""
+
+    def __init__(self, whole: Samples, chosen: Array) -> None:
+        self._whole, self._indices = whole, np.flatnonzero(chosen).tolist()
+        self.count, self.seed = len(self._indices), whole.seed
+
+    def read(self, start: int, stop: int) -> Values:
+        each = [self._whole.read(k, k + 1) for k in self._indices[start:stop]]
+        return {index: np.concatenate([sample[index] for sample in each]) for index in each[0]}
+
+
+def check_finite(workload: Workload, values: Values) -> None:
+    for index, batch in values.items():
+        if batch.dtype.kind == "f" and not np.isfinite(batch).all():
+            raise InputError(
+                f'The samples for "{workload.job.graph.keys[index]}" hold NaN or infinity, which '
+                "have no range to calibrate on. Leave those samples out."
+            )
+
+
+def _is_streaming(model: Model) -> bool:
+    """The quantizer cannot reset such variables between samples, and no user would want it to."""
+    return any(op.code == "ASSIGN_VARIABLE" for graph in model.graphs for op in graph.ops)
+
+
+def _widen_means(model: Model, ranges: Ranges) -> None:
+    """The mean of centred values, which Keras's layer norm takes, is zero but for float noise.
+
+    A range fitted to that noise makes the integer kernel's multiplier wrap.
+    """
+    for graph in model.graphs:
+        for op in (op for op in graph.ops if op.code == "MEAN"):
+            source, mean = (graph.tensors[ends[0]].name for ends in (op.inputs, op.outputs))
+            if mean in ranges and source in ranges:
+                least = (ranges[source][1] - ranges[source][0]) * _NARROWEST_MEAN
+                if np.all(np.maximum(ranges[mean][1], -ranges[mean][0]) < least):
+                    ranges[mean] = -least, least
 
 
 def _write(workload: Workload, paths: dict[int, Path]) -> None:
-    graph, count = workload.job.graph, workload.samples.count
+    graph, total = workload.job.graph, workload.samples.count
     for index, path in paths.items():
         tensor = graph.tensors[index]
         if tensor.dtype.numpy.hasobject:
@@ -63,13 +174,9 @@ def _write(workload: Workload, paths: dict[int, Path]) -> None:
             )
         header = {"descr": tensor.dtype.numpy.str, "fortran_order": False}
         with path.open("wb") as file:
-            npy.write_array_header_1_0(file, {**header, "shape": (count, *tensor.shape)})
+            npy.write_array_header_1_0(file, {**header, "shape": (total, *tensor.shape)})
     for values, _ in workload.batches():
+        check_finite(workload, values)
         for index, path in paths.items():
-            if not np.isfinite(values[index]).all():
-                raise InputError(
-                    f'The samples for "{graph.keys[index]}" hold NaN or infinity, which have no '
-                    "range to calibrate on. Leave those samples out."
-                )
             with path.open("ab") as file:
                 file.write(values[index].tobytes())

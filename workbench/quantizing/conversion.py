@@ -7,6 +7,7 @@ from flatbuf.tflite.reader import read_model
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
 from workbench.quantizing.driving import CONVERTER
+from workbench.runtimes.logs import quoted
 from workbench.support.errors import InputError
 
 _KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
@@ -25,9 +26,13 @@ def converted(spelling: str, scenario: Scenario, timeout: float) -> Target:
     if not os.access(path, os.R_OK):
         raise InputError(f"{path}: no such file, or it cannot be read.")
     shapes = {name: list(shape) for name, shape in scenario.shapes.items()}
-    with CONVERTER.folder() as folder:
-        job = {"source": str(path.absolute()), "shapes": shapes}
-        content = CONVERTER.run(folder, job, spelling, timeout)
+    with CONVERTER.opened(spelling, timeout) as driver, CONVERTER.blamed():
+        if refusal := driver.ask({"source": str(path.absolute()), "shapes": shapes}):
+            raise InputError(
+                f"{spelling}: {CONVERTER.title} cannot load it:{quoted(refusal)}\n"
+                "If it loads in your own Python, give a SavedModel from model.export(FOLDER)."
+            )
+        content = driver.result()
     return Target(path.resolve().stem, spelling, read_model(content, spelling), content)
 
 

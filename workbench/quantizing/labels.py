@@ -11,6 +11,9 @@ from dataclasses import replace
 from flatbuf.edit import MEMORY_PLAN
 from flatbuf.model import Graph, Model, Signature
 
+Place = tuple[int, int]
+"""A graph's index in the float model, and a tensor's index in it."""
+
 _LABEL = re.compile(r"g(\d+)t(\d+)")
 
 
@@ -18,7 +21,7 @@ def label(graph: int, tensor: int) -> str:
     return f"g{graph}t{tensor}"
 
 
-def place_of(name: str) -> tuple[int, int] | None:
+def place_of(name: str) -> Place | None:
     """The original graph and tensor behind a label; None for a tensor that the quantizer added."""
     match = _LABEL.fullmatch(name)
     return (int(match[1]), int(match[2])) if match else None
@@ -51,6 +54,8 @@ def restored(quantized: Model, original: Model) -> Model:
         graphs=_renamed(quantized, lambda graph, index, name: _LABEL.sub(name_behind, name)),
         signatures=quantized.signatures if original.signatures else (),
         attachments=original.attachments,
+        # TFLite Micro reads constants that follow the flatbuffer as garbage.
+        external_data=False,
     )
 
 

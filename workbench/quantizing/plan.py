@@ -1,27 +1,32 @@
-"""Which scheme each operator is to get: the model's, or that of an override."""
+"""What the quantizer is asked for: each operator's scheme, and the ranges that the user sets."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from math import isfinite, nan
 
 from flatbuf.errors import InputError, did_you_mean
-from flatbuf.model import Model
+from flatbuf.model import Graph, Model
 from workbench.inputs.workload import find_operand
-from workbench.quantizing.labels import label
-from workbench.quantizing.schemes import DYNAMIC, FLOAT, INT4, INT8, Scheme, scheme_named
+from workbench.quantizing.labels import Place
+from workbench.quantizing.schemes import Scheme, scheme_named
 
-Place = tuple[int, int]
-"""A graph's index, and a tensor's index in it. An operator goes by its outputs."""
+Bounds = tuple[float, float]
 
+METHODS = ("minmax", "best")
 _INDICES = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Plan:
     scheme: Scheme
-    overrides: dict[Place, Scheme]
-    never_dynamic: Sequence[Place]
-    """BATCH_MATMULs with a constant on the left. The quantizer packs it, and LiteRT refuses."""
+    overrides: Mapping[Place, Scheme] = field(default_factory=dict)
+    """An operator goes by its outputs."""
+    ranges: Mapping[Place, Bounds] = field(default_factory=dict)
+    method: str = "minmax"
+    per_tensor: frozenset[str] = frozenset()
+    """The kinds of layer whose weights are to have one scale."""
 
     @property
     def needs_calibration(self) -> bool:
@@ -30,52 +35,61 @@ class Plan:
     def asks(self, place: Place) -> Scheme:
         return self.overrides.get(place, self.scheme)
 
-    def rules(self) -> list[dict[str, object]]:
-        """For the quantizer, which passes over a rule that it cannot apply to an operator."""
-        patterns = [(".*", self.scheme)]
-        barred = (place for place in self.never_dynamic if self.asks(place) is DYNAMIC)
-        chosen = self.overrides | dict.fromkeys(barred, FLOAT)
-        for scheme in dict.fromkeys(chosen.values()):
-            labels = (label(*place) for place, its in chosen.items() if its is scheme)
-            patterns.append((f"(^|;)({'|'.join(labels)});", scheme))
-        return [
-            {
-                # It keeps one rule for each distinct pattern, so a comment tells them apart.
-                "regex": f"{pattern}(?#{choice.name})",
-                "weights": choice.weights,
-                "activations": choice.activations,
-                "in_float": choice.in_float,
-            }
-            for pattern, scheme in patterns
-            for choice in _last_resort_first(scheme)
-        ]
+
+def make_plan(
+    model: Model,
+    graph_index: int,
+    scheme: str,
+    overrides: Sequence[str] = (),
+    ranges: Sequence[str] = (),
+    method: str = "minmax",
+) -> Plan:
+    """From the options as the user spells them. Where two name one place, the later wins."""
+    if method not in METHODS:
+        raise InputError(f'There is no method "{method}". Choose {" or ".join(METHODS)}.')
+    bounds = (_range(model.graphs[graph_index], text) for text in ranges)
+    return Plan(
+        scheme_named(scheme),
+        {place: its for text in overrides for place, its in _override(model, graph_index, text)},
+        {(graph_index, index): ends for index, ends in bounds},
+        method,
+    )
 
 
-def make_plan(model: Model, graph_index: int, scheme: Scheme, overrides: Sequence[str]) -> Plan:
-    """Each override is WHAT=SCHEME. Where two name one operator, the later wins."""
-    chosen: dict[Place, Scheme] = {}
-    for text in overrides:
-        what, _, name = text.rpartition("=")
+def spelled(schemes: Mapping[int, Scheme]) -> list[str]:
+    """The overrides that give operators, by index, these schemes."""
+    neighbours = groupby(enumerate(sorted(schemes)), lambda x: (x[1] - x[0], schemes[x[1]]))
+    runs = ([index for _, index in run] for _, run in neighbours)
+    return [f"{run[0]}{f'-{run[-1]}' * (len(run) > 1)}={schemes[run[0]].name}" for run in runs]
+
+
+def _override(model: Model, graph_index: int, text: str) -> list[tuple[Place, Scheme]]:
+    what, _, name = text.rpartition("=")
+    try:
         if not what:
-            raise InputError(
-                f'--override "{text}": give WHAT=SCHEME, such as SOFTMAX=float or 3=int16x8.'
-            )
-        try:
-            chosen |= dict.fromkeys(_places(model, graph_index, what), scheme_named(name))
-        except InputError as error:
-            raise InputError(f'--override "{text}": {error}') from None
-    never_dynamic = [
-        (at, op.outputs[0])
-        for at, graph in enumerate(model.graphs)
-        for op in graph.ops
-        if op.code == "BATCH_MATMUL" and graph.tensors[op.inputs[0]].data is not None
-    ]
-    return Plan(scheme, chosen, never_dynamic)
+            raise InputError("give WHAT=SCHEME, such as SOFTMAX=float or 3=int16x8.")
+        scheme = scheme_named(name)
+        return [(place, scheme) for place in _places(model, graph_index, what)]
+    except InputError as error:
+        raise InputError(f'--override "{text}": {error}') from None
 
 
-def _last_resort_first(scheme: Scheme) -> list[Scheme]:
-    """An operator that cannot take a scheme gets a wider one, never the model's narrower one."""
-    return list(dict.fromkeys([FLOAT, INT8 if scheme is INT4 else scheme, scheme]))
+def _range(graph: Graph, text: str) -> tuple[int, Bounds]:
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = map(float, ends.replace("\u2212", "-").split(".."))
+    except ValueError:
+        low = high = nan
+    try:
+        # 0...1 would be read as 0 to .1
+        if not name or "..." in ends or not (low < high and isfinite(low) and isfinite(high)):
+            raise InputError("give OPERAND=LOW..HIGH with LOW under HIGH, such as mask=-20..0.")
+        tensor = graph.tensors[index := find_operand(graph, name)]
+        if not tensor.dtype.is_float:
+            raise InputError(f"the operand is {tensor.dtype}, and only a float one has a range.")
+    except InputError as error:
+        raise InputError(f'--range "{text}": {error}') from None
+    return index, (low, high)
 
 
 def _places(model: Model, graph_index: int, what: str) -> Iterator[Place]:

@@ -1,26 +1,19 @@
 """`workbench quantize`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from flatbuf.model import Model
-from flatbuf.tflite.reader import read_model
-from flatbuf.tflite.writer import write_model
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
-from workbench.inputs.workload import find_signature
 from workbench.linting.registry import rules
 from workbench.linting.report import Finding, Severity
 from workbench.linting.run import lint
-from workbench.quantizing.calibration import Calibration, write_samples
 from workbench.quantizing.conversion import converted, needs_converting
 from workbench.quantizing.driving import QUANTIZER
-from workbench.quantizing.labels import labelled, restored
-from workbench.quantizing.plan import Plan, make_plan
-from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_named, scheme_of
-from workbench.quantizing.tally import Treatment, shortfalls, treatments
+from workbench.quantizing.quantizer import Quantizer
+from workbench.quantizing.schemes import FLOAT
+from workbench.quantizing.tally import Treatment, shortfalls
 from workbench.runtimes.environments.pythons import environment_python
-from workbench.support.errors import InputError
 
 _FAULTS_SHOWN = 3
 _PAST_CALIBRATION = "quantize-overflow"
@@ -45,89 +38,29 @@ def quantize(
     scenario: Scenario | None = None,
     *,
     overrides: Sequence[str] = (),
+    method: str = "minmax",
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Quantized:
     """Quantize a float TARGET, Keras file or SavedModel, calibrating on the scenario's samples.
 
     Each override is WHAT=SCHEME. `timeout` applies to each tool that is run.
     """
-    scenario, chosen = scenario or Scenario(), scheme_named(scheme)
-    only_convert = chosen is FLOAT and not overrides
+    scenario = scenario or Scenario()
     if isinstance(target, Target) or not needs_converting(str(target)):
         source = load_target(target, fillers=scenario.fillers)
     else:
-        if not only_convert:  # The conversion is slow, and should not be in vain.
+        if scheme != "float" or overrides:  # The conversion is slow, and should not be in vain.
             environment_python(QUANTIZER.environment)
         source = converted(str(target), scenario, timeout)
-    _check_float(source)
-    signature = find_signature(source, scenario.signature)
-    plan = make_plan(source.model, signature.graph if signature else 0, chosen, overrides)
-    if only_convert:
-        operators = list(treatments(source.model, labelled(source.model), plan))
-        return Quantized(source, source, operators, warnings=list(source.warnings))
-    return _quantized(source, plan, scenario, timeout)
-
-
-def _quantized(source: Target, plan: Plan, scenario: Scenario, timeout: float) -> Quantized:
-    model, calibration = labelled(source.model), Calibration()
-    with QUANTIZER.folder() as folder:
-        (folder / "float.tflite").write_bytes(write_model(model))
-        if plan.needs_calibration:
-            calibration = write_samples(source, model.signatures, scenario, folder)
-        elif scenario.inputs:
-            calibration.notes.append(f"{plan.scheme.name} needs no samples; --input was not read.")
-        job = {
-            "rules": plan.rules(),
-            "calibration": calibration.files,
-            "sequence": scenario.sequence,
-            "means": {
-                graph.tensors[op.outputs[0]].name: graph.tensors[op.inputs[0]].name
-                for graph in model.graphs
-                for op in graph.ops
-                if op.code == "MEAN"
-            },
-        }
-        content = QUANTIZER.run(folder, job, source.spelling, timeout)
-    model = read_model(content, f"{QUANTIZER.title}'s result")
-    operators = list(treatments(source.model, model, plan))
-    model = restored(model, source.model)
-    findings = lint(Target.of(model, source.name)).findings
+    with Quantizer(source, scenario, timeout=timeout) as quantizer:
+        built = quantizer.build(quantizer.plan(scheme, overrides, method=method))
+    calibration, operators = quantizer.calibration, built.operators
+    findings = lint(built.target).findings
     warnings = [*source.warnings, *calibration.warnings, *shortfalls(operators), *_faults(findings)]
-    if all(each.got is FLOAT for each in operators):
-        warnings.append(f"Nothing was quantized: no operator here takes {plan.scheme.name}.")
-    result = Target.of(_with_versions(model, findings), source.name)
-    notes = [*source.notes, *calibration.notes]
-    return Quantized(source, result, operators, calibration.samples, notes, warnings)
-
-
-def _check_float(source: Target) -> None:
-    graphs = source.model.graphs
-    schemes = {scheme_of(g, op) for g in graphs for op in g.ops if op.code not in CONVERSIONS}
-    if any(graph.folded for graph in graphs):
-        problem = "its weights are already packed, behind DEQUANTIZE or DENSIFY"
-    elif FLOAT not in schemes:
-        problem = "it has no float operator" + "; it is already quantized" * any(schemes)
-    else:
-        return
-    raise InputError(f"{source.spelling}: {problem}. Start from the float32 model.")
-
-
-def _with_versions(model: Model, findings: Sequence[Finding]) -> Model:
-    """The quantizer keeps the float operators' versions, by which older runtimes choose kernels."""
-    needed: dict[str | None, int] = {}
-    for finding in findings:
-        if finding.rule == "op-version" and isinstance(wanted := finding.figures["expected"], int):
-            needed[finding.op] = max(wanted, needed.get(finding.op, 1))
-    graphs = (
-        replace(
-            graph,
-            ops=tuple(
-                replace(op, version=max(op.version, needed.get(op.label, 1))) for op in graph.ops
-            ),
-        )
-        for graph in model.graphs
-    )
-    return replace(model, graphs=tuple(graphs))
+    if all(each.got is FLOAT for each in operators) and scheme != "float":
+        warnings.append(f"Nothing was quantized: no operator here takes {scheme}.")
+    notes = [*source.notes, *calibration.notes, *built.notes]
+    return Quantized(source, built.target, operators, calibration.samples, notes, warnings)
 
 
 def _faults(findings: Sequence[Finding]) -> list[str]:

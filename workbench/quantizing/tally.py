@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import isclose
 
 from flatbuf.model import Model
+from workbench.accuracy.reals import step_of
 from workbench.quantizing.labels import place_of
 from workbench.quantizing.plan import Plan
 from workbench.quantizing.schemes import Scheme, scheme_of
@@ -35,6 +37,21 @@ def treatments(original: Model, quantized: Model, plan: Plan) -> Iterator[Treatm
             if (index := source.producers.get(place[1])) is not None:
                 asked = plan.asks(place).for_operator(source, source.ops[index])
                 yield Treatment(place[0], index, op.label, asked, got)
+
+
+def unheeded_ranges(original: Model, quantized: Model, plan: Plan) -> Iterator[str]:
+    """`quantized` still has labels for names."""
+    tensors = {place_of(t.name): t for graph in quantized.graphs for t in graph.tensors}
+    for (at, index), (low, high) in plan.ranges.items():
+        graph, tensor = original.graphs[at], tensors[at, index]
+        step = (
+            max(-low, high) / 32767
+            if tensor.dtype.bits == 16
+            else (max(high, 0) - min(low, 0)) / 255
+        )
+        if index not in graph.constants and not isclose(step_of(tensor) or 0, step, rel_tol=1e-3):
+            why = "its scale is fixed, or is another's" if tensor.is_quantized else "it is float"
+            yield f'"{graph.keys[index]}" did not get the range {low:g}..{high:g}: {why}.'
 
 
 def by_scheme(treated: Sequence[Treatment]) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""Converts the Keras file or SavedModel that a folder's job.json names, in float.
+"""Converts the Keras file or SavedModel that a line of JSON names, in float.
 
-It writes result.tflite there, or refusal.txt if the model itself is at fault.
+It writes result.tflite in a folder and answers null, or answers why the model cannot be loaded.
 """
 
 import json
@@ -16,7 +16,12 @@ class Refused(Exception):
 
 
 def main(folder: Path) -> None:
-    job = json.loads((folder / "job.json").read_text())
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What the tool prints is no answer.
+    print(json.dumps(convert(json.loads(input()), folder)), file=answers, flush=True)
+
+
+def convert(job: dict[str, Any], folder: Path) -> str | None:
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="2", CUDA_VISIBLE_DEVICES="-1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     tf = import_module("tensorflow")
@@ -25,9 +30,9 @@ def main(folder: Path) -> None:
         saved = source if source.is_dir() else _exported(tf, source, job["shapes"], folder)
         converter = _loaded(tf.lite.TFLiteConverter.from_saved_model, str(saved))
     except Refused as refusal:
-        (folder / "refusal.txt").write_text(str(refusal), errors="replace")
-        sys.exit(1)
+        return str(refusal)
     (folder / "result.tflite").write_bytes(converter.convert())
+    return None
 
 
 def _loaded(load: Any, path: str, **options: bool) -> Any:

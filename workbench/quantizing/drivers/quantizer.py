@@ -1,82 +1,104 @@
-"""Runs ai-edge-quantizer on the job in a folder: job.json, float.tflite and .npy samples.
-
-It writes result.tflite there.
-"""
+"""Serves requests to calibrate or quantize a model in a folder, a line of JSON each way."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_NARROWEST_MEAN = 2.0**-13
-"""As a share of its input's range. An int16 times the inverse of this still fits 31 bits."""
+Rules = list[dict[str, Any]]
+Ranges = dict[str, list[Any]]
+"""By tensor name, the least and the greatest value, each nested to the tensor's rank."""
 
 
 def main(folder: Path) -> None:
-    job = json.loads((folder / "job.json").read_text())
-    content = (folder / "float.tflite").read_bytes()
-    recipe = _tool("recipe_manager").RecipeManager()
-    for rule in job["rules"]:
-        _add_rule(recipe, **rule)
-    ranges = _calibrate(content, recipe, job, folder) if job["calibration"] else None
-    quantizer = _tool("quantizer").Quantizer(bytearray(content), recipe.get_quantization_recipe())
-    result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-    (folder / "result.tflite").write_bytes(result.quantized_model)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What the tool prints is no answer.
+    os.chdir(folder)
+    for line in sys.stdin:
+        request = json.loads(line)
+        serve: Any = {"calibrate": calibrate, "quantize": quantize}[request.pop("do")]
+        print(json.dumps(serve(**request)), file=answers, flush=True)
 
 
-def _tool(module: str) -> Any:
-    return import_module(f"ai_edge_quantizer.{module}")
-
-
-def _add_rule(
-    recipe: Any, regex: str, weights: int | None, activations: int | None, in_float: bool
-) -> None:
-    """The last rule that matches an operator's outputs, and that supports the operator, wins."""
-    if weights is None:
-        recipe.add_quantization_config(regex, "*", algorithm_key="no_quantize")
-    elif in_float:
-        recipe.add_weight_only_config(regex, "*", weights)
-    else:
-        add = recipe.add_static_config if activations else recipe.add_dynamic_config
-        bits = (activations, weights) if activations else (weights,)
-        add(regex, "*", *bits)
-        if weights == 8:  # LiteRT's BATCH_MATMUL does not read a scale for each channel.
-            add(regex, "BATCH_MATMUL", *bits, _tool("qtyping").QuantGranularity.TENSORWISE)
-
-
-def _calibrate(content: bytes, recipe: Any, job: dict[str, Any], folder: Path) -> Any:
+def calibrate(
+    model: str, rules: Rules, samples: dict[str, dict[str, str]], sequence: bool, empty: list[str]
+) -> Ranges:
     # The default is a moving average of each sample's extremes. It depends on the samples'
     # order, and clips the very data that it was given.
     calibrator = _tool("calibrator").Calibrator(
-        content, num_threads=1, qsv_update_func=_tool("utils.qsv_utils").min_max_update
+        Path(model).read_bytes(),
+        num_threads=1,
+        qsv_update_func=_tool("utils.qsv_utils").min_max_update,
     )
-    for key, files in job["calibration"].items():
-        samples = _samples({name: folder / file for name, file in files.items()})
+    # It does not read a tensor without elements, and then fails to find its values.
+    calibrator._tensor_content_map.update(dict.fromkeys(empty, np.zeros(1, np.float32)))
+    recipe = _recipe(rules)
+    for key, files in samples.items():
         # State is reset after each call.
-        for run in [list(samples)] if job["sequence"] else ([sample] for sample in samples):
+        for run in [list(_samples(files))] if sequence else ([x] for x in _samples(files)):
             calibrator.calibrate({key: run}, recipe)
-    ranges = calibrator.get_model_qsvs()
-    for mean, source in job["means"].items():
-        if mean in ranges and source in ranges:
-            _widen(ranges[mean], ranges[source])
-    return ranges
+    return {
+        name: [np.asarray(seen[end]).tolist() for end in ("min", "max")]
+        for name, seen in calibrator.get_model_qsvs().items()
+    }
 
 
-def _widen(mean: dict[str, Any], source: dict[str, Any]) -> None:
-    """The mean of centred values, which Keras's layer norm takes, is zero but for float noise.
+def quantize(model: str, rules: Rules, ranges: Ranges) -> None:
+    """It writes result.tflite."""
+    seen = {
+        name: {"min": np.array(low, np.float32), "max": np.array(high, np.float32)}
+        for name, (low, high) in ranges.items()
+    }
+    content, recipe = bytearray(Path(model).read_bytes()), _recipe(rules).get_quantization_recipe()
+    quantizer = _tool("quantizer").Quantizer(content, recipe)
+    quiet = {"enable_progress_bar": False, "enable_progress_report": False}
+    Path("result.tflite").write_bytes(quantizer.quantize(seen or None, **quiet).quantized_model)
 
-    A range fitted to that noise makes the integer kernel's multiplier wrap.
-    """
-    least = (source["max"] - source["min"]) * _NARROWEST_MEAN
-    if np.all(np.maximum(mean["max"], -mean["min"]) < least):
-        mean["min"], mean["max"] = -least, least
+
+def _tool(module: str) -> Any:
+    """An environment from an earlier release has the package under its former name."""
+    package = "litert_quantizer" if find_spec("litert_quantizer") else "ai_edge_quantizer"
+    return import_module(f"{package}.{module}")
 
 
-def _samples(files: dict[str, Path]) -> Iterator[dict[str, Any]]:
+def _recipe(rules: Rules) -> Any:
+    """The last rule that matches an operator's outputs, and that supports the operator, wins."""
+    recipe = _tool("recipe_manager").RecipeManager()
+    for rule in rules:
+        _add_rule(recipe, **rule)
+    return recipe
+
+
+def _add_rule(
+    recipe: Any,
+    regex: str,
+    weights: int | None,
+    activations: int | None,
+    in_float: bool,
+    granularities: dict[str, str],
+) -> None:
+    if weights is None:
+        recipe.add_quantization_config(regex, "*", algorithm_key="no_quantize")
+        return
+    for operators, name in granularities.items():
+        granularity = _tool("qtyping").QuantGranularity[name]
+        if weights == 16:
+            recipe.add_weight_only_config(regex, operators, weights, granularity, "float_casting")
+        elif in_float:
+            recipe.add_weight_only_config(regex, operators, weights, granularity)
+        elif activations:
+            recipe.add_static_config(regex, operators, activations, weights, granularity)
+        else:
+            recipe.add_dynamic_config(regex, operators, weights, granularity)
+
+
+def _samples(files: dict[str, str]) -> Iterator[dict[str, Any]]:
     arrays = {name: np.load(path, mmap_mode="r") for name, path in files.items()}
     for k in range(min(map(len, arrays.values()), default=1)):
         yield {name: np.asarray(array[k, ...]) for name, array in arrays.items()}

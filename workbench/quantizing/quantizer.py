@@ -1,0 +1,181 @@
+"""Quantizes one float model by any number of plans. What is learnt from samples is learnt once."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from flatbuf.model import Model
+from flatbuf.tflite.reader import read_model
+from flatbuf.tflite.writer import write_model
+from flatbuf.versions import with_versions
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
+from workbench.inputs.targets import Target
+from workbench.inputs.workload import find_signature
+from workbench.quantizing.best import Fitter
+from workbench.quantizing.calibration import Calibration, Ranges
+from workbench.quantizing.constants import clipped, in_float32, without_halves
+from workbench.quantizing.driving import QUANTIZER, Driver
+from workbench.quantizing.labels import Place, label, labelled, restored
+from workbench.quantizing.layers import Rounded, Stored, layers_of, refitted
+from workbench.quantizing.overflow import within_range
+from workbench.quantizing.plan import Bounds, Plan, make_plan
+from workbench.quantizing.rules import rules_for
+from workbench.quantizing.running import Runner, Stage, quietly
+from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_of
+from workbench.quantizing.tally import Treatment, treatments, unheeded_ranges
+from workbench.support.errors import InputError
+from workbench.support.text import count
+
+
+@dataclass(frozen=True)
+class Built:
+    plan: Plan
+    target: Target
+    operators: list[Treatment]
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+class Quantizer:
+    """A context manager. `timeout` applies to each answer of the tool and of LiteRT."""
+
+    def __init__(
+        self,
+        source: Target,
+        scenario: Scenario | None = None,
+        *,
+        hold_out: float = 0,
+        timeout: float = DEFAULT_TIMEOUT,
+        stage: Stage = quietly,
+    ) -> None:
+        scenario = scenario or Scenario()
+        self.source, self.model = source, in_float32(source.model)
+        _check_float(source, self.model)
+        signature = find_signature(source, scenario.signature)
+        self.graph_index = signature.graph if signature else 0
+        self.calibration = Calibration(source, scenario, hold_out)
+        self.runner, self.stage = Runner(timeout), stage
+        self._timeout, self._stack = timeout, ExitStack()
+        self._subjects: dict[frozenset[tuple[Place, Bounds]], _Subject] = {}
+
+    def __enter__(self) -> Self:
+        self._stack.callback(self.runner.close)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def plan(
+        self,
+        scheme: str,
+        overrides: Sequence[str] = (),
+        ranges: Sequence[str] = (),
+        method: str = "minmax",
+    ) -> Plan:
+        """From the options as `workbench quantize` takes them."""
+        return make_plan(self.source.model, self.graph_index, scheme, overrides, ranges, method)
+
+    def build(self, plan: Plan) -> Built:
+        original, subject = self.source.model, self._subject(plan.ranges)
+        model, notes = subject.model, list[str]()
+        if plan.scheme is not FLOAT or plan.overrides:
+            with QUANTIZER.blamed():
+                model, notes = subject.quantized(plan)
+        operators = list(treatments(original, model, plan))
+        warnings = list(unheeded_ranges(self.model, model, plan))
+        model = with_versions(without_halves(restored(model, original), original))
+        return Built(plan, Target.of(model, self.source.name), operators, notes, warnings)
+
+    @cached_property
+    def driver(self) -> Driver:
+        return self._stack.enter_context(QUANTIZER.opened(self.source.spelling, self._timeout))
+
+    def _subject(self, ranges: Mapping[Place, Bounds]) -> "_Subject":
+        graphs = self.model.graphs
+        clips = {(at, i): ends for (at, i), ends in ranges.items() if i in graphs[at].constants}
+        if (key := frozenset(clips.items())) not in self._subjects:
+            model = labelled(clipped(self.model, clips))
+            self._subjects[key] = _Subject(self, model, f"float-{len(self._subjects)}.tflite")
+        return self._subjects[key]
+
+
+class _Subject:
+    """The float model as the tool gets it, with what was measured on it."""
+
+    def __init__(self, quantizer: Quantizer, model: Model, name: str) -> None:
+        self.model, self._quantizer, self._name = model, quantizer, name
+        self._layers = layers_of(model)
+
+    def quantized(self, plan: Plan) -> tuple[Model, list[str]]:
+        """Still with labels for names, and the notes on it."""
+        driver, widened, unfitted = self._quantizer.driver, [], []
+        ranges = self._ranges(plan) if plan.needs_calibration else {}
+        request = {
+            "do": "quantize",
+            "model": self._file,
+            "rules": rules_for(self.model, plan),
+            "ranges": {name: [end.tolist() for end in ends] for name, ends in ranges.items()},
+        }
+        driver.ask(request)
+
+        def refit(stored: Stored) -> Rounded:
+            fitted = self._fitter.rounded(stored) if plan.method == "best" else stored.rounded
+            safe = within_range(stored, rounded := fitted or stored.rounded)
+            widened.append(int((safe.scales != rounded.scales).sum()))
+            unfitted.append(fitted is None)
+            return safe
+
+        result = read_model(driver.result(), f"{QUANTIZER.title}'s result")
+        return refitted(result, self._layers, refit), _notes(sum(widened), sum(unfitted))
+
+    @cached_property
+    def _file(self) -> str:
+        (self._quantizer.driver.folder / self._name).write_bytes(write_model(self.model))
+        return self._name
+
+    @cached_property
+    def _extremes(self) -> Ranges:
+        quantizer = self._quantizer
+        return quantizer.calibration.extremes(quantizer.driver, self.model, self._file)
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        quantizer = self._quantizer
+        workload = quantizer.calibration.workload
+        return Fitter(self.model, self._layers, workload, quantizer.runner, quantizer.stage)
+
+    def _ranges(self, plan: Plan) -> Ranges:
+        ranges = dict(self._extremes)
+        chosen = self._fitter.ranges(plan) if plan.method == "best" else {}
+        for place, (low, high) in {**chosen, **plan.ranges}.items():
+            if (name := label(*place)) in ranges:
+                ranges[name] = (
+                    np.full_like(ranges[name][0], low),
+                    np.full_like(ranges[name][1], high),
+                )
+        return ranges
+
+
+def _notes(widened: int, unfitted: int) -> list[str]:
+    notes = {
+        f"Widened {count(widened, 'weight scale')}, so that no bias or sum can overflow.": widened,
+        f"The weights of {count(unfitted, 'layer')} were rounded as by minmax: they are shared, "
+        "transposed, or not reached by the samples.": unfitted,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _check_float(source: Target, model: Model) -> None:
+    graphs = model.graphs
+    schemes = {scheme_of(g, op) for g in graphs for op in g.ops if op.code not in CONVERSIONS}
+    if any(graph.folded for graph in graphs):
+        problem = "its weights are already packed, behind DEQUANTIZE or DENSIFY"
+    elif FLOAT not in schemes:
+        problem = "it has no float operator" + "; it is already quantized" * any(schemes)
+    else:
+        return
+    raise InputError(f"{source.spelling}: {problem}. Start from the float32 model.")
