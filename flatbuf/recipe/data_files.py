@@ -14,7 +14,7 @@ import numpy as np
 from flatbuf.dtype import Array
 from flatbuf.wording import counted, quoted
 
-Folder = Path | Mapping[str, bytes] | None
+Folder = Path | Mapping[str, bytes | Array] | None
 """Where a recipe's data files are: on disk, in memory by name, or nowhere."""
 
 
@@ -37,6 +37,9 @@ class DataFiles:
 
     def array(self, name: str, count: int) -> Array:
         """Operands that name the same file share its memory, and so one buffer in the model."""
+        held = self.folder.get(name) if isinstance(self.folder, Mapping) else None
+        if isinstance(held, np.ndarray):
+            return held
         if (name, count) not in self._arrays:
             self._arrays[name, count] = self._read_array(name, count)
         return self._arrays[name, count]
@@ -59,8 +62,8 @@ class DataFiles:
     def _open(self, name: str) -> BinaryIO:
         way_out = "Put the file beside the recipe, and give its relative path."
         if not isinstance(self.folder, Path):
-            if self.folder and name in self.folder:
-                return BytesIO(self.folder[name])
+            if self.folder and isinstance(content := self.folder.get(name), bytes):
+                return BytesIO(content)
             raise BadFile(f"there is no folder to read {quoted(name)} from", way_out)
         try:
             path = Path(os.path.realpath(self.folder / name))

@@ -1,11 +1,12 @@
 """A Model as recipe text that compiles back to the same model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from flatbuf.dtype import Array, DType
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Blocks, Graph, Model, Op, Quant, Signature, Sparsity, Tensor
 from flatbuf.recipe.compiler import DESCRIPTION, compile_text, default_graph_name
@@ -14,7 +15,7 @@ from flatbuf.recipe.ops.options import defaults, stored_table
 from flatbuf.recipe.parsing import grammar
 from flatbuf.recipe.printing.difference import differences
 from flatbuf.recipe.printing.layout import Braces, Item, Values, lines, literal, numbers, setting
-from flatbuf.recipe.printing.side_files import SideFiles
+from flatbuf.recipe.printing.side_files import Files, SideFiles
 from flatbuf.recipe.tensors import scales
 from flatbuf.recipe.tensors.sparsity import INDEX_TYPES
 from flatbuf.roles import LAYERS, bias_of
@@ -22,6 +23,8 @@ from flatbuf.tflite.options import option_fields
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from flatbuf.wording import printable
+
+_BULK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,44 @@ def decompile(
         side = SideFiles(data_folder)
         heading = "\n".join(f"# {printable(line)}".rstrip() for line in comment.splitlines())
         text = "\n\n".join(filter(None, [heading, *_sections(model, side)])) + "\n"
-        again = compile_text(text, source="the recipe would have this error", folder=side.files)
+        again = compile_text(text, source="the recipe would have this error", folder=side.contents)
         if lost := list(islice(differences(model, _as_stored(again.model)), 5)):
             cause = f"a recipe would change {', '.join(lost)}."
             raise InputError(" ".join([cause, *again.warnings[:1]]))
     except InputError as error:
         raise InputError(f"{printable(source)}: cannot decompile it: {error}") from None
-    return Decompiled(text, side.files)
+    return Decompiled(text, Files(side.contents))
 
 
 def _as_stored(model: Model) -> Model:
-    return read_model(write_model(model), "the model")
+    """As a file would give it back. Large constants that it stores as they are skip the trip."""
+    hollow = _with_data(model, lambda g, i, tensor: None if _is_bulk(tensor) else tensor.data)
+
+    def restored(g: int, i: int, tensor: Tensor) -> Array | None:
+        original = model.graphs[g].tensors[i]
+        return original.data if _is_bulk(original) else tensor.data
+
+    stored = _with_data(read_model(write_model(hollow), "the model"), restored)
+    has_bulk = any(_is_bulk(tensor) for graph in model.graphs for tensor in graph.tensors)
+    return replace(stored, external_data=model.external_data) if has_bulk else stored
+
+
+def _is_bulk(tensor: Tensor) -> bool:
+    data, dtype = tensor.data, tensor.dtype
+    if data is None or data.nbytes < _BULK_BYTES or dtype is DType.STRING or dtype.bits < 8:
+        return False
+    return (data.shape, data.dtype) == (tensor.shape, dtype.numpy)
+
+
+def _with_data(model: Model, data: Callable[[int, int, Tensor], Array | None]) -> Model:
+    graphs = (
+        replace(
+            graph,
+            tensors=tuple(replace(t, data=data(g, i, t)) for i, t in enumerate(graph.tensors)),
+        )
+        for g, graph in enumerate(model.graphs)
+    )
+    return replace(model, graphs=tuple(graphs))
 
 
 def _sections(model: Model, side: SideFiles) -> Iterator[str]:

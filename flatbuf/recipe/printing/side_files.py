@@ -1,6 +1,7 @@
 """Decides whether a decompiled constant stands in the text or in a file beside it."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 from io import BytesIO
@@ -26,7 +27,8 @@ _NEEDS_FILES = "Write the recipe to a file with -o, so that constants can go to 
 class SideFiles:
     folder: str | None
     """Relative to the recipe. With None, everything stands in the text."""
-    files: dict[str, bytes] = field(default_factory=dict)
+    contents: dict[str, bytes | Array] = field(default_factory=dict)
+    """Arrays stay views of the model until each is written."""
     _paths: dict[str, str] = field(default_factory=dict)
     _inline_values: int = 0
 
@@ -47,9 +49,7 @@ class SideFiles:
         if self.folder is None:
             cause = f"the values of {quoted(tensor.name)} cannot be written as text"
             raise InputError(f"{cause}. {_NEEDS_FILES}")
-        stream = BytesIO()
-        np.save(stream, data, allow_pickle=False)
-        path = self._add(tensor.name, "npy", stream.getvalue())
+        path = self._add(tensor.name, "npy", data)
         return Braces("filler", ['tag: "npy"', setting("arg", path), count])
 
     def raw(self, name: str, content: bytes) -> str | None:
@@ -64,14 +64,38 @@ class SideFiles:
         if self.folder is None and self._inline_values > MOST_WITHOUT_FILES:
             raise InputError(f"its constants are too many to be written as text. {_NEEDS_FILES}")
 
-    def _add(self, name: str, suffix: str, content: bytes) -> str:
+    def _add(self, name: str, suffix: str, content: bytes | Array) -> str:
         """A file is named for its content, so it never replaces one that holds something else."""
-        digest = sha256(content).hexdigest()
+        digest = sha256(_file_of(content)).hexdigest()
         if digest not in self._paths:
             words = re.sub(r"[^A-Za-z0-9]+", "_", name.partition(";")[0])[-40:].strip("_")
             self._paths[digest] = f"{self.folder}/{words or 'data'}-{digest[:10]}.{suffix}"
-            self.files[self._paths[digest]] = content
+            self.contents[self._paths[digest]] = content
         return self._paths[digest]
+
+
+@dataclass(frozen=True, eq=False)
+class Files(Mapping[str, bytes]):
+    """Side files, each made when it is asked for."""
+
+    contents: Mapping[str, bytes | Array]
+
+    def __getitem__(self, path: str) -> bytes:
+        return _file_of(self.contents[path])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.contents)
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+
+def _file_of(content: bytes | Array) -> bytes:
+    if isinstance(content, bytes):
+        return content
+    stream = BytesIO()
+    np.save(stream, content, allow_pickle=False)
+    return stream.getvalue()
 
 
 def _all_alike(data: Array) -> bool:
