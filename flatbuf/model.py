@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any, Self
@@ -192,6 +192,15 @@ class Model:
     """What the file held and this type cannot. Such a model can be read, but not rewritten."""
     attachments: tuple[tuple[str, bytes], ...] = ()
     """Files such as labels, which TFLite's metadata tools append to a model as a zip archive."""
+
+
+def with_cropped_scales(tensor: Tensor, axis: int, keep: slice) -> Tensor:
+    quant = tensor.quant
+    if quant is None or (quant.dimension != axis and len(tensor.shape) > 1):
+        return tensor
+    rows = {name: getattr(quant, name) for name in ("scale", "zero_point", "min", "max")}
+    kept = {name: row[keep] for name, row in rows.items() if row.size == tensor.shape[axis] > 1}
+    return replace(tensor, quant=replace(quant, **kept))
 
 
 def _storable(name: str) -> str:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
-from flatbuf.model import Graph, Model, Tensor
+from flatbuf.model import Model, Tensor
 from flatbuf.resources import handles, keeps_state
 from kernels_ref.arithmetic import Arithmetic
+from kernels_ref.constants import Constants
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.memory import Held, Memory
 from kernels_ref.operand import Format, Operand
@@ -47,7 +49,7 @@ class Executor:
         self, model: Model, graph: int = 0, *, sequence: bool = False, check_shapes: bool = True
     ) -> None:
         self.graph = model.graphs[graph]
-        self.constants = _stored_constants(self.graph)
+        self.constants = Constants(self.graph)
         self.steps: list[Step] = []
         self.variables = [i for i, tensor in enumerate(self.graph.tensors) if tensor.is_variable]
         self.memory = memory_of(model, graph, sequence=sequence)
@@ -128,9 +130,8 @@ class Executor:
         if step.needs or not self.graph.folded.intersection(step.op.outputs):
             return False
         with suppress(Unsupported):
-            for index, outcome in step.evaluate({}, 1).items():
-                tensor = self.graph.tensors[index]
-                self.constants[index] = Operand(tensor, outcome.baseline[0, ...], is_constant=True)
+            for index in step.op.outputs:
+                self.constants.add_unpacked(index, partial(_unpacked, step, index))
             return True
         return False
 
@@ -166,15 +167,9 @@ def initial_state(tensor: Tensor) -> Array:
     return np.full(tensor.shape, start, tensor.dtype.numpy)
 
 
-def _stored_constants(graph: Graph) -> dict[int, Operand]:
-    """An empty tensor needs no stored values, so it is a constant unless something writes it."""
-    empty = {i for i, t in enumerate(graph.tensors) if not t.size and not t.is_variable}
-    operands = {}
-    for index in sorted(graph.constants | (empty - {*graph.inputs, *graph.producers})):
-        tensor = graph.tensors[index]
-        data = np.zeros(tensor.shape, tensor.dtype.numpy) if tensor.data is None else tensor.data
-        operands[index] = Operand(tensor, data, is_constant=True)
-    return operands
+def _unpacked(step: Step, index: int) -> Operand:
+    values = step.evaluate({}, 1)[index].baseline[0, ...]
+    return Operand(step.graph.tensors[index], values, is_constant=True)
 
 
 def _allows(tensor: Tensor, computed: Shape) -> bool:

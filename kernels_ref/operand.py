@@ -1,7 +1,7 @@
 """What a kernel is handed: its operands, and the operator's options and outputs."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, DType, Shape
-from flatbuf.model import Graph, Model, Op, Options, Tensor
+from flatbuf.model import Graph, Model, Op, Options, Tensor, with_cropped_scales
+from kernels_ref.cache import Cached, Sized
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.rounding import round_half_away
 
 _T = TypeVar("_T")
+_S = TypeVar("_S", bound=Sized)
 
 _ACTIVATION_RANGES = {
     "NONE": (-np.inf, np.inf),
@@ -31,6 +33,11 @@ class _Remembering:
             self._prepared[key] = prepare()
         found: _T = self._prepared[key]
         return found
+
+    def cached(self, key: Hashable, convert: Callable[[], _S]) -> _S:
+        """Like `prepared`, for a copy of weights: it is made again if memory ran short."""
+        cached: Cached[_S] = self.prepared(key, Cached)
+        return cached.get(convert)
 
     @cached_property
     def _prepared(self) -> dict[Hashable, Any]:
@@ -114,6 +121,16 @@ class Operand(Format):
     def shape(self) -> Shape:
         return self.values.shape
 
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def part(self, axis: int, keep: slice) -> "Operand":
+        """A view of a range along one axis, with the scales that belong to it."""
+        values = self.values[(slice(None),) * axis + (keep,)]
+        tensor = replace(with_cropped_scales(self.tensor, axis, keep), shape=values.shape)
+        return Operand(tensor, values, self.is_constant)
+
     def centred(self, dtype: DTypeLike = np.int64) -> Array:
         """values − zero point."""
         centred = self.values.astype(dtype)
@@ -125,7 +142,8 @@ class Operand(Format):
         """The real numbers that the values stand for, in float64."""
         if not self.is_quantized:
             return self.values.astype(np.float64)
-        real: Array = self.centred(np.float64) * self.per_channel(self.scales)
+        real = self.centred(np.float64)
+        real *= self.per_channel(self.scales)
         return real
 
     def per_channel(self, numbers: Array) -> Array:

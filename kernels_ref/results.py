@@ -100,7 +100,7 @@ class Variants(Result):
 
     def under(self, rule: str) -> Array:
         unclamped = note("before the clamp", self.variants[rule]())
-        return np.asarray(np.clip(unclamped, *self.limits)).astype(self.output.dtype.numpy)
+        return _clipped(unclamped, self.limits).astype(self.output.dtype.numpy, copy=False)
 
     def ideal(self) -> Array:
         if not self.output.is_quantized:
@@ -169,6 +169,10 @@ class Stateful:
 
     output: Result
     updates: Mapping[int, Result]
+
+
+def _clipped(values: Array, limits: tuple[float, float]) -> Array:
+    return np.asarray(values if limits == (-np.inf, np.inf) else np.clip(values, *limits))
 
 
 def differs(expected: Array, observed: Array) -> Array:

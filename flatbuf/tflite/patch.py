@@ -1,6 +1,7 @@
 """Tapping a model by patching its bytes, which keeps even what the Model type cannot carry."""
 
 import struct
+from collections.abc import Sequence
 
 from flatbuf.edit import MEMORY_PLAN, tapped
 from flatbuf.model import Model
@@ -10,7 +11,11 @@ from flatbuf.tflite.writer import write_model
 _FLATBUFFER_END = (1 << 31) - 1
 
 
-def tapped_content(content: bytes, model: Model, graph_index: int) -> bytes:
+Pieces = Sequence[bytes | memoryview]
+"""A file in parts, most of which are views of another, so that a large one is not copied."""
+
+
+def tapped_pieces(content: bytes, model: Model, graph_index: int) -> Pieces:
     """The file of `tapped(model, graph_index)`, where `content` is the file of `model`.
 
     Offsets point forwards, so a longer list of outputs can simply go at the end of the file.
@@ -23,11 +28,15 @@ def tapped_content(content: bytes, model: Model, graph_index: int) -> bytes:
     padding = bytes(-len(content) % 4)
     vector = struct.pack(f"<I{len(outputs)}i", len(outputs), *outputs)
     if pointer is None or len(content) + len(padding) + len(vector) > _FLATBUFFER_END:
-        return write_model(copy)
-    patched = bytearray().join((content, padding, vector))
-    struct.pack_into("<I", patched, pointer, len(content) + len(padding) - pointer)
+        return [write_model(copy)]
+    patches = {pointer: struct.pack("<I", len(content) + len(padding) - pointer)}
     for at, entry in enumerate(root["metadata"]):
         if entry["name"] == MEMORY_PLAN:
             name = decoder.follow(root["metadata"].field_position(at, "name"))
-            patched[name + 4] = ord("_")  # under another name, no runtime finds it
-    return bytes(patched)
+            patches[name + 4] = b"_"  # under another name, no runtime finds it
+    pieces: list[bytes | memoryview] = []
+    end = 0
+    for start, patch in sorted(patches.items()):
+        pieces += memoryview(content)[end:start], patch
+        end = start + len(patch)
+    return [*pieces, memoryview(content)[end:], padding + vector]

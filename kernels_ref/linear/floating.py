@@ -38,19 +38,34 @@ class _Dequantized:
     reach: Array
     """Σ|w| per channel, for the weights as a kernel may hold them."""
 
+    @property
+    def nbytes(self) -> int:
+        return self.columns.nbytes
+
 
 def float_layer(layer: Layer) -> Bounded:
+    estimate, call = _joined([_float_estimate(tile) for tile in layer.tiles()]), layer.call
+    return Bounded(call.output, {BASELINE: lambda: estimate}, call.activation, layer.feeds)
+
+
+def _float_estimate(layer: Layer) -> Estimate:
     product, bias = layer.product, _bias(layer)
     x = layer.x.real()
-    columns = layer.weights.prepared(layer.call, lambda: product.columns(layer.weights.real()))
+    columns = layer.weights.cached(layer.call, lambda: product.columns(layer.weights.real()))
     sums = note("Σ x · w", product.sums(x, columns))
     magnitude = product.sums(np.abs(x), np.abs(columns)) + np.abs(bias)
     # Any order of summation, with the bias as one more term. Weights that a DEQUANTIZE unpacked
     # may themselves be two roundings away from ours.
     bound = deep_sum_bound(magnitude, np.abs(sums) + np.abs(bias), columns.shape[-2] + 1, extra=2)
-    estimate = Estimate(sums + bias, bound)
-    call = layer.call
-    return Bounded(call.output, {BASELINE: lambda: estimate}, call.activation, layer.feeds)
+    return Estimate(sums + bias, bound)
+
+
+def _joined(tiles: list[Estimate]) -> Estimate:
+    if len(tiles) == 1:
+        return tiles[0]
+    values = [tile.value for tile in tiles]
+    bounds = [np.broadcast_to(tile.bound, tile.value.shape) for tile in tiles]
+    return Estimate(np.concatenate(values, axis=-1), np.concatenate(bounds, axis=-1))
 
 
 def dynamic_range_layer(layer: Layer) -> Bounded:
@@ -79,9 +94,14 @@ def _is_asymmetric(layer: Layer) -> bool:
 
 
 def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = False) -> Estimate:
-    weights = layer.weights.prepared((layer.call, bfloat16), lambda: _dequantized(layer, bfloat16))
-    x, bias = quantize(layer.x.values, axes), _bias(layer)
+    x = quantize(layer.x.values, axes)
     note("input scale", x.scale)
+    return _joined([_tile_estimate(tile, x, bfloat16) for tile in layer.tiles()])
+
+
+def _tile_estimate(layer: Layer, x: QuantizedInput, bfloat16: bool) -> Estimate:
+    weights = layer.weights.cached((layer.call, bfloat16), lambda: _dequantized(layer, bfloat16))
+    bias = _bias(layer)
     value = note("Σ x · w", layer.product.sums(x.real(), weights.columns)) + bias
     magnitude, terms = _float_part(layer, x, weights)
     # The bias and a zero point's correction are two more terms. Each is converted and scaled.
@@ -107,15 +127,21 @@ def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
     is_legacy = weights.dtype is DType.UINT8
     steps = columns(weights.values.view(np.int8) if is_legacy else layer.centred_weights())
     if size := block_size(weights.tensor):
-        scales = block_scales(layer.call.graph, weights.tensor)
+        graph = layer.call.graph
+        scales = block_scales(graph, graph.tensors[layer.call.op.inputs[1]])
+        if weights.shape[:-1] != scales.shape[:-1]:  # A tile.
+            scales = scales[layer.first_channel :][: layer.channels]
         if bfloat16:  # XNNPACK's math_cvt_bf16_fp32.
             scales = from_bfloat16(to_bfloat16(scales))
         scales = columns(scales.repeat(size, -1))
     else:
         scales = layer.weight_scales
     # Weights under a byte are packed with an offset of up to 8, added and then taken off again.
-    held = np.abs(steps, dtype=np.float64) + (16 if weights.dtype.bits < 8 else 0)
-    reach = (held * np.abs(scales)).sum(axis=-2, keepdims=steps.ndim > 2)
+    held = np.abs(steps, dtype=np.int32) + (16 if weights.dtype.bits < 8 else 0)
+    if size:
+        reach = (held * np.abs(scales, dtype=np.float64)).sum(axis=-2, keepdims=steps.ndim > 2)
+    else:
+        reach = held.sum(axis=-2, keepdims=steps.ndim > 2) * np.abs(scales, dtype=np.float64)
     return _Dequantized(steps * scales.astype(np.float64), reach)
 
 

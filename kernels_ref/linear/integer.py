@@ -68,8 +68,8 @@ def integer_layer(layer: Layer) -> Accumulated:
     multiplier, roundings = call.prepared(
         "rescaling", lambda: (_multiplier(layer), _roundings(layer))
     )
-    columns = layer.weights.prepared(call, lambda: _columns(layer))
-    sums = layer.product.sums(layer.x.values, columns, layer.x.zero)
+    parts = [_sums(tile) for tile in layer.tiles()]
+    sums = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1, dtype=_widest(parts))
     bias = integer_bias(layer)
     return Accumulated(call.output, sums, multiplier, bias, call.activation, roundings, layer.feeds)
 
@@ -100,8 +100,17 @@ def accumulator_bits(layer: Layer) -> int:
     return 32 if bias == "INT32" and layer.weights.dtype.bits <= 8 else 64
 
 
-def _columns(layer: Layer) -> Array:
-    return layer.product.exact_columns(layer.centred_weights(), *layer.input_range)
+def _sums(layer: Layer) -> Array:
+    product = layer.product
+    columns = layer.weights.cached(
+        layer.call, lambda: product.exact_columns(layer.centred_weights(), *layer.input_range)
+    )
+    return product.sums(layer.x.values, columns, layer.x.zero)
+
+
+def _widest(sums: list[Array]) -> np.dtype[np.generic]:
+    """NumPy would join int64 and floats as float64, which cannot hold every such integer."""
+    return max((part.dtype for part in sums), key=lambda dtype: (dtype.kind == "i", dtype.itemsize))
 
 
 def _multiplier(layer: Layer) -> Multiplier:

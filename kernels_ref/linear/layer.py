@@ -1,11 +1,16 @@
 """The operands of a layer, checked against each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.linear.blocks import block_size
 from kernels_ref.linear.product import Product
+from kernels_ref.notebook import is_open
 from kernels_ref.operand import Call, Operand
+
+_TILE = 1 << 21
+"""Weights. As float64, a tile takes 16 MiB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +22,8 @@ class Layer:
     x: Operand
     weights: Operand
     bias: Operand | None = None
+    first_channel: int = 0
+    """Where a tile starts in the layer that it was cut from."""
 
     def __post_init__(self) -> None:
         if self.bias is not None and self.bias.values.size != self.channels:
@@ -41,6 +48,27 @@ class Layer:
                 f"dimension {axis}"
             )
         return scales
+
+    def tiles(self) -> list["Layer"]:
+        """The layer as ranges of output channels, each with few enough weights to convert."""
+        width = max(1, _TILE * self.channels // max(self.weights.values.size, 1))
+        if width >= self.channels or not self.product.is_dense or is_open():
+            return [self]
+        axis = self.product.channel_axis % len(self.weights.shape)
+        if axis and block_size(self.weights.tensor):
+            return [self]
+        ranges = [slice(first, first + width) for first in range(0, self.channels, width)]
+        parts = self.weights.prepared(
+            ("tiles", axis), lambda: [self.weights.part(axis, keep) for keep in ranges]
+        )
+        return [
+            replace(self, weights=weights, bias=self._bias_of(keep), first_channel=keep.start)
+            for weights, keep in zip(parts, ranges, strict=True)
+        ]
+
+    def _bias_of(self, keep: slice) -> Operand | None:
+        bias = self.bias
+        return bias and Operand(bias.tensor, bias.values.reshape(-1)).part(0, keep)
 
     @property
     def input_range(self) -> tuple[int, int]:

@@ -25,6 +25,11 @@ class Product(ABC):
         """Whether this is a convolution that treats each pixel as a row of a matrix."""
         return False
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether every output channel sees the whole input, so that any range can go alone."""
+        return True
+
     def columns(self, weights: Array) -> Array:
         """The stored weights as [depth, output channel]."""
         by_channel = np.moveaxis(weights, self.channel_axis, 0)

@@ -53,6 +53,11 @@ def accumulator_range(model: Model, graph: Graph, index: int) -> AccumulatorRang
 
 
 def _sums(layer: Layer, low: int, high: int) -> tuple[Array, Array]:
+    least, greatest = np.concatenate([_of_tile(tile, low, high) for tile in layer.tiles()], axis=1)
+    return least, greatest
+
+
+def _of_tile(layer: Layer, low: int, high: int) -> tuple[Array, Array]:
     weights, product = layer.weights, layer.product
     candidates = (
         [layer.centred_weights()]

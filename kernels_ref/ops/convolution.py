@@ -25,6 +25,10 @@ class Convolution(Product):
     range_axes = (1, 2, 3)
 
     @property
+    def is_dense(self) -> bool:
+        return self.groups == 1
+
+    @property
     def is_pointwise(self) -> bool:
         spans = self.window.rows, self.window.columns
         return self.groups == 1 and all(span.taps == span.stride == 1 for span in spans)

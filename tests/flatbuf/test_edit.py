@@ -7,7 +7,7 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.edit import called_graphs, sliced, tapped, with_input_shapes
 from flatbuf.errors import InputError
 from flatbuf.model import Blocks, Model, Quant
-from flatbuf.tflite.patch import tapped_content
+from flatbuf.tflite.patch import tapped_pieces
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from tests.support.generated_schema import meaning
@@ -45,7 +45,7 @@ def test_tapping_adds_computed_operands_and_variables_but_not_unpacked_constants
 
 def test_a_patched_file_equals_a_rewritten_one_as_the_object_api_sees_it():
     model = chain()
-    patched = meaning(tapped_content(write_model(model), model, 0))
+    patched = meaning(b"".join(tapped_pieces(write_model(model), model, 0)))
     assert patched["metadata"].pop(0)["name"] == b"_fflineMemoryAllocation"
     assert patched == meaning(write_model(tapped(model, 0)))
 

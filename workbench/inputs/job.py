@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from flatbuf.model import Graph, Model
 from flatbuf.resources import handles
 
+_LARGE = 48 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
@@ -21,6 +23,11 @@ class Job:
     @property
     def graph(self) -> Graph:
         return self.model.graphs[self.graph_index]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether runtimes should take turns to hold the model, and each one copy at a time."""
+        return len(self.content) > _LARGE
 
     @property
     def wanted(self) -> list[int]:

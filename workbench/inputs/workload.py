@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from os import PathLike
+from os.path import isfile
+from pathlib import Path
 from typing import Protocol, Self
 
 from flatbuf.edit import with_input_shapes
@@ -17,6 +20,7 @@ from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.scenario import DEFAULT_SAMPLES, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
+from workbench.support.memory import memory_limit
 
 MAX_ELEMENTS = 1 << 28
 
@@ -55,7 +59,11 @@ class Workload:
         graph = self.job.graph
         if self.job.resized or (self.job.sequence and keeps_state(graph)):
             return self.samples.batches(1)
-        elements = sum(graph.tensors[i].size for i in (*graph.inputs, *graph.producers))
+        elements = sum(
+            graph.tensors[i].size
+            for i in (*graph.inputs, *graph.producers)
+            if i not in graph.folded
+        )
         fewest = 2 if elements <= _PAIRED_UP_TO else 1
         fitting = min(_BATCH_SAMPLES, _BATCH_ELEMENTS // (elements + 1))
         return self.samples.batches(max(fewest, fitting))
@@ -84,6 +92,7 @@ def prepare(
     every_operand: bool = True,
 ) -> Workload:
     """If one of the runtimes brings its own samples, as a dump does, they serve all."""
+    _check_memory(target)
     loaded = load_target(target, fillers=scenario.fillers)
     model = loaded.model
     signature = find_signature(loaded, scenario.signature)
@@ -147,6 +156,18 @@ def _own_samples(
         if real and own.are_placeholders:
             runtime.own_samples(job, real)
     return real or next(iter(bound.values()), None)
+
+
+def _check_memory(target: TargetLike) -> None:
+    """Refuses at once where the file, one runtime's copy of it and Python cannot all fit."""
+    if not (isinstance(target, str | PathLike) and isfile(target)):  # noqa: PTH113
+        return
+    size, limit = Path(target).stat().st_size, memory_limit()
+    if limit and limit < 2 * size + (100 << 20):
+        raise InputError(
+            f"{target}: a model of {size >> 20:,} MiB needs about {(3 * size >> 20) + 250:,} MiB "
+            f"of memory to run, and there are {limit >> 20:,} MiB here."
+        )
 
 
 def _check_size(target: Target, graph: Graph) -> None:

@@ -1,6 +1,7 @@
 """How much of its type's range an operand uses."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 import numpy as np
 
@@ -20,11 +21,11 @@ class RangeTally:
         self._elements = self._saturated = 0
 
     def add(self, values: Array) -> None:
-        if values.dtype.kind == "f":
-            values = values[np.isfinite(values)]
         if values.dtype.kind not in "iufb" or not values.size:
             return
         low, high = values.min().item(), values.max().item()
+        if not (isfinite(low) and isfinite(high)):
+            return self.add(values[np.isfinite(values)])
         self._low, self._high = min(self._low, low), max(self._high, high)
         self._elements += values.size
         if self._limits and low <= self._limits[0]:

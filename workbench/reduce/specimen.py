@@ -8,7 +8,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.edit import sliced
-from flatbuf.model import ABSENT, Op, Tensor
+from flatbuf.model import ABSENT, Op, Tensor, with_cropped_scales
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Executor
 from kernels_ref.step import Values
@@ -55,7 +55,7 @@ class Specimen(Case):
         for index, axis in axes.items():
             if (whole := self.values(index)) is not None:
                 values[index] = whole[(slice(None),) * (axis + 1) + (keep,)]
-                tensors[index] = _with_cropped_scales(self.graph.tensors[index], axis, keep)
+                tensors[index] = with_cropped_scales(self.graph.tensors[index], axis, keep)
         return self.with_values(values, tensors)
 
     def with_values(
@@ -81,12 +81,3 @@ class Specimen(Case):
 
 def _shaped(tensor: Tensor, values: Array) -> Tensor:
     return replace(tensor, shape=values.shape[1:], shape_signature=None)
-
-
-def _with_cropped_scales(tensor: Tensor, axis: int, keep: slice) -> Tensor:
-    quant = tensor.quant
-    if quant is None or (quant.dimension != axis and len(tensor.shape) > 1):
-        return tensor
-    rows = {name: getattr(quant, name) for name in ("scale", "zero_point", "min", "max")}
-    kept = {name: row[keep] for name, row in rows.items() if row.size == tensor.shape[axis] > 1}
-    return replace(tensor, quant=replace(quant, **kept))

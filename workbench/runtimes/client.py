@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flatbuf.dtype import Array
+from flatbuf.tflite.patch import Pieces
 from workbench.runtimes import worker
 from workbench.runtimes.engines import Package
 from workbench.runtimes.failures import Crash, Refusal, Timeout, ending
@@ -53,9 +54,14 @@ class Client:
             self._greeting, _ = self._receive(self._timeout + self._start_allowance())
         return self._greeting
 
-    def tell(self, request: Message, arrays: Mapping[str, Sequence[Array]]) -> None:
+    def tell(
+        self, request: Message, arrays: Mapping[str, Sequence[Array]], file: Pieces = ()
+    ) -> None:
         patience = math.ceil(min(self._timeout, 1e8)) + 5
-        worker.send(self._pipes.post, {**request, "patience": patience}, arrays)
+        request = {**request, "patience": patience, "bytes": sum(map(len, file))}
+        worker.send(self._pipes.post, request, arrays)
+        for piece in file:
+            self._pipes.post(piece)
         self._pipes.push()
 
     def ask(

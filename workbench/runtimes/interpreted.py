@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from flatbuf.model import Graph, Model
 from flatbuf.resources import resources
 from kernels_ref.executor import Trace
@@ -14,7 +12,7 @@ from workbench.runtimes.client import Client, Message
 from workbench.runtimes.engines import Engine
 from workbench.runtimes.failures import Refusal
 from workbench.runtimes.places import Place
-from workbench.runtimes.tapping import delegated_ops, looked_into, readable, tapped_copy
+from workbench.runtimes.tapping import Copy, delegated_ops, looked_into, readable, tapped_copy
 
 # These keep state that resetting the variables does not reach.
 _HIDDEN_STATE = {"VAR_HANDLE", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
@@ -54,16 +52,21 @@ class _InterpreterSession(Session):
         self.info = RuntimeInfo(details=runtime.place.details)
         self._engine, self._client, self._job = runtime.engine, client, job
         self._open, self._asked = True, False
-        self._load("untouched", job.content, job.graph)
-        self._is_tapped = (copy := tapped_copy(job)) is not None
-        if copy:
-            self._load("tapped", copy.content, copy.graph)
+        self._copies = {"untouched": Copy([job.content], job.graph)}
+        if tapped := tapped_copy(job):
+            self._copies["tapped"] = tapped
+        # State would be lost by a reload, and a device's memory is not ours to spare.
+        self._reloads = job.is_large and not (job.sequence or runtime.device)
+        for model in () if self._reloads else self._copies:
+            self._load(model)
 
     def run(self, inputs: Values, samples: int) -> Trace:
         if not self._open or self._client.closed:
             raise ValueError("this session is over; open another")
         self._asked = True
-        run_tapped = partial(self._run, "tapped", inputs, samples) if self._is_tapped else None
+        run_tapped = (
+            partial(self._run, "tapped", inputs, samples) if len(self._copies) > 1 else None
+        )
         trace = looked_into(self._job, self._run("untouched", inputs, samples), run_tapped)
         trace.values.update(inputs)
         return trace
@@ -74,7 +77,8 @@ class _InterpreterSession(Session):
             self._client.close()
         self._open = False
 
-    def _load(self, model: str, content: bytes, graph: Graph) -> None:
+    def _load(self, model: str) -> None:
+        pieces, graph = self._copies[model]
         job, shown = self._job, set(graph.outputs)
         resized = graph.inputs if job.resized else ()
         plan = {
@@ -89,9 +93,9 @@ class _InterpreterSession(Session):
             "forget": None if job.sequence else how_to_forget(job.model),
             "arena": _arena_bytes(job.model),
         }
-        keep = [] if model == "untouched" else ["untouched"]
+        keep = [] if model == "untouched" or self._reloads else ["untouched"]
         request = {"do": "load", "model": model, "keep": keep, "plan": plan}
-        self._client.tell(request, {"file": [np.frombuffer(content, np.uint8)]})
+        self._client.tell(request, {}, pieces)
 
     def _run(self, model: str, inputs: Values, samples: int) -> Trace:
         graph, variables = self._job.graph, set(self._job.variables)
@@ -99,7 +103,11 @@ class _InterpreterSession(Session):
             str(position): [inputs[index][k, ...] for k in range(samples)]
             for position, index in enumerate(graph.inputs)
         }
+        if self._reloads:
+            self._load(model)
         answer, arrays = self._client.ask({"do": "run", "model": model, "samples": samples}, batch)
+        if self._reloads:
+            self._client.tell({"do": "unload", "model": model}, {})
         self._describe(answer)
         trace = Trace(
             missing={int(name.split()[1]): why for name, why in answer["missing"].items()}

@@ -8,7 +8,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.edit import tapped
 from flatbuf.model import Graph
-from flatbuf.tflite.patch import tapped_content
+from flatbuf.tflite.patch import Pieces, tapped_pieces
 from kernels_ref.executor import Trace
 from workbench.inputs.job import Job
 from workbench.runtimes.failures import Refusal
@@ -22,8 +22,12 @@ def readable(graph: Graph, indices: Iterable[int]) -> list[int]:
 
 
 class Copy(NamedTuple):
-    content: bytes
+    pieces: Pieces
     graph: Graph
+
+    @property
+    def content(self) -> bytes:
+        return b"".join(self.pieces)
 
 
 def tapped_copy(job: Job) -> Copy | None:
@@ -31,7 +35,7 @@ def tapped_copy(job: Job) -> Copy | None:
     if set(job.wanted) <= set(job.graph.outputs) and not job.variables:
         return None
     model, index = job.model, job.graph_index
-    return Copy(tapped_content(job.content, model, index), tapped(model, index).graphs[index])
+    return Copy(tapped_pieces(job.content, model, index), tapped(model, index).graphs[index])
 
 
 def looked_into(job: Job, untouched: Trace, run_tapped: Callable[[], Trace] | None) -> Trace:

@@ -3,6 +3,7 @@
 This file is sent down the pipe and executed at the far end, so it stands alone: it needs
 Python 3.7, NumPy 1.19 and one interpreter package, and writes no file. Both ends use its framing:
 a message is a length, that much JSON, and then the arrays that the JSON announces, as .npy.
+A model's file follows its "load" bare, so that it is read once, into the bytes that are run.
 """
 
 from __future__ import annotations
@@ -224,7 +225,9 @@ def _serve(module: Any, requests: BinaryIO, replies: BinaryIO) -> None:
         signal.alarm(request["patience"])
         if request["do"] == "load":
             models = {kept: models[kept] for kept in request["keep"]}
-            models[name] = _load(module, arrays.pop("file").tobytes(), request["plan"])
+            models[name] = _load(module, _read(requests, request["bytes"]), request["plan"])
+        elif request["do"] == "unload":
+            models.clear()
         else:
             send(replies.write, *_run(models[name], request["samples"], list(arrays.values())))
             replies.flush()

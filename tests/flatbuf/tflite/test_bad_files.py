@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from flatbuf.edit import sliced
 from flatbuf.errors import InputError
-from flatbuf.tflite.patch import tapped_content
+from flatbuf.tflite.patch import tapped_pieces
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from tests.support.generated_schema import everything, make, packed, schema, small_model, unpacked
@@ -158,7 +158,10 @@ def test_what_is_newer_can_be_read_and_tapped_but_not_rewritten(kind, named):
     graph.outputs = [0]
     content = packed(objects)
     model = read_model(content, "m")
-    assert unpacked(tapped_content(content, model, 0)).subgraphs[0].outputs.tolist() == [0, 2]
+    assert unpacked(b"".join(tapped_pieces(content, model, 0))).subgraphs[0].outputs.tolist() == [
+        0,
+        2,
+    ]
     with pytest.raises(InputError, match=named):
         write_model(model)
 
@@ -185,7 +188,7 @@ def test_a_mutated_model_gives_a_message_or_works_throughout(random, patches):
     try:
         model = read_model(content, "m")
         inspect(Target("m", "m", model, content), verbose=len(patches) == 1)
-        tapped_content(content, model, 0)
+        tapped_pieces(content, model, 0)
         sliced(model, 0, range(len(model.graphs[0].ops)))
         copy = write_model(model)
     except InputError:

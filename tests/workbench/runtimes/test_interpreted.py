@@ -139,7 +139,7 @@ def test_an_output_that_differs_from_the_untouched_files_is_missing_but_kept(mon
     (graph,) = chain().graphs
     other = replace(graph, ops=(graph.ops[0], replace(graph.ops[0], inputs=(1, 0), outputs=(2,))))
     copy = write_model(tapped(Model((other,))))
-    monkeypatch.setattr("workbench.runtimes.tapping.tapped_content", lambda *arguments: copy)
+    monkeypatch.setattr("workbench.runtimes.tapping.tapped_pieces", lambda *arguments: [copy])
     trace, _ = run("litert", job_for(chain()), {0: np.full((1, 2, 3), 5, np.float32)})
     assert list(trace.missing) == [2]
     assert "untouched" in trace.missing[2]

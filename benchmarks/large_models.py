@@ -1,0 +1,33 @@
+"""Large models of random weights, for the memory and scaling measurements."""
+
+from pathlib import Path
+
+import numpy as np
+
+from flatbuf.builder import GraphBuilder
+from flatbuf.model import Quant
+from flatbuf.tflite.writer import write_model
+
+_WIDTH = 2048
+
+
+def perceptron(folder: Path, megabytes: int, *, weight_only: bool = False) -> Path:
+    """Float layers with int8 weights: 2,048 to 8,192 and back, as in a language model's blocks."""
+    rng, builder = np.random.default_rng(0), GraphBuilder()
+    x, depth = builder.input("x", "float32", (1, _WIDTH)), _WIDTH
+    for layer in range(round(megabytes * 1e6 / (4 * _WIDTH * _WIDTH))):
+        units = 4 * _WIDTH * _WIDTH // depth
+        scales = Quant.of(rng.uniform(0.8, 1.2, units) / (73 * depth**0.5))
+        stored = rng.integers(-127, 128, (units, depth), np.int8)
+        weights = builder.constant(f"w{layer}", stored, scales)
+        if weight_only:
+            unpacked = builder.tensor(f"f{layer}", "float32", (units, depth))
+            builder.op("DEQUANTIZE", [weights], [unpacked], version=5)
+            weights = unpacked
+        bias = builder.constant(f"b{layer}", rng.normal(0, 0.1, units).astype(np.float32))
+        y = builder.tensor(f"y{layer}", "float32", (1, units))
+        builder.op("FULLY_CONNECTED", [x, weights, bias], [y], version=1 if weight_only else 12)
+        x, depth = y, units
+    path = folder / f"perceptron{megabytes}{'w' * weight_only}.tflite"
+    path.write_bytes(write_model(builder.model([x])))
+    return path
