@@ -2,8 +2,10 @@
 
 from tests.support.needs import need
 from workbench.inputs.runtime_name import RuntimeName
+from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.environments.boards import board_python
-from workbench.runtimes.environments.pythons import environment_name, environment_python
+from workbench.runtimes.environments.conda import conda_prefix
+from workbench.runtimes.environments.pythons import ENVIRONMENTS, environment_python
 from workbench.support.errors import RuntimeFailure
 
 
@@ -14,8 +16,12 @@ def need_runtime(name):
     try:
         if "qemu" in (parts.engine, parts.place):
             board_python(parts.where or parts.argument)
-        elif environment := environment_name(str(RuntimeName(engine, parts.argument))):
+        elif (environment := str(RuntimeName(engine, parts.argument))) in ENVIRONMENTS:
             environment_python(environment)
+        elif engine == "tosa":
+            open_runtime(engine).variables()
+        elif engine == "litert-gpu":
+            need(conda_prefix(engine), f"a software GPU: workbench setup {engine}")
     except RuntimeFailure as failure:
         need(False, f"another runtime: {failure}")
     return name

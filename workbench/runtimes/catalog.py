@@ -1,101 +1,91 @@
-"""From a RUNTIME as the user writes it, ENGINE or ENGINE@PLACE, to the object that serves it."""
+"""The registered engines, and the way from a RUNTIME as the user writes it to the one it names."""
 
-from dataclasses import replace
+import re
+from collections.abc import Sequence
 
 from flatbuf.errors import InputError, did_you_mean
-from workbench.inputs.runtime_name import RuntimeName
+from workbench.inputs.runtime_name import PLACES, RuntimeName
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
+from workbench.runtimes.backend import HERE, Backend, misnamed
+from workbench.runtimes.backends import (
+    android,
+    command,
+    compiled,
+    delegate,
+    gpu,
+    interpreters,
+    own,
+    tosa,
+)
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.engines import ENGINES, LITERT, Engine
-from workbench.runtimes.environments.boards import BOARDS
-from workbench.runtimes.environments.pythons import environment_name
-from workbench.runtimes.environments.remote import checked_host
-from workbench.runtimes.places import Place, Qemu, Ssh, Venv
+from workbench.runtimes.function import Function, Load
 
-_PLACES = ("venv:DIR", *(f"qemu:{board}" for board in BOARDS), "ssh:HOST", "adb:SERIAL")
-_ANDROID_ONLY = ("nnapi", "gpu")
+BACKENDS: list[Backend] = []
+
+_PLUGIN_NAME = re.compile(r"[a-z][a-z0-9_.-]*(:[a-z0-9][a-z0-9_.-]*)?")
+
+
+def register_runtime(name: str, load: Load, *, requires: Sequence[str] = ()) -> None:
+    """Make `name` a RUNTIME. It runs in a process of its own, so it may crash or hang.
+
+    `load` takes a model's bytes, and returns a function from one sample's input arrays to its
+    output arrays, both in the model's order. Either may raise to refuse the model, or raise
+    `RuntimeFailure` if the device is out of reach. `requires` are pip's arguments for an
+    environment that `workbench setup NAME` builds, whose packages `load` can then import.
+    """
+    if not _PLUGIN_NAME.fullmatch(name) or name.partition(":")[0] in PLACES:
+        raise InputError(f'"{name}" cannot name a runtime. Write it like "my-npu" or "my-npu:v2".')
+    if isinstance(requires, str):
+        raise InputError(f'Runtime "{name}": `requires` is a list, such as [{requires!r}].')
+    register(Function(name, load, tuple(requires)).backend())
+
+
+def register(backend: Backend) -> None:
+    for name in map(RuntimeName.parse, backend.names):
+        if any(set(backend.places) & set(other.places) for other in _serving(name)):
+            raise InputError(f'There is already a runtime "{name}".')
+    BACKENDS.append(backend)
 
 
 def open_runtime(name: str, *, timeout: float = DEFAULT_TIMEOUT) -> Runtime:
     """Check the name, and start nothing until the runtime's `open`."""
     if not timeout > 0:
         raise InputError(f"The time limit must be above 0 seconds, not {timeout:g}.")
-    kind, _, argument = name.partition(":")
-    if kind == "dump":  # A path may hold an @.
-        from workbench.runtimes.dump import DumpRuntime
-
-        return DumpRuntime(name, argument)
-    if kind == "profile":
-        from workbench.runtimes.profiles.runtime import ProfileRuntime
-
-        return ProfileRuntime(name, argument)
-    engine, at, place = name.partition("@")
-    if engine.partition(":")[0] == "ref":
-        if at:
-            raise _misnamed(name, "the reference kernels give the same everywhere; drop the place")
-        return _reference(name, argument)
-    if place.startswith("adb:") or engine.partition(":")[0] in _ANDROID_ONLY:
-        return _android(name, engine, place, timeout)
-    if (parts := RuntimeName.parse(name)).argument and parts.engine in ENGINES and not at:
-        return _release(name, ENGINES[parts.engine], parts.argument, timeout)
-    if engine not in ENGINES:
-        known = [*ENGINES, "ref", *_ANDROID_ONLY]
-        hint = did_you_mean(engine, known) or "`workbench runtimes` lists them."
-        if kind in ("venv", "qemu", "ssh", "adb"):
-            hint = f'That is a place; put an engine before it, as in "litert@{name}".'
-        raise InputError(f'There is no runtime "{name}". {hint}')
-    from workbench.runtimes.interpreted import InterpreterRuntime
-
-    where = _place(name, engine, place) if at else Place()
-    return InterpreterRuntime(name, ENGINES[engine], where, timeout)
+    parts = RuntimeName.parse(name)
+    if not (backends := _serving(parts)):
+        raise InputError(f'There is no runtime "{name}". {_hint(parts)}')
+    for backend in backends:
+        if parts.place in backend.places and (parts.where or parts.place is HERE):
+            return backend.open(parts, timeout)
+    raise misnamed(parts, _elsewhere(parts, {p for backend in backends for p in backend.places}))
 
 
-def _release(name: str, engine: Engine, release: str, timeout: float) -> Runtime:
-    from workbench.runtimes.interpreted import InterpreterRuntime
+def _serving(name: RuntimeName) -> list[Backend]:
+    def covers(known: RuntimeName) -> bool:
+        any_argument = name.argument is not None and (known.argument or "").isupper()
+        return known.engine == name.engine and (any_argument or known.argument == name.argument)
 
-    if not (environment := environment_name(f"{engine.package.name}:{release}")):
-        raise _misnamed(name, "the releases are tflite-runtime:2.7 to tflite-runtime:2.14")
-    package = replace(engine.package, name=environment)
-    return InterpreterRuntime(name, replace(engine, package=package), Place(), timeout)
-
-
-def _android(name: str, engine: str, place: str, timeout: float) -> Runtime:
-    from workbench.runtimes.android.adb import checked_serial
-    from workbench.runtimes.android.benchmark import ROUTES, find_route
-    from workbench.runtimes.android.runtime import AndroidRuntime
-
-    if not place.startswith("adb:"):
-        raise _misnamed(name, f'it needs an Android device, as in "{engine}@adb:SERIAL"')
-    if not (route := find_route(engine)):
-        raise _misnamed(name, f"an Android device runs {', '.join(ROUTES)} or nnapi:ACCELERATOR")
-    return AndroidRuntime(name, route, checked_serial(place.removeprefix("adb:")), timeout)
+    return [each for each in BACKENDS if any(covers(RuntimeName.parse(n)) for n in each.names)]
 
 
-def _place(name: str, engine: str, place: str) -> Place:
-    kind, _, where = place.partition(":")
-    if kind == "venv" and where:
-        return Venv(where)
-    if kind == "ssh":
-        return Ssh(checked_host(where))
-    if kind == "qemu" and where in BOARDS:
-        if ENGINES[engine].package is not LITERT:
-            raise _misnamed(name, "the emulated boards run litert, litert-builtin and litert-ref")
-        return Qemu(where)
-    raise _misnamed(name, f'"{place}" is not a place. Choose from {", ".join(_PLACES)}')
+def _hint(name: RuntimeName) -> str:
+    if name.engine in PLACES:
+        return f'That is a place; put an engine before it, as in "litert@{name}".'
+    known = dict.fromkeys(known for backend in BACKENDS for known in backend.names)
+    if forms := [form for form in known if RuntimeName.parse(form).engine == name.engine]:
+        return f"Write {' or '.join(forms)}."
+    return did_you_mean(name.engine, known) or "`workbench runtimes` lists them."
 
 
-def _reference(name: str, rule: str) -> Runtime:
-    from kernels_ref.executor import always
-    from kernels_ref.registry import rule_names
-    from workbench.runtimes.reference import ReferenceRuntime
-
-    if name == "ref":
-        return ReferenceRuntime(name, None)
-    if rule not in (rules := rule_names()):
-        hint = did_you_mean(rule, rules) or f"The rules are {', '.join(rules)}."
-        raise InputError(f'Runtime "{name}": there is no rule "{rule}". {hint}')
-    return ReferenceRuntime(name, always(rule))
+def _elsewhere(name: RuntimeName, places: set[str | None]) -> str:
+    engine = RuntimeName(name.engine, name.argument)
+    if places == {HERE}:
+        return f"{engine} runs only on this machine; drop the place"
+    forms = [str(engine)] * (HERE in places)
+    forms += (f"{engine}@{kind}:{where}" for kind, where in PLACES.items() if kind in places)
+    return f"write {' or '.join(forms)}"
 
 
-def _misnamed(name: str, why: str) -> InputError:
-    return InputError(f'Runtime "{name}": {why}.')
+for _module in (own, interpreters, compiled, gpu, tosa, delegate, command, android):
+    for _backend in _module.BACKENDS:
+        register(_backend)

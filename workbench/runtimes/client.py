@@ -21,11 +21,13 @@ Message = dict[str, Any]
 
 # Reads the worker's source from the pipe, so nothing is installed or left at the far end.
 # The working directory leaves the path, since a numpy.py there is not ours to run.
-_BOOT = (
-    "import os,sys;sys.path[:]=filter(None,sys.path);os.environ['OPENBLAS_NUM_THREADS']='1';"
-    "exec(compile(sys.stdin.buffer.read({size}),'workbench-worker','exec'))"
+_BOOT = "import os,sys;sys.path[:]=filter(None,sys.path);os.environ['OPENBLAS_NUM_THREADS']='1';"
+_MODULE = (
+    "m=sys.modules[sys.argv[1]]=type(sys)(sys.argv[1]);exec(sys.stdin.buffer.read({size}),vars(m));"
 )
+_RUN = "exec(compile(sys.stdin.buffer.read({size}),'workbench-worker','exec'))"
 _LEAST_START_SECONDS = 60.0
+_PYTHON_RAISED = 1
 
 
 class Client:
@@ -33,15 +35,20 @@ class Client:
 
     def __init__(self, name: str, package: Package, place: Place, timeout: float) -> None:
         self._name, self._package, self._place, self._timeout = name, package, place, timeout
-        source = Path(worker.__file__).read_bytes()
-        command = place.command(package, ["-c", _BOOT.format(size=len(source)), package.module])
+        module, source = package.source.encode(), Path(worker.__file__).read_bytes()
+        boot = _BOOT + _MODULE.format(size=len(module)) * bool(module)
+        command = place.command(
+            package, ["-c", boot + _RUN.format(size=len(source)), package.module]
+        )
         try:
             self._pipes = Pipes(command, place.environment(package))
         except OSError as error:
             raise RuntimeFailure(f"{name}: cannot run {command[0]}: {error.strerror}") from error
         self._answers = io.BufferedReader(self._pipes, 1 << 16)
         self._greeting: Message | None = None
-        self._pipes.post(source)
+        self.log = ""
+        """What the worker printed over its last answer."""
+        self._pipes.post(module + source)
         self._pipes.push()
 
     @property
@@ -67,10 +74,11 @@ class Client:
     def ask(
         self, request: Message, arrays: Mapping[str, Sequence[Array]]
     ) -> tuple[Message, dict[str, Array]]:
+        self.log = ""
         self.tell(request, arrays)
         self.greeting()
         answer, values = self._receive(self._timeout)
-        log = self._pipes.take_log()
+        self.log = log = self._pipes.take_log()
         if "refused" in answer:
             raise Refusal(f"{self._name} refused the model:{quoted(log, answer['refused'])}")
         return answer, values
@@ -115,6 +123,8 @@ class Client:
         if self._greeting is None:
             said = quoted(log) or f" it {ending(status)}."
             remedy = self._place.remedy(self._package, status)
+            if status == _PYTHON_RAISED:
+                remedy = self._package.remedy or remedy
             return RuntimeFailure(f"{self._name} could not start:{said}\n{remedy}")
         if self._place.lost(status):
             return RuntimeFailure(f"{self._name}: the connection was lost.{quoted(log)}")

@@ -9,6 +9,10 @@ class Package:
     """The stem of its engines' names, and its name in `workbench setup`."""
     distribution: str
     module: str
+    source: str = ""
+    """The module's code, if it is sent with the worker and not installed."""
+    remedy: str = ""
+    """What to do if that code fails to start."""
 
 
 @dataclass(frozen=True)

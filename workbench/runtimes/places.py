@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from workbench.inputs.runtime_name import RuntimeName
+from workbench.runtimes.backend import HERE, misnamed
 from workbench.runtimes.engines import LITERT, Package
 from workbench.runtimes.environments.boards import BOARDS, board_python
 from workbench.runtimes.environments.pythons import environment_python
-from workbench.runtimes.environments.remote import remote_python
+from workbench.runtimes.environments.remote import checked_host, remote_python
 from workbench.runtimes.environments.tools import foreign_environment
 from workbench.support.errors import RuntimeFailure
 
@@ -25,16 +27,16 @@ class Place:
 
     def command(self, package: Package, arguments: Sequence[str]) -> list[str]:
         """The command that runs a Python that has the package. It may raise RuntimeFailure."""
-        python = sys.executable if package is LITERT else environment_python(package.name)
+        python = sys.executable if _is_ours(package) else environment_python(package.name)
         return [str(python), *arguments]
 
     def environment(self, package: Package) -> dict[str, str]:
-        ours = type(self) is Place and package is LITERT
+        ours = type(self) is Place and _is_ours(package)
         return dict(os.environ) if ours else foreign_environment()
 
     def remedy(self, package: Package, status: int | None) -> str:
         """What to do about a worker that ended with this status before it was ready."""
-        if package is LITERT:
+        if _is_ours(package):
             return f"Repair it with: pip install --force-reinstall {package.distribution}"
         return f"Repair it with: workbench setup {package.name}"
 
@@ -72,7 +74,7 @@ class Qemu(Place):
 
 class Ssh(Place):
     def __init__(self, host: str) -> None:
-        self._host = host
+        self._host = checked_host(host)
         self.device = f"ssh:{host.rpartition('@')[2]}"
 
     def command(self, package: Package, arguments: Sequence[str]) -> list[str]:
@@ -90,3 +92,25 @@ class Ssh(Place):
 
     def lost(self, status: int | None) -> bool:
         return status is not None and (status == _SSH_FAILED or status < 0)
+
+
+_PLACES: dict[str | None, Callable[[str], Place]] = {
+    HERE: lambda where: Place(),
+    "venv": Venv,
+    "qemu": Qemu,
+    "ssh": Ssh,
+}
+
+
+def place_of(name: RuntimeName, package: Package) -> Place:
+    if name.place == "qemu":
+        if name.where not in BOARDS:
+            raise misnamed(name, f"the boards are {', '.join(f'qemu:{each}' for each in BOARDS)}")
+        installed = BOARDS[name.where].package
+        if package is not installed and not package.source:
+            raise misnamed(name, f"qemu:{name.where} runs {installed.name}, -builtin and -ref")
+    return _PLACES[name.place](name.where)
+
+
+def _is_ours(package: Package) -> bool:
+    return package.name == LITERT.name

@@ -13,13 +13,23 @@ from workbench.support.errors import InputError
         ("ref:doubel", 'Did you mean "double"'),
         ("ref@qemu:pi4", "drop the place"),
         ("qemu:pi4", "litert@qemu:pi4"),
-        ("litert@", "not a place"),
+        ("litert@", "litert or litert@venv:DIR or"),
         ("litert@qemu:pi3", "qemu:pi4, qemu:pi5"),
-        ("litert@venv:", "not a place"),
-        ("micro@qemu:pi4", "the emulated boards run"),
+        ("litert@venv:", "litert@venv:DIR"),
+        ("micro@qemu:pi4", "qemu:pi4 runs litert"),
+        ("litert@qemu:armv7", "qemu:armv7 runs tflite-runtime"),
+        ("tflite-runtime:2.6", "tflite-runtime:2.7 to"),
+        ("litert:2.9", "Write litert"),
+        ("litert-gpu:fp8", "litert-gpu or litert-gpu:fp16"),
+        ("exec", "exec:COMMAND"),
+        ("exec:", "name the program"),
+        ("exec:sim 'open", "no closing quotation"),
+        ("exec:sim {model}", "also needs {outputs}"),
+        ("delegate:", "delegate:LIBRARY"),
+        ("delegate:libvx.so,fast", "OPTION=VALUE"),
         ("nnapi", "nnapi@adb:SERIAL"),
-        ("gpu@ssh:board", "needs an Android device"),
-        ("litert-ref@adb:phone", "an Android device runs"),
+        ("gpu@ssh:board", "write gpu@adb:SERIAL"),
+        ("litert-ref@adb:phone", "litert-ref@ssh:HOST\\.$"),
         ("dump:", "dump:PATH"),
     ],
 )
@@ -29,7 +39,7 @@ def test_a_bad_name_says_the_way_out(name, advice):
 
 
 @pytest.mark.parametrize("place", ["ssh", "adb"])
-@pytest.mark.parametrize("where", ["", "-V", "a b", "a;b", "$(a)", "`a`", "a\nb", "a'b"])
+@pytest.mark.parametrize("where", ["-V", "a b", "a;b", "$(a)", "`a`", "a\nb", "a'b"])
 def test_a_host_or_serial_that_could_be_an_option_or_shell_syntax_is_refused(place, where):
     with pytest.raises(InputError, match="is not a"):
         open_runtime(f"litert@{place}:{where}")
@@ -43,6 +53,10 @@ def test_a_host_or_serial_that_could_be_an_option_or_shell_syntax_is_refused(pla
         ("litert@qemu:pi4", None),
         ("litert@ssh:board", "ssh:board"),
         ("tflite-runtime@ssh:pi@board", "ssh:board"),
+        ("delegate:/a@b/libvx.so,cache=1@ssh:pi@board", "ssh:board"),
+        ("exec:flash --to me@ssh:board", "exec:flash --to me@ssh:board"),
+        ("tflite-runtime-ref:2.9", None),
+        ("tosa", None),
         ("nnapi:google-edgetpu@adb:R58M", "adb:R58M"),
     ],
 )
@@ -57,5 +71,5 @@ def test_the_runtimes_command_starts_what_is_there_and_says_how_to_get_the_rest(
 
     listing = " ".join(workbench("runtimes", env={"WORKBENCH_CACHE": str(tmp_path)}).stdout.split())
     assert f"litert[-builtin|-ref] ready {version('ai-edge-litert')} on" in listing
-    for what in ("micro", "tflite-runtime", "tensorflow", "qemu:pi4", "qemu:pi5"):
+    for what in ("micro", "tflite-runtime", "tensorflow", "tosa", "qemu:pi4", "qemu:armv7"):
         assert f"Run: workbench setup {what}" in listing

@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass
 
 from workbench.inputs.job import Job
+from workbench.inputs.runtime_name import RuntimeName
+
+BINARY_VARIABLE = "WORKBENCH_BENCHMARK_MODEL"
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,11 @@ _ONCE = ("--warmup_runs=0", "--warmup_min_secs=0", "--num_runs=1", "--min_secs=0
 _NODE = re.compile(r"^Node +(\d+) Operator .*\((delegated by node \d+|not delegated)\)", re.M)
 
 
-def find_route(engine: str) -> Route | None:
-    kind, _, accelerator = engine.partition(":")
-    if kind == "nnapi" and accelerator:
-        return Route((*ROUTES[kind].flags, f"--nnapi_accelerator_name={accelerator}"), "NNAPI")
-    return ROUTES.get(engine)
+def route_for(name: RuntimeName) -> Route:
+    if name.engine == "nnapi" and name.argument:
+        flags = (*ROUTES["nnapi"].flags, f"--nnapi_accelerator_name={name.argument}")
+        return Route(flags, "NNAPI")
+    return ROUTES[name.engine + f":{name.argument}" * bool(name.argument)]
 
 
 def input_file(position: int) -> str:

@@ -17,13 +17,12 @@ from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.runtimes.android import benchmark
 from workbench.runtimes.android.adb import Device
+from workbench.runtimes.android.benchmark import BINARY_VARIABLE
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.failures import Crash, Refusal, ending
 from workbench.runtimes.logs import quoted
 from workbench.runtimes.tapping import looked_into, tapped_copy
 from workbench.support.errors import RuntimeFailure
-
-BINARY_VARIABLE = "WORKBENCH_BENCHMARK_MODEL"
 
 _PROPERTIES = {"device": "ro.product.model", "api_level": "ro.build.version.sdk"}
 _UNSIZED = (DType.STRING, DType.RESOURCE, DType.VARIANT)

@@ -67,6 +67,11 @@ def ensure(
     return folder
 
 
+def ready(what: str, folder: Path | None, use: str) -> str:
+    """The sentence with which a set-up ends."""
+    return f"{what} is ready{f' in {folder}' if folder else ''}. Use it with: {use}"
+
+
 def _rebuild(folder: Path, build: Callable[[Path], None], receipt: object) -> None:
     # An earlier build waits aside, and comes back if this one fails.
     earlier = folder.with_name(f"{folder.name}.earlier")

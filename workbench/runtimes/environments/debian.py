@@ -1,4 +1,4 @@
-"""Unpacking the distribution's arm64 packages, without root and without touching the host's."""
+"""Unpacking the distribution's Arm packages, without root and without touching the host's."""
 
 import platform
 import shutil
@@ -18,14 +18,14 @@ _NO_HOOKS = """
 #clear DPkg::Post-Invoke;
 """
 
-# Ubuntu serves arm64 from another archive than the one that an x86 machine lists.
+# Ubuntu serves Arm from another archive than the one that an x86 machine lists.
 _UBUNTU_PORTS = (
     "deb [signed-by=/usr/share/keyrings/ubuntu-archive-keyring.gpg] "
-    "http://ports.ubuntu.com/ubuntu-ports {suite} main\n"
+    "http://ports.ubuntu.com/ubuntu-ports {suite} main universe\n"
 )
 
 
-def unpack_arm64(packages: Sequence[str], sysroot: Path) -> None:
+def unpack_packages(packages: Sequence[str], architecture: str, sysroot: Path) -> None:
     """Unpack the packages and all that they depend on."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise RuntimeFailure(
@@ -34,23 +34,27 @@ def unpack_arm64(packages: Sequence[str], sysroot: Path) -> None:
         )
     with TemporaryDirectory(dir=sysroot.parent) as scratch:
         state = Path(scratch)
-        apt = _private_apt(state)
-        run_tool([*apt, "update"], "fetch the lists of arm64 packages")
+        apt = _private_apt(state, architecture)
+        run_tool([*apt, "update"], f"fetch the lists of {architecture} packages")
         download = ["install", "--download-only", "--no-install-recommends", "--yes", *packages]
-        run_tool([*apt, *download], "download the arm64 packages")
+        run_tool([*apt, *download], f"download the {architecture} packages")
         for archive in sorted(state.glob("archives/*.deb")):
             run_tool(["dpkg-deb", "--extract", archive, sysroot], f"unpack {archive.name}")
     _merge_lib(sysroot)
+    # Installing would link these through the alternatives, by scripts that are not run here.
+    for name in ("blas", "lapack"):
+        for library in sysroot.glob(f"usr/lib/*/{name}/lib{name}.so.3"):
+            (library.parents[1] / library.name).symlink_to(f"{name}/{library.name}")
 
 
-def _private_apt(state: Path) -> list[str]:
+def _private_apt(state: Path, architecture: str) -> list[str]:
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
     (state / "apt.conf").write_text(_NO_HOOKS)
     options = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures::": "arm64",
+        "APT::Architecture": architecture,
+        "APT::Architectures::": architecture,
         "Acquire::Languages": "none",
         "Dir::State": state,
         "Dir::State::status": state / "status",

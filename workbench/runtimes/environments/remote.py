@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from workbench.runtimes.engines import LITERT, TFLITE_RUNTIME, Package
-from workbench.runtimes.environments.cache import Say
+from workbench.runtimes.environments.cache import Say, ready
 from workbench.runtimes.environments.pythons import ENVIRONMENTS, PIP_INSTALL, own_litert
 from workbench.runtimes.environments.tools import run_tool, succeeds
 from workbench.support.errors import InputError
@@ -16,8 +16,11 @@ _HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@:/-]*")
 # Each script is one line, so that any login shell passes it on to sh unchanged.
 _FOLDER = 'folder="${XDG_CACHE_HOME:-$HOME/.cache}/tflite-workbench/$1"; shift; '
 # The shell outlives Python in order to report a signal, which ssh would call a lost connection.
+# A 32-bit board has only tflite-runtime's environment, in which a delegate runs as well.
 _RUN = (
-    _FOLDER + 'python="$folder/bin/python"; [ -x "$python" ] || python=python3; '
+    _FOLDER
+    + 'for python in "$folder/bin/python" "${folder%/*}/tflite-runtime/bin/python" python3; '
+    'do [ -x "$python" ] && break; done; '
     '"$python" "$@"; exit $?'
 )
 # The system's packages stay visible: on 32-bit Pi OS its NumPy saves compiling one.
@@ -44,7 +47,7 @@ def remote_python(host: str, package: Package, arguments: Sequence[str]) -> list
     return _ssh(host, _RUN, package.name, *arguments)
 
 
-def set_up_host(host: str, say: Say) -> Package:
+def set_up_host(host: str, say: Say) -> str:
     """See that the host has an interpreter: LiteRT, or on 32 bits, tflite-runtime."""
     question = ["-c", "import sys;print(sys.maxsize>>32>0)"]
     remedy = f"Check that `ssh {host} python3 --version` works."
@@ -58,7 +61,7 @@ def set_up_host(host: str, say: Say) -> Package:
         command = _ssh(host, _INSTALL, package.name, proof, *PIP_INSTALL, *requirements)
         remedy = "The host needs python3-venv, free space and access to a package index."
         run_tool(command, f"install {package.distribution} on {host}", remedy)
-    return package
+    return ready(host, None, f"--runtime {package.name}@ssh:{host}")
 
 
 def _ssh(host: str, script: str, *arguments: str) -> list[str]:

@@ -57,8 +57,7 @@ class _Imitator(Executor):
         )
         self.doubts: defaultdict[str, set[int]] = defaultdict(set)
         """The operators that each doubt concerns."""
-        self._entries = {entry.op_class: entry for entry in profile.entries}
-        self._job = job
+        self._profile, self._job = profile, job
         self._linted: set[int] = set()
 
     def advance(
@@ -72,21 +71,12 @@ class _Imitator(Executor):
             doubts.append("float arithmetic is not predicted bit for bit")
         elif depends_on_runtime(step, outcome):
             op_class = classify(step, values, outcome)
-            entry = self._entries.get(op_class) or self._nearest(op_class)
+            entry = _entry_for(self._profile, op_class)
             arithmetic = entry.closest if entry else arithmetic
             doubts += _doubts(op_class, entry, arithmetic, outcome)
         for doubt in doubts:
             self.doubts[doubt].add(step.index)
         return arithmetic
-
-    def _nearest(self, op_class: OperatorClass) -> Entry | None:
-        """The entry with the most of this class's traits, and no others."""
-        related = [
-            entry
-            for key, entry in self._entries.items()
-            if key[:2] == op_class[:2] and set(key.traits) <= set(op_class.traits) and entry.fits
-        ]
-        return max(related, key=lambda entry: len(entry.traits), default=None)
 
     def _faults(self, step: Step, values: Values) -> Iterator[str]:
         if step.op.code in LAYERS and step.index in self._linted:
@@ -101,6 +91,26 @@ class _Imitator(Executor):
         """`known_faults` reads the first subgraph."""
         model = self._job.model
         return replace(model, graphs=(self.graph, *model.graphs[1:]))
+
+
+def arithmetic_for(profile: Profile, step: Step, values: Values, outcome: Outcome) -> Arithmetic:
+    """What the profile predicts for one operator, without its doubts."""
+    if outcome.is_bounded or not depends_on_runtime(step, outcome):
+        return Arithmetic()
+    entry = _entry_for(profile, classify(step, values, outcome))
+    return entry.closest if entry else Arithmetic()
+
+
+def _entry_for(profile: Profile, op_class: OperatorClass) -> Entry | None:
+    """The class's own, or else the one with the most of its traits and no others."""
+    related = [
+        entry
+        for entry in profile.entries
+        if entry.op_class[:2] == op_class[:2]
+        and set(entry.op_class.traits) <= set(op_class.traits)
+        and (entry.fits or entry.op_class == op_class)
+    ]
+    return max(related, key=lambda entry: len(entry.op_class.traits), default=None)
 
 
 def _doubts(

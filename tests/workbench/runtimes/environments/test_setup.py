@@ -7,7 +7,7 @@ from tests.support.cli import workbench
 from tests.support.troubles import script
 from tests.support.wheels import write_wheel
 from workbench.runtimes.environments.pythons import ENVIRONMENTS, environment_python
-from workbench.runtimes.environments.setup import set_up
+from workbench.runtimes.setup import set_up
 from workbench.support.errors import InputError, RuntimeFailure
 
 
