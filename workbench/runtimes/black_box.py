@@ -70,7 +70,7 @@ class _Session(Session):
     @cached_property
     def _tapped(self) -> tuple[RunBatch, Graph]:
         assert self._copy
-        job, graph, content = self._job, self._copy.graph, b"".join(self._copy[0])
+        job, graph, content = self._job, self._copy.graph, self._copy.content
         graphs = (graph if each is job.graph else each for each in job.model.graphs)
         copy = replace(job, model=replace(job.model, graphs=tuple(graphs)), content=content)
         return self._runtime.load(copy, self.info, is_tapped=True), graph

@@ -90,7 +90,7 @@ class FunctionRuntime(BlackBox):
         def run(inputs: Sequence[Array], samples: int) -> Sequence[Array]:
             if plan:  # Not before: a crash in loading must not be blamed on a later model.
                 request = {"do": "load", "model": slot, "keep": keep, "plan": dict(plan)}
-                client.tell(request, {"file": [np.frombuffer(job.content, np.uint8)]})
+                client.tell(request, {}, [job.content])
                 plan.clear()
             batch = {str(at): [x[k, ...] for k in range(samples)] for at, x in enumerate(inputs)}
             try:

@@ -9,12 +9,13 @@ from workbench.runtimes.base import Runtime
 
 def _reference(name: RuntimeName, timeout: float) -> Runtime:
     from kernels_ref.executor import always
-    from kernels_ref.registry import rule_names
+    from kernels_ref.registry import has_rule, rule_names
     from workbench.runtimes.reference import ReferenceRuntime
 
     if (rule := name.argument) is None:
         return ReferenceRuntime(str(name), None)
-    if rule not in (rules := rule_names()):
+    if not has_rule(rule):
+        rules = rule_names()
         hint = did_you_mean(rule, rules) or f"The rules are {', '.join(rules)}."
         raise InputError(f'Runtime "{name}": there is no rule "{rule}". {hint}')
     return ReferenceRuntime(str(name), always(rule))
