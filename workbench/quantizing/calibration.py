@@ -38,33 +38,38 @@ class Calibration:
     """Nothing is read until it is needed. `hold_out` is the share of samples kept for judging."""
 
     def __init__(self, source: Target, scenario: Scenario, hold_out: float) -> None:
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         self.warnings: list[str] = []
         self.samples = 0
         """How many were learnt from."""
-        self._source, self._scenario, self._hold_out = source, scenario, hold_out
+        self._source, self._scenario, self.hold_out = source, scenario, hold_out
         self._files: dict[str, dict[str, str]] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        is_unread = self._scenario.inputs and not (self.samples or self.hold_out)
+        return ["This needs no samples; --input was not read."] if is_unread else self._notes
 
     @cached_property
     def everything(self) -> Workload:
         source = self._source
         if not self._scenario.sequence and _is_streaming(source.model):
             self._scenario = replace(self._scenario, sequence=True)
-            self.notes.append(_STREAMING)
-        workload = prepare(source, self._scenario)
-        self.notes += workload.samples.notes
+            self._notes.append(_STREAMING)
+        workload = prepare(source, self._scenario, every_operand=False)
+        self._notes += workload.samples.notes
         return workload
 
     @cached_property
     def is_held_out(self) -> Array:
         """For each sample. They are drawn, since a user's samples are often sorted by class."""
         total = self.everything.samples.count
-        if self._hold_out and total < 2:
+        if self.hold_out and total < 2:
             raise InputError(
                 f"{count(total, 'sample')} cannot serve both to calibrate and to judge. "
                 "Give a few hundred with --input."
             )
-        held = min(max(round(total * self._hold_out), 1), total - 1) if self._hold_out else 0
+        held = min(max(round(total * self.hold_out), 1), total - 1) if self.hold_out else 0
         order = np.arange(total)
         if not self.everything.job.sequence:
             order = np.random.RandomState(0).permutation(total)  # Its stream is frozen.
@@ -73,7 +78,7 @@ class Calibration:
     @cached_property
     def workload(self) -> Workload:
         """What is learnt from."""
-        chosen = self._part(~self.is_held_out) if self._hold_out else self.everything
+        chosen = self._part(~self.is_held_out) if self.hold_out else self.everything
         self.samples = chosen.samples.count
         if not self._scenario.inputs:
             self.warnings.append(f"The model was {_RANDOM}")

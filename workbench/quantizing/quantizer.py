@@ -15,6 +15,8 @@ from flatbuf.versions import with_versions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import find_signature
+from workbench.linting.report import Finding
+from workbench.linting.run import lint
 from workbench.quantizing.best import Fitter
 from workbench.quantizing.calibration import Calibration, Ranges
 from workbench.quantizing.constants import clipped, in_float32, without_halves
@@ -23,12 +25,16 @@ from workbench.quantizing.labels import Place, label, labelled, restored
 from workbench.quantizing.layers import Rounded, Stored, layers_of, refitted
 from workbench.quantizing.overflow import within_range
 from workbench.quantizing.plan import Bounds, Plan, make_plan
+from workbench.quantizing.progress import Stage, quietly
 from workbench.quantizing.rules import rules_for
-from workbench.quantizing.running import Runner, Stage, quietly
 from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_of
+from workbench.quantizing.soundness import cautions, errors
 from workbench.quantizing.tally import Treatment, treatments, unheeded_ranges
+from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import InputError
 from workbench.support.text import count
+
+_RUNTIME = "litert"
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,19 @@ class Built:
     operators: list[Treatment]
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return lint(self.target).findings
+
+    @property
+    def problems(self) -> list[str]:
+        """Why it should not be used."""
+        return errors(self.findings)
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*self.warnings, *cautions(self.findings)]
 
 
 class Quantizer:
@@ -58,12 +77,12 @@ class Quantizer:
         signature = find_signature(source, scenario.signature)
         self.graph_index = signature.graph if signature else 0
         self.calibration = Calibration(source, scenario, hold_out)
-        self.runner, self.stage = Runner(timeout), stage
+        self.runtime, self.stage = open_runtime(_RUNTIME, timeout=timeout), stage
         self._timeout, self._stack = timeout, ExitStack()
         self._subjects: dict[frozenset[tuple[Place, Bounds]], _Subject] = {}
 
     def __enter__(self) -> Self:
-        self._stack.callback(self.runner.close)
+        self._stack.enter_context(self.runtime)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -80,6 +99,10 @@ class Quantizer:
         return make_plan(self.source.model, self.graph_index, scheme, overrides, ranges, method)
 
     def build(self, plan: Plan) -> Built:
+        return self.draft(plan)
+
+    def draft(self, plan: Plan) -> Built:
+        """Just as the plan says."""
         original, subject = self.source.model, self._subject(plan.ranges)
         model, notes = subject.model, list[str]()
         if plan.scheme is not FLOAT or plan.overrides:
@@ -146,7 +169,7 @@ class _Subject:
     def _fitter(self) -> Fitter:
         quantizer = self._quantizer
         workload = quantizer.calibration.workload
-        return Fitter(self.model, self._layers, workload, quantizer.runner, quantizer.stage)
+        return Fitter(self.model, self._layers, workload, quantizer.runtime, quantizer.stage)
 
     def _ranges(self, plan: Plan) -> Ranges:
         ranges = dict(self._extremes)

@@ -1,6 +1,6 @@
 """What each operator really got. The quantizer passes over what it cannot do in silence."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isclose
@@ -52,17 +52,6 @@ def unheeded_ranges(original: Model, quantized: Model, plan: Plan) -> Iterator[s
         if index not in graph.constants and not isclose(step_of(tensor) or 0, step, rel_tol=1e-3):
             why = "its scale is fixed, or is another's" if tensor.is_quantized else "it is float"
             yield f'"{graph.keys[index]}" did not get the range {low:g}..{high:g}: {why}.'
-
-
-def by_scheme(treated: Sequence[Treatment]) -> dict[str, str]:
-    """Each scheme that occurs, with a list of its operators."""
-    kinds: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for each in treated:
-        kinds[each.got.name][each.op] += 1
-    return {
-        name: ", ".join(f"{number} {op}" for op, number in ops.most_common())
-        for name, ops in sorted(kinds.items(), key=lambda item: -item[1].total())
-    }
 
 
 def shortfalls(treated: Sequence[Treatment]) -> Iterator[str]:

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli import console
+from workbench.cli.accuracy_options import ClassesOption, LabelsOption, ScoresOption
 from workbench.cli.options import ScenarioOptions, TimeoutOption
+from workbench.cli.reporting import JsonOption
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
-from workbench.support.text import count, percent, wrap
+from workbench.support.text import wrap
 
 if TYPE_CHECKING:
-    from workbench.quantizing.quantization import Quantized
+    from workbench.commands.quantize import Quantized
+    from workbench.reports.quantization import Quantization
 
 
 def command(
@@ -26,7 +29,8 @@ def command(
         typer.Option(
             "--scheme",
             metavar="SCHEME",
-            help="int8, int16x8, weight-only-int8, dynamic-int8, int4, or float to convert only.",
+            help="int8, int16x8, int4, dynamic-int8, dynamic-int4, blockwise-int4, "
+            "weight-only-int8, weight-only-int4, float16, or float to convert only.",
         ),
     ] = "int8",
     output: Annotated[
@@ -41,40 +45,120 @@ def command(
             help="Another scheme for an operator type, index, range (3-7) or operand; repeat it.",
         ),
     ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--range",
+            metavar="OPERAND=LOW..HIGH",
+            help="Clip a constant, or set another operand's range; repeat it.",
+        ),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="minmax|best",
+            help="best chooses scales and rounding by their error. It is a search's default.",
+        ),
+    ] = None,
+    max_size: Annotated[
+        int | None,
+        typer.Option(metavar="BYTES", help="Search for the most accurate mix of this size."),
+    ] = None,
+    max_drop: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS",
+            help="Search for the smallest mix that loses no more top-1 or, unlabelled, agreement.",
+        ),
+    ] = None,
+    hold_out: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="Of the samples, to judge on. By default 0.5 for a search or labels, else 0.",
+        ),
+    ] = None,
+    labels: LabelsOption = None,
+    classes: ClassesOption = None,
+    scores: ScoresOption = None,
     scenario: ScenarioOptions,
+    json: JsonOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Quantize a float model, calibrating on the samples."""
-    from workbench.inputs.recipe_saving import save_recipe
-    from workbench.quantizing.quantization import quantize
+    from workbench.commands.quantize import quantize
+    from workbench.reports.json_format import to_json
     from workbench.support.files import write_file
 
-    result = quantize(target, scheme, scenario, overrides=overrides or (), timeout=timeout)
-    console.warn(*result.warnings)
-    console.note(*result.notes)
+    result = quantize(
+        target,
+        scheme,
+        scenario,
+        overrides=overrides or (),
+        ranges=ranges or (),
+        method=method,
+        max_size=max_size,
+        max_drop=max_drop,
+        hold_out=hold_out,
+        labels=labels,
+        classes=classes,
+        scores=scores,
+        timeout=timeout,
+        progress=console.progress,
+    )
+    report = result.report
+    console.warn(*report.warnings)
+    console.note(*report.notes)
+    if json:
+        write_file(json, to_json(report))
+    if not report.refused:
+        _write(result, output)
+        if output.is_file():  # Not into the model, if that went to standard output.
+            console.show(_summary(result, output, scenario))
+    for problem in report.problems:
+        console.error("\n".join(wrap(problem)))
+    raise typer.Exit(report.exit_code)
+
+
+def _write(result: "Quantized", output: Path) -> None:
+    from workbench.inputs.recipe_saving import save_recipe
+    from workbench.support.files import write_file
+
     if output.suffix == ".recipe":
-        comment = f"{result.source.name}, quantized to {scheme}."
-        save_recipe(result.target.model, output, comment=comment, source=target)
+        comment = f"{result.source.name}, quantized to {result.report.scheme}."
+        save_recipe(result.target.model, output, comment=comment, source=result.source.spelling)
     else:
-        write_file(output, result.target.content)
-    if output.is_file():  # Not into the model, if that went to standard output.
-        console.show(_summary(result, output, scenario))
+        write_file(output, result.content)
 
 
 def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]:
     from workbench.quantizing.conversion import needs_converting
-    from workbench.quantizing.tally import by_scheme
     from workbench.reports.layout import command_lines
+    from workbench.reports.quantization_text import render
 
-    size, before = len(result.target.content), len(result.source.content)
-    head = f"{output}: {count(size, 'byte')} as .tflite, {percent(size / before)} of float"
-    lines = wrap(head + f", from {count(result.samples, 'sample')}" * bool(result.samples))
-    for name, operators in by_scheme(result.operators).items():
-        lines += wrap(operators, f"  {name:18}")
-    source = result.source
+    def suggestion(purpose: str, *words: str) -> list[str]:
+        command = shlex.join(["workbench", *words, *scenario.as_arguments()])
+        return [purpose, *command_lines(command, "  ")]
+
+    report, source, file = result.report, result.source, str(output)
+    lines = render(report, file)
+    if report.trials:
+        words = source.spelling, f"--output={file}", *_options(report)
+        lines += suggestion("To repeat it without the search:", "quantize", *words)
     is_float = not any(tensor.is_quantized for tensor in source.model.graphs[0].tensors)
-    if is_float and result.target is not source and not needs_converting(source.spelling):
-        words = [str(output), f"--float={source.spelling}", *scenario.as_arguments()]
-        command = shlex.join(["workbench", "diff", *words])
-        lines += ["To see what it cost:", *command_lines(command, "  ")]
+    has_cost = any(each.scheme != "float" for each in report.operators)
+    if is_float and has_cost and not needs_converting(source.spelling):
+        lines += suggestion("To see what it cost:", "diff", file, f"--float={source.spelling}")
     return lines
+
+
+def _options(report: "Quantization") -> list[str]:
+    options = [
+        ("--scheme", report.scheme),
+        *(("--override", text) for text in report.overrides),
+        *(("--range", text) for text in report.ranges),
+        ("--method", report.method),
+        ("--hold-out", repr(report.hold_out)),
+        *(("--for", device) for device in report.devices),
+    ]
+    return [word for option in options for word in option] + ["--pin"] * report.pinned

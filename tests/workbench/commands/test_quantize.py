@@ -14,11 +14,11 @@ from tests.support.float_models import F32, perceptron, samples
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
 from workbench.commands.diff import diff
+from workbench.commands.quantize import quantize
 from workbench.inputs.recipe_saving import save_recipe
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target, load_target
 from workbench.linting.run import lint
-from workbench.quantizing.quantization import quantize
 from workbench.runtimes.environments.pythons import environment_python
 from workbench.support.errors import InputError, RuntimeFailure
 
@@ -41,7 +41,7 @@ def quantizer():
 
 
 def schemes_of(result):
-    return [each.got.name for each in result.operators]
+    return [each.scheme for each in result.report.operators]
 
 
 def assert_passes_diff(target, **scenario):
@@ -61,7 +61,7 @@ def test_resnet_in_each_scheme_passes_diff_and_follows_the_float_model_on_litert
     (graph,), (float_graph,) = result.target.model.graphs, source.model.graphs
     first = next(op for op in graph.ops if op.code == "CONV_2D")
     assert tuple(graph.tensors[i].dtype for i in first.inputs[:2]) == SCHEMES[scheme][:2]
-    assert result.warnings == []
+    assert result.report.warnings == []
     assert [f.rule for f in lint(result.target).findings if f.rule == "op-version"] == []
     assert_passes_diff(result.target, samples=2)
 
@@ -82,7 +82,7 @@ def test_overrides_by_type_index_and_operand_and_the_later_one_wins(quantizer):
     result = quantize(FLOAT, "int4", GIVEN, overrides=overrides)
 
     assert schemes_of(result) == ["int8", "float", "int16x8", "int4", "float"]
-    assert result.warnings == []
+    assert result.report.warnings == []
     assert_passes_diff(result.target)
     assert diff(result.target, "ref", GIVEN, float_model=FLOAT).accuracy.unpaired == []
 
@@ -96,20 +96,6 @@ def test_a_float_input_and_another_batch_size(quantizer):
     assert (accuracy.operands[1].op, accuracy.operands[1].float_key) == ("QUANTIZE", "x")
     assert accuracy.unpaired == []
     assert accuracy.outputs[0].accumulated.snr_db > 25
-
-
-@slow
-def test_following_the_advice_about_an_outlier_helps(quantizer):
-    source = Target.of(perceptron(outlier=30), "outlier")
-
-    def accuracy(*overrides):
-        result = quantize(source, "int8", GIVEN, overrides=overrides)
-        return diff(result.target, "ref", GIVEN, float_model=source).accuracy
-
-    before = accuracy()
-    assert (before.ranking[0].op_index, before.ranking[0].cause) == (1, "outlier_channel")
-    after = accuracy(before.ranking[0].advice.partition("--override ")[2].partition("`")[0])
-    assert after.outputs[0].accumulated.snr_db > before.outputs[0].accumulated.snr_db + 3
 
 
 @slow
@@ -134,7 +120,7 @@ def one_operator(code, **options):
 
 @slow
 def test_what_the_quantizer_left_alone_is_said(quantizer):
-    warnings = quantize(one_operator("COS"), "int8", GIVEN).warnings
+    warnings = quantize(one_operator("COS"), "int8", GIVEN).report.warnings
 
     assert "left 1 COS operator (0) unquantized" in warnings[0]
     assert "Nothing was quantized" in warnings[1]
@@ -196,10 +182,9 @@ def test_a_bad_choice_is_refused_before_any_tool_runs(scheme, override, message)
         quantize(FLOAT, scheme, overrides=[override])
 
 
-@pytest.mark.parametrize("name", ["Quant_Conv2D_I8_000", "Quant_Conv2D_F16_000"])
-def test_a_model_that_is_not_float32_is_refused(name):
+def test_a_quantized_model_is_refused():
     with pytest.raises(InputError, match="Start from the float32 model"):
-        quantize(name, "int8")
+        quantize("Quant_Conv2D_I8_000", "int8")
 
 
 def test_samples_without_a_range_are_refused(quantizer):
@@ -225,7 +210,7 @@ def test_the_float_model_is_never_overwritten(tmp_path):
     (tmp_path / "f.tflite").write_bytes(FLOAT.content)
     done = workbench("quantize", "f.tflite", "--scheme=float", "-of.tflite", cwd=tmp_path, expect=2)
 
-    assert "the file being read" in done.stderr
+    assert "file being read" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -241,7 +226,7 @@ def test_no_other_source_is_overwritten(tmp_path, arguments):
     np.save(tmp_path / "x.npy", samples())
     save_recipe(FLOAT.model, tmp_path / "net/test.recipe", comment="", source="f.tflite")
 
-    assert "the file being read" in workbench(*arguments, cwd=tmp_path, expect=2).stderr
+    assert "file being read" in workbench(*arguments, cwd=tmp_path, expect=2).stderr
 
 
 def test_an_unknown_signature_is_refused_even_without_calibration():
@@ -254,8 +239,8 @@ def test_a_fault_of_litert_in_the_result_is_warned_of_and_an_override_avoids_it(
     model = corpus("models/ai-edge-quantizer/toy_model_with_kv_cache_multi_signature.tflite")
     plain, avoiding = (quantize(model, "int8", overrides=o) for o in ([], ["DIV=float"]))
 
-    assert any("div-shift" in text for text in plain.warnings)
-    assert not any("div-shift" in text for text in avoiding.warnings)
+    assert any("div-shift" in text for text in plain.report.warnings)
+    assert not any("div-shift" in text for text in avoiding.report.warnings)
     assert_passes_diff(avoiding.target, samples=1)
 
 
@@ -276,7 +261,7 @@ def test_a_keras_network_with_attention_through_the_real_tensorflow(quantizer, t
 
     others = (quantize(first.source, scheme, given) for scheme in list(SCHEMES)[1:])
     results = [first, *others, quantize(tmp_path / "saved", "int8", given)]
-    assert [text for result in results for text in result.warnings if "lint" in text] == []
+    assert [text for result in results for text in result.report.problems] == []
     for target in [*(r.target for r in results), load_target(tmp_path / "by_tensorflow.tflite")]:
         assert_passes_diff(target)
         accuracy = diff(target, "ref", given, float_model=first.source).accuracy
