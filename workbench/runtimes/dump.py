@@ -1,17 +1,19 @@
 """`dump:PATH`: tensors that were saved elsewhere, replayed as if a runtime gave them."""
 
 from dataclasses import replace
+from math import prod
 from os.path import expanduser
 from pathlib import Path
 
 import numpy as np
 
+from flatbuf.dtype import Array
 from flatbuf.model import Tensor
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
-from workbench.inputs.samples.feed import Feed
+from workbench.inputs.samples.feed import Feed, samples_in
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
@@ -29,41 +31,40 @@ class DumpRuntime(Runtime):
         if not path:
             raise InputError("Name the dump: dump:PATH, with an .npz file or a folder.")
         self.name, self._path = name, Path(expanduser(path))  # noqa: PTH111
-        self._dump: _Dump | None = None
+        self._dump: Dump | None = None
 
     def own_samples(self, job: Job, given: Samples | None = None) -> Samples:
-        dump = self._read(job)
+        dump = self.contents(job)
         lacking = [index for index in job.graph.inputs if index not in dump.columns]
-        if given and not lacking:
-            raise InputError(f"{self._path} holds its own inputs, so --input cannot go with it.")
-        if given and given.count != dump.count:
+        if given and dump.count not in (given.count, given.given):
             raise InputError(
-                f"{self._path} holds {dump.count} samples, but --input gives {given.count}."
+                f"{self._path} holds {dump.count} samples, but --input gives "
+                f"{given.given or given.count}."
             )
+        if dump.objections and not given:
+            raise dump.objections[0]
+        dump.is_held_to_samples = given is not None
         dump.unknown_inputs = [] if given else lacking
-        stand_ins = GeneratedSamples(job.graph, dump.count, 0) if dump.unknown_inputs else None
-        return _DumpSamples(dump, given or stand_ins)
+        if given:
+            return given
+        return _DumpSamples(dump, GeneratedSamples(job.graph, dump.count, 0) if lacking else None)
+
+    def contents(self, job: Job) -> "Dump":
+        if self._dump is None or self._dump.job is not job:
+            self._dump = Dump(self._path, job)
+        return self._dump
 
     def open(self, job: Job) -> Session:
-        dump = self._read(job)
+        dump = self.contents(job)
         return Replay(self.name, dump.trace, dump.info).open(job)
-
-    def _read(self, job: Job) -> "_Dump":
-        if self._dump is None or self._dump.job is not job:
-            self._dump = _Dump(self._path, job)
-        return self._dump
 
 
 def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
     """One operand's samples. Unlike `--input`, a dump is never quantized: its bits are judged."""
     tensor, key = job.graph.tensors[index], job.graph.keys[index]
     for part in parts:
-        other_sign = {part.dtype.name, tensor.dtype.value} == {"int8", "uint8"}
-        if tensor.dtype.is_integer and (part.dtype.kind == "f" or other_sign):
-            raise InputError(
-                f'{part.source}: it holds {part.dtype}, but "{key}" is {tensor.dtype}. '
-                "Save the operand as the runtime holds it, without dequantizing or shifting it."
-            )
+        if tensor.dtype.is_integer and part.dtype.kind == "f":
+            raise _other_type(part, key, tensor)
     found = parts[0].shape
     varies = job.resized or -1 in (tensor.shape_signature or ())
     if index not in job.graph.inputs and (
@@ -73,15 +74,52 @@ def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
     return Feed(tensor, key, [_unflattened(part, tensor) for part in parts])
 
 
+def _other_type(part: StoredArray, key: str, tensor: Tensor) -> InputError:
+    return InputError(
+        f'{part.source}: it holds {part.dtype}, but "{key}" is {tensor.dtype}. '
+        "Save the operand as the runtime holds it, without dequantizing or shifting it."
+    )
+
+
+def _has_other_sign(part: StoredArray, tensor: Tensor) -> bool:
+    """By its type or, as text has none, by its first values."""
+    signs = {"int8": np.iinfo(np.uint8), "uint8": np.iinfo(np.int8)}
+    if not (other := signs.get(tensor.dtype.value)) or part.dtype.kind not in "iu":
+        return False
+    if part.dtype.itemsize == 1 or not prod(part.shape):
+        return part.dtype == other.dtype
+    values, (low, high) = part.elements(0, min(prod(part.shape), 1 << 20)), tensor.dtype.limits
+    least, most = values.min(), values.max()
+    return bool(other.min <= least and most <= other.max and (least < low or most > high))
+
+
+def _same_bytes(part: StoredArray, tensor: Tensor) -> StoredArray:
+    def elements(start: int, stop: int) -> Array:
+        values = part.elements(start, stop)
+        if values.size and not -128 <= values.min() <= values.max() <= 255:
+            raise InputError(f"{part.source}: it holds values that no byte can.")
+        return values.astype(tensor.dtype.numpy)
+
+    return replace(part, dtype=tensor.dtype.numpy, elements=elements)
+
+
 def _unflattened(part: StoredArray, tensor: Tensor) -> StoredArray:
     is_flat = len(part.shape) <= 2 and part.shape[-1:] == (tensor.size,) and tensor.size > 1
     return replace(part, shape=(*part.shape[:-1], *tensor.shape)) if is_flat else part
 
 
-class _Dump:
+class Dump:
     def __init__(self, path: Path, job: Job) -> None:
         self.path, self.job, graph = path, job, job.graph
         found = find_arrays(path, graph, {*graph.inputs, *job.wanted, *job.variables})
+        self.objections: list[InputError] = []
+        """What is an app's fault if the samples that it meant are known, and else a bad file."""
+        self.misplaced = self._sort_outputs(found.parts)
+        """For an output that lay under another's name, that other."""
+        self.retyped = self._restore_signs(found.parts)
+        """The inputs and outputs that it holds as uint8 in place of int8, or the reverse."""
+        self.is_held_to_samples = False
+        """Whether the user said which inputs were meant, so that its own may differ."""
         self.columns = {index: _column(job, index, parts) for index, parts in found.parts.items()}
         self.count = max((column.count for column in self.columns.values()), default=0)
         if not self.count:
@@ -95,6 +133,43 @@ class _Dump:
         self.unknown_inputs: list[int] = []
         strays = f"{path}: these name no operand, and were not read: {listed(found.strays)}."
         self.warnings = [strays] if found.strays else []
+
+    def _sort_outputs(self, parts: dict[int, list[StoredArray]]) -> dict[int, int]:
+        """Outputs that lie under each other's names, as far as their shapes prove it."""
+        graph = self.job.graph
+
+        def fits(label: int, index: int) -> bool:
+            return samples_in(parts[label][0].shape, graph.tensors[index].shape) is not None
+
+        odd = [i for i in graph.outputs if i in parts and not fits(i, i)]
+        labels: dict[int, int] = {}
+        for index in odd:
+            free = (label for label in odd if label not in labels.values() and fits(label, index))
+            if (label := next(free, None)) is None:
+                return {}
+            labels[index] = label
+        for index, label in list(labels.items())[:1]:
+            self.objections.append(
+                InputError(
+                    f"{parts[label][0].source}: it has the shape of the output "
+                    f'"{graph.keys[index]}". Are the outputs in another order?'
+                )
+            )
+        parts |= {index: parts[label] for index, label in labels.items()}
+        return labels
+
+    def _restore_signs(self, parts: dict[int, list[StoredArray]]) -> list[int]:
+        graph, retyped = self.job.graph, []
+        for index, tensor in ((index, graph.tensors[index]) for index in parts):
+            if odd := next((part for part in parts[index] if _has_other_sign(part, tensor)), None):
+                other = np.dtype(np.int8 if tensor.dtype == "uint8" else np.uint8)
+                objection = _other_type(replace(odd, dtype=other), graph.keys[index], tensor)
+                if index not in (*graph.inputs, *graph.outputs):
+                    raise objection
+                self.objections.append(objection)
+                retyped.append(index)
+                parts[index] = [_same_bytes(part, tensor) for part in parts[index]]
+        return retyped
 
     def _set_aside_short_columns(self) -> None:
         graph = self.job.graph
@@ -114,6 +189,11 @@ class _Dump:
     @property
     def info(self) -> RuntimeInfo:
         info = RuntimeInfo(warnings=list(self.warnings))
+        if moved := [self.job.graph.keys[index] for index in (*self.retyped, *self.misplaced)]:
+            info.warnings.append(
+                f"{self.path} holds {listed(moved)} in another type or under another output's "
+                "name. The bytes were read as the model declares them."
+            )
         if self.unknown_inputs:
             names = listed([self.job.graph.keys[index] for index in self.unknown_inputs])
             info.warnings.append(
@@ -127,10 +207,11 @@ class _Dump:
             raise InputError(f"{self.path}: it holds only {self.count} samples.")
         values = {i: column.read(samples.start, samples.stop) for i, column in self.columns.items()}
         for index in values.keys() & inputs.keys():
-            if not identical(values[index], inputs[index]):
+            if not (self.is_held_to_samples or identical(values[index], inputs[index])):
                 raise InputError(
                     f'{self.path}: its input "{job.graph.keys[index]}" differs from the one that '
-                    "the other runs were given, so they cannot be compared."
+                    "the other runs were given, so they cannot be compared. Say with --input "
+                    "which samples were meant."
                 )
         trace = Trace({**inputs, **values}, dict(self.missing))
         if not job.sequence:
@@ -148,10 +229,9 @@ class _Dump:
 
 
 class _DumpSamples(Samples):
-    def __init__(self, dump: _Dump, others: Samples | None) -> None:
+    def __init__(self, dump: Dump, others: Samples | None) -> None:
         self._dump, self._others, self.count = dump, others, dump.count
         self.are_placeholders = bool(dump.unknown_inputs)
-        self.notes = others.notes if others and not dump.unknown_inputs else ()
 
     def read(self, start: int, stop: int) -> Values:
         columns, inputs = self._dump.columns, self._dump.job.graph.inputs

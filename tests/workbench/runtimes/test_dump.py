@@ -108,12 +108,11 @@ def test_without_the_input_nothing_is_judged_on_a_made_up_one(tmp_path, dump):
     assert [row.accumulated for row in report.runs[0].produced] == [None, None]
 
 
-def test_input_supplies_what_the_dump_lacks_and_only_that(model, dump, tmp_path):
+def test_input_supplies_what_the_dump_lacks(model, dump, tmp_path):
     np.save(tmp_path / "x.npy", X)
     given = Scenario(inputs=[tmp_path / "x.npy"])
     assert verdicts(diff(model, dump(by_index(1, 2, 3)), given)) == ["exact"] * 3
-    with pytest.raises(InputError, match="holds its own inputs"):
-        diff(model, dump(by_index(0)), given)
+    assert verdicts(diff(model, dump(by_index(0)), given)) == ["exact"] * 3
 
 
 def test_flat_arrays_and_wider_integers_are_taken(model, dump):

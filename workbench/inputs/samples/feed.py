@@ -81,14 +81,11 @@ class Feed:
         return pieces
 
     def _samples_in(self, part: StoredArray) -> int:
-        """The sample axis is optional, and so is every axis of size 1."""
         wanted, found = self._tensor.shape, part.shape
-        if _squeezed(found) == _squeezed(wanted):
-            return 1
-        if found and _squeezed(found[1:]) == _squeezed(wanted):
-            if not found[0]:
-                raise InputError(f"{part.source}: it holds no samples.")
-            return found[0]
+        if (count := samples_in(found, wanted)) == 0:
+            raise InputError(f"{part.source}: it holds no samples.")
+        if count:
+            return count
         hint = ""
         if sorted(_squeezed(wanted)) in (sorted(_squeezed(found)), sorted(_squeezed(found[1:]))):
             hint = " The axes look to be in another order, such as channels first: transpose them."
@@ -204,6 +201,13 @@ class FedSamples(Samples):
     def unrounded(self, start: int, stop: int) -> Values:
         feeds = self._feeds.items()
         return {index: feed.unrounded(start, stop) for index, feed in feeds if feed.quantizes}
+
+
+def samples_in(found: Shape, wanted: Shape) -> int | None:
+    """None if the shapes do not fit. The sample axis is optional, and so is any axis of size 1."""
+    if _squeezed(found) == _squeezed(wanted):
+        return 1
+    return found[0] if found and _squeezed(found[1:]) == _squeezed(wanted) else None
 
 
 def _squeezed(shape: Shape) -> Shape:

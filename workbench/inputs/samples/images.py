@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from flatbuf.dtype import Array, DType
+from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Tensor
 from flatbuf.tflite.identify import identify
 from workbench.inputs.samples.stored import StoredArray, head_of, reading
@@ -22,14 +22,14 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".ti
 # Pillow knows more, but hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _CHOICES = (
     "LOW..HIGH for the real values of black and white (such as 0..1, -1..1 or 0..255), "
     "imagenet for its mean and deviation, or bytes to copy each pixel's bits into an 8-bit input"
 )
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     height: int
     width: int
     channels: int
@@ -37,7 +37,11 @@ class _Layout(NamedTuple):
 
 
 def open_image(path: Path, tensor: Tensor, scale: str | None, resize: bool) -> StoredArray:
-    layout = _layout(path, tensor)
+    if not (layout := layout_of(tensor.shape)):
+        raise InputError(
+            f'{path}: "{tensor.name}" has shape {list(tensor.shape)}, which is not one image of 1, '
+            "3 or 4 channels. Give its samples in an .npy file."
+        )
     convert = _scaling(path, tensor, layout, scale)
     size = layout.width, layout.height
     notes = [f"Images were scaled as {scale}."]
@@ -66,23 +70,20 @@ def open_image(path: Path, tensor: Tensor, scale: str | None, resize: bool) -> S
     return StoredArray(str(path), dtype, (1, *tensor.shape), elements, tuple(notes))
 
 
-def _layout(path: Path, tensor: Tensor) -> _Layout:
-    shape = tensor.shape
+def layout_of(shape: Shape, *, any_channels: bool = False) -> Layout | None:
+    """If the shape is that of one image of 1, 3 or 4 channels, or of any number of them last."""
     shape = shape[1:] if len(shape) in (3, 4) and shape[0] == 1 else shape
     if len(shape) == 2 and min(shape) > 1:
-        return _Layout(shape[0], shape[1], 1)
-    if len(shape) == 3 and min(shape) > 0 and shape[2] in _MODES:
-        return _Layout(shape[0], shape[1], shape[2])
-    if len(shape) == 3 and min(shape) > 0 and shape[0] in _MODES:
-        return _Layout(shape[1], shape[2], shape[0], channels_first=True)
-    raise InputError(
-        f'{path}: "{tensor.name}" has shape {list(tensor.shape)}, which is not one image of 1, 3 '
-        "or 4 channels. Give its samples in an .npy file."
-    )
+        return Layout(shape[0], shape[1], 1)
+    if len(shape) != 3 or min(shape) < 1:
+        return None
+    if shape[0] in _MODES and shape[2] not in _MODES:
+        return Layout(shape[1], shape[2], shape[0], channels_first=True)
+    return Layout(shape[0], shape[1], shape[2]) if any_channels or shape[2] in _MODES else None
 
 
 def _scaling(
-    path: Path, tensor: Tensor, layout: _Layout, scale: str | None
+    path: Path, tensor: Tensor, layout: Layout, scale: str | None
 ) -> Callable[[Array], Array]:
     if scale is None:
         raise InputError(
@@ -98,7 +99,7 @@ def _scaling(
     if scale == "imagenet":
         if layout.channels != 3:
             raise InputError(f'--image-scale imagenet needs RGB, but "{tensor.name}" is not.')
-        return lambda pixels: ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).astype("f4")
+        return lambda pixels: ((pixels / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION).astype("f4")
     try:
         black, white = map(float, scale.replace("\u2212", "-").split(".."))
     except ValueError:
@@ -117,7 +118,7 @@ def _real_range(tensor: Tensor) -> str:
     return f' "{tensor.name}" can hold {low:.3g}..{high:.3g}.'
 
 
-def _pixels(path: Path, layout: _Layout) -> Array:
+def _pixels(path: Path, layout: Layout) -> Array:
     """uint8, as height × width × channels."""
     from PIL import Image, ImageOps
 

@@ -1,0 +1,1 @@
+"""Mistakes of the app around a model: in what it feeds, keeps and reads."""

@@ -1,0 +1,181 @@
+"""Finds the mistake that reproduces some tensors of a dump, where the sound app does not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from kernels_ref.results import differs
+from kernels_ref.step import Values
+from workbench.inputs.workload import Workload
+from workbench.judging.app_faults import guesses
+from workbench.judging.app_faults.evidence import Evidence, gaps_between
+from workbench.judging.app_faults.guesses import Guess
+from workbench.judging.app_faults.mistake import fault
+from workbench.reports.report import AppFault, ProducedRow, Report, Verdict
+from workbench.runtimes.base import Runtime
+from workbench.runtimes.replay import Replay
+from workbench.support.text import printable
+
+Compare = Callable[[Workload, Sequence[Runtime]], Report]
+
+_FINALISTS = 4
+_MARGIN = 4
+"""A mistake that is not exact must come this many times closer than the sound app."""
+_TELLING = 3
+"""Outputs with fewer distinct features than this are given by many faults, of a runtime too."""
+_CONVINCING_BITS = 64
+"""A difference inside the reach of rounding must hold this much, or a fit could be chance."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    guess: Guess
+    computed: Values
+    gaps: Array
+    """Each sample's mean distance from the dump, as a share of the dump's range."""
+
+    @property
+    def gap(self) -> float:
+        return float(self.gaps.mean())
+
+
+class Search:
+    def __init__(self, evidence: Evidence, held: Sequence[int], compare: Compare) -> None:
+        self._evidence, self._compare = evidence, compare
+        self._shown = evidence.dumped(held)
+
+    def findings(self) -> Iterator[AppFault | str]:
+        sound = self._try(Guess(None, lambda: self._evidence.fed))
+        if not sound or not sound.gap:
+            return
+        ranked = sorted(self._promising(sound), key=lambda tried: tried.gap)[:_FINALISTS]
+        fitting, exact = self._fitting(ranked, sound)
+        if not fitting:
+            return
+        rows = self._rows(sound.guess)
+        is_beyond = any(row.verdict is Verdict.UNEXPLAINED for row in rows)
+        is_large = exact and _bits(sound.computed, self._shown) >= _CONVINCING_BITS
+        if all(row.rules for row in rows) or not (is_beyond or is_large):
+            return
+        yield self._finding(fitting, exact)
+
+    def _fitting(self, ranked: list[_Tried], sound: _Tried) -> tuple[list[_Tried], bool]:
+        """Those that are exact or, failing that, within rounding; and which it is."""
+        if exact := [tried for tried in ranked if not tried.gap]:
+            return exact, True
+        near = [tried for tried in ranked if tried.gap <= 2 * ranked[0].gap]
+        judged = [(tried, self._rows(tried.guess)) for tried in near]
+        if exact := [tried for tried, rows in judged if all(row.rules for row in rows)]:
+            return exact, True
+        within = [
+            t for t, rows in judged if all(r.verdict is not Verdict.UNEXPLAINED for r in rows)
+        ]
+        is_clear = within and _MARGIN * within[0].gap <= min(sound.gap, self._variety(within[0]))
+        return within if is_clear else [], False
+
+    def _finding(self, fitting: list[_Tried], exact: bool) -> AppFault | str:
+        mistakes = {m.kind: m for tried in reversed(fitting) if (m := tried.guess.mistake)}
+        accounts = ", or ".join(mistake.account for mistake in reversed(mistakes.values()))
+        if sum(map(_features, self._shown.values())) < _TELLING:
+            return (
+                f"The dump would look like this if the app {accounts}, but its outputs vary too "
+                "little to rule out the runtime. Add the inputs to it, or more samples."
+            )
+        evidence, guess = self._evidence, fitting[0].guess
+        outputs = evidence.dumped(evidence.graph.outputs) or evidence.computed(
+            evidence.given(guess.inputs(), guess.sequence), evidence.graph.outputs
+        )
+        if len(mistakes) > 1:
+            said = f"The dump is reproduced if the app {accounts}. {evidence.cost(outputs)}"
+            return AppFault(
+                "input", f"{printable(said)} Add the inputs to the dump to tell which it is."
+            )
+        floats = any(values.dtype.kind == "f" for values in self._shown.values())
+        how = "to the bit" if exact and not floats else "within rounding"
+        (mistake,) = mistakes.values()
+        return fault(mistake, f"This reproduces the dump {how}.", evidence.cost(outputs))
+
+    def _promising(self, sound: _Tried) -> Iterator[_Tried]:
+        """The guesses that come clearly closer than the sound app, each distinct input once."""
+        evidence, seen = self._evidence, {_digest(sound.guess.inputs())}
+        worst = int(sound.gaps.argmax())
+        # One sample rules out most mistakes, unless its result depends on those before.
+        probe = slice(0 if evidence.workload.job.sequence else worst, worst + 1)
+        tried = []
+        for guess in guesses.of_inputs(evidence):
+            inputs = guess.inputs()
+            if (digest := _digest(inputs)) not in seen:
+                seen.add(digest)
+                first = self._try(guess, inputs, probe)
+                if first and first.gaps[-1] <= 0.75 * sound.gaps[worst]:
+                    tried.append(self._try(guess, inputs))
+        tried += map(self._try, guesses.of_state(evidence))
+        if evidence.dump.columns.keys() <= {*evidence.graph.inputs, *evidence.graph.outputs}:
+            known = evidence.fed, sound.computed
+            tried += (self._try(g, known=known) for g in guesses.of_outputs(evidence, self._shown))
+        return (one for one in tried if one and 2 * one.gap <= sound.gap)
+
+    def _try(
+        self,
+        guess: Guess,
+        inputs: Values | None = None,
+        samples: slice = slice(None),
+        known: tuple[Values, Values] | None = None,
+    ) -> _Tried | None:
+        """`known` are inputs with what they give, which spares running the model again."""
+        evidence, inputs = self._evidence, inputs or guess.inputs()
+        shown = {index: values[samples] for index, values in guess.undo(self._shown).items()}
+        if known and inputs is known[0]:
+            computed: Values | None = known[1]
+        else:
+            part = {index: values[samples] for index, values in inputs.items()}
+            computed = evidence.computed(evidence.given(part, guess.sequence), shown)
+        if not computed or any(computed[i].shape != shown[i].shape for i in shown):
+            return None
+        return _Tried(guess, computed, self._gaps(computed, shown))
+
+    def _gaps(self, computed: Values, shown: Values) -> Array:
+        shares = []
+        for index, values in shown.items():
+            dumped = self._shown[index]
+            finite = (
+                dumped[np.isfinite(dumped)].astype(float)
+                if dumped.dtype.kind in "iuf"
+                else np.zeros(0)
+            )
+            span = (np.ptp(finite) if finite.size else 0) or 1
+            gaps = np.minimum(gaps_between(computed[index], values) / span, 1e6)
+            shares.append(gaps.reshape(len(values), -1).sum(axis=1) / max(1, values[0].size))
+        return np.asarray(np.mean(shares, axis=0))
+
+    def _variety(self, tried: _Tried) -> float:
+        """How far a guess is from the other samples' results. A true one follows each sample."""
+        if len(tried.gaps) == 1:
+            return np.inf
+        others = {i: np.roll(x, 1, axis=0) for i, x in tried.guess.undo(self._shown).items()}
+        return float(self._gaps(tried.computed, others).mean())
+
+    def _rows(self, guess: Guess) -> list[ProducedRow]:
+        """The verdicts on the dump's tensors, had the app done as guessed."""
+        workload = self._evidence.given(guess.inputs(), guess.sequence)
+        (run,) = self._compare(workload, [Replay("the dump", guess.undo(self._shown))]).runs
+        return [row for row in run.produced if row.index in self._shown]
+
+
+def _digest(inputs: Values) -> bytes:
+    return blake2b(b"".join(values.tobytes() for values in inputs.values())).digest()
+
+
+def _features(values: Array) -> int:
+    """The changes from sample to sample, and the distinct values that are not at either end."""
+    rows = values.reshape(len(values), -1)
+    changes = int(differs(rows[1:], rows[:-1]).any(axis=1).sum())
+    return changes + (max(0, np.unique(rows).size - 2) if rows.dtype.kind in "iuf" else 0)
+
+
+def _bits(computed: Values, shown: Values) -> float:
+    integers = (index for index in shown if shown[index].dtype.kind in "iu")
+    return sum(float(np.log2(1 + gaps_between(computed[i], shown[i])).sum()) for i in integers)
