@@ -49,13 +49,13 @@ class GraphBuilder:
         self, name: str, dtype: DType | str, shape: Sequence[int], quant: Quant | None = None
     ) -> int:
         """A tensor for an operator to produce."""
-        return self._add(Tensor(name, DType(dtype), tuple(map(int, shape)), quant=quant))
+        return self.add(Tensor(name, DType(dtype), tuple(map(int, shape)), quant=quant))
 
     def variable(
         self, name: str, dtype: DType | str, shape: Sequence[int], quant: Quant | None = None
     ) -> int:
         sizes = tuple(map(int, shape))
-        return self._add(Tensor(name, DType(dtype), sizes, quant=quant, is_variable=True))
+        return self.add(Tensor(name, DType(dtype), sizes, quant=quant, is_variable=True))
 
     def constant(
         self,
@@ -67,7 +67,7 @@ class GraphBuilder:
         """Without `dtype`, an array keeps its type and Python numbers take 32 bits."""
         kind = DType(dtype) if dtype else _natural_type(data)
         values = np.asarray(data, kind.numpy)
-        return self._add(Tensor(name, kind, values.shape, values, quant))
+        return self.add(Tensor(name, kind, values.shape, values, quant))
 
     def op(
         self,
@@ -93,7 +93,7 @@ class GraphBuilder:
         graph = Graph(tuple(self.tensors), tuple(self.ops), tuple(self.inputs), tuple(outputs))
         return Model((graph,))
 
-    def _add(self, tensor: Tensor) -> int:
+    def add(self, tensor: Tensor) -> int:
         self.tensors.append(tensor)
         return len(self.tensors) - 1
 

@@ -1,1 +1,1 @@
-"""Rewriting a model so that every rounding rule gives the same bits, and proving it."""
+"""Making every runtime give the same bits: the rewriting, and a proof that is independent of it."""

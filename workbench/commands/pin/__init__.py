@@ -1,0 +1,1 @@
+"""`workbench pin`: one answer on every runtime."""

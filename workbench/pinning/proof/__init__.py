@@ -1,0 +1,1 @@
+"""Showing from a model alone that all known rules agree on every input."""

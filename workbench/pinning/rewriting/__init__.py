@@ -1,0 +1,1 @@
+"""Changing scales, weights and operators until the proof holds."""

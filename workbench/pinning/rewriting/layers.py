@@ -1,0 +1,169 @@
+"""Pins a layer by rounding its weights and bias again, to a multiplier that leaves no doubt."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flatbuf.dtype import Array, DType
+from flatbuf.model import Op, Quant, Tensor
+from flatbuf.roles import LAYERS, bias_of, channel_axis
+from kernels_ref.operand import Format, Operand
+from kernels_ref.registry import INT8S
+from workbench.pinning.rewriting.draft import Draft
+from workbench.pinning.rewriting.multipliers import NUDGED, SHORT, TIE_FREE, UNBIASED, WHOLE, Form
+
+_ACCUMULATOR_ROOM = 0.9 * 2**31
+
+
+def has_plain_weights(draft: Draft, op: Op) -> bool:
+    """Whether this is an integer layer whose weights and bias can be rounded again."""
+    if op.code not in LAYERS or not draft.is_constant(op.inputs[1]):
+        return False
+    x, weights, y = (draft.tensors[i] for i in (data_of(op), op.inputs[1], op.outputs[0]))
+    bias = bias_of(op)
+    return (
+        all(tensor.is_quantized for tensor in (x, weights, y))
+        and (x.dtype.bits, y.dtype.bits) in ((8, 8), (16, 16))
+        and weights.sparsity is None
+        and op.options.get("weights_format", "DEFAULT") == "DEFAULT"
+        and (bias is None or draft.is_constant(bias))
+    )
+
+
+def data_of(op: Op) -> int:
+    return op.inputs[LAYERS[op.code].data]
+
+
+def pin_layer(draft: Draft, op: Op, input_scale: float, margin: bool) -> Op:
+    """`input_scale` is the one that the bias was stored for."""
+    x, y = draft.format(data_of(op)), draft.format(op.outputs[0])
+    weights, bias_index = draft.tensors[op.inputs[1]], bias_of(op)
+    bias = None if bias_index is None else draft.tensors[bias_index]
+    assert weights.data is not None
+    axis = channel_axis(op, weights.data.ndim)
+    by_channel = np.moveaxis(Operand(weights, weights.data).centred(np.float32), axis, 0)
+    rows = by_channel.reshape(len(by_channel), -1)
+    scales, ratio = Format(weights).scales.astype(np.float64), float(x.scale) / float(y.scale)
+    # From here on a weight or a bias counts output steps.
+    multipliers = np.broadcast_to(scales * ratio, len(rows))
+    offsets = np.zeros(len(rows)) if bias is None else np.ravel(np.asarray(bias.data))
+    offsets = offsets * scales * (input_scale / float(y.scale))
+
+    dtype = weights.dtype if weights.dtype.bits >= 8 else DType.INT8
+    zeros = Format(weights).zero_points
+    low, high = dtype.limits
+    room = int(zeros.min()) - max(low, -high), high - int(zeros.max())
+
+    def needed(spacing: int) -> Array:
+        below, above = (max(side // spacing * spacing, 1e-9) for side in room)
+        least = multipliers * np.maximum(-rows.min(axis=1) / below, rows.max(axis=1) / above)
+        if x.dtype in INT8S:
+            reach = np.abs(offsets) + 255 * multipliers * np.abs(rows).sum(axis=1)
+            least = np.maximum(least, reach / _ACCUMULATOR_ROOM)
+        return np.asarray(least if scales.size > 1 else np.full_like(least, least.max()))
+
+    form = _form(op, y, margin)
+    least = needed(form.spacing)
+    chosen, remainders = form.at_least(least)
+    is_large = least > form.multipliers[-1]
+    chosen = np.where(is_large, WHOLE.at_least(needed(1))[0], chosen)
+    spacing, remainders = np.where(is_large, 1, form.spacing), np.where(is_large, 0, remainders)
+
+    factors = (multipliers / chosen / spacing).astype(np.float32)
+    rounded = balanced(rows * factors[:, None]) * spacing[:, None].astype(np.float32)
+    stored = np.clip(rounded + zeros[:, None].astype(np.float32), low, high).astype(dtype.numpy)
+    quant = Quant((chosen[: scales.size] / ratio).astype(np.float32), zeros, _dimension(weights))
+    data = np.ascontiguousarray(np.moveaxis(stored.reshape(by_channel.shape), 0, axis))
+    pinned = replace(weights, dtype=dtype, data=data, quant=quant, drawn=None)
+    if dtype is not weights.dtype:
+        draft.record(op, f"has int8 weights now: its {weights.dtype} ones have no bit to spare")
+    return _replaced(draft, op, pinned, nearest_with(offsets / chosen, spacing, remainders))
+
+
+def _dimension(weights: Tensor) -> int:
+    return weights.quant.dimension if weights.quant else 0
+
+
+def _form(op: Op, y: Format, margin: bool) -> Form:
+    activation = op.options.get("fused_activation_function", "NONE")
+    keeps_all_bits = not margin and y.limits(activation)[0] >= y.zero
+    if y.dtype is DType.INT16:
+        return Form(SHORT.multipliers) if keeps_all_bits else SHORT
+    if keeps_all_bits:
+        return NUDGED
+    return UNBIASED if LAYERS[op.code].bias is None else TIE_FREE
+
+
+def nearest_with(values: Array, spacing: Array | int, remainders: Array) -> Array:
+    """The nearest integers that leave these remainders when divided by `spacing`."""
+    return np.asarray(np.rint((values - remainders) / spacing) * spacing + remainders)
+
+
+def balanced(rows: Array) -> Array:
+    """Rounded so that the errors of each row's positive values cancel, and those of its negative.
+
+    Halved weights lie next to ties, where plain rounding would shrink them all. That lowers a
+    layer's gain and, since inputs seldom average zero, shifts its mean.
+    """
+    rounded = np.rint(rows)
+    errors = rows - rounded
+    excess = np.zeros((len(rows), 1), rows.dtype)
+    for side in (rows > 0, rows < 0):
+        own = errors * side
+        excess += own.sum(axis=1, keepdims=True)
+        direction = np.sign(excess)
+        gains = own * direction
+        turns = np.minimum(np.rint(np.abs(excess)), (gains > 0).sum(axis=1, keepdims=True))
+        order = np.argsort(-gains, axis=1, kind="stable")[:, : int(turns.max())]
+        channels, ranks = np.nonzero(np.arange(order.shape[1]) < turns)
+        rounded[channels, order[channels, ranks]] += direction[channels, 0]
+        excess -= turns * direction
+    return np.asarray(rounded)
+
+
+def _replaced(draft: Draft, op: Op, weights: Tensor, bias: Array) -> Op:
+    """Constants that another layer shares are left to it."""
+    at, old_bias = LAYERS[op.code].bias, bias_of(op)
+    name = draft.name(op.outputs[0], "bias") if old_bias is None else draft.tensors[old_bias].name
+
+    def build() -> None:
+        draft.release(op.inputs[1], *([] if old_bias is None else [old_bias]))
+        inputs, options = [*op.inputs], dict(op.options)
+        inputs[1] = draft.add(weights)
+        if at is not None:
+            inputs[at:] = [_bias(draft, name, data_of(op), inputs[1], bias)]
+            if options.get("quantized_bias_type") == "INT32":
+                options["quantized_bias_type"] = draft.tensors[inputs[at]].dtype.name
+        draft.ops.append(replace(op, inputs=tuple(inputs), options=options))
+
+    return draft.substitute(op, build)[0]
+
+
+def _bias(draft: Draft, name: str, x: int, weights: int, values: Array) -> int:
+    # With 64-bit sums, the rules of a 16-bit layer are down to two.
+    dtype = DType.INT64 if draft.tensors[x].dtype is DType.INT16 else DType.INT32
+    quant = Quant.of(draft.format(x).scale * draft.format(weights).scales)
+    return draft.constant(name, np.clip(values, *dtype.limits), quant, dtype)
+
+
+def add_layer(
+    draft: Draft,
+    code: str,
+    x: int,
+    y: int,
+    weights: Array,
+    multipliers: ArrayLike,
+    bias: ArrayLike,
+    **options: Any,
+) -> int:
+    """A new convolution, given in integers. It has no padding unless the options say so."""
+    axis = LAYERS[code].channel_axis
+    scales = np.multiply(multipliers, draft.scale(y) / draft.scale(x))
+    quant = Quant.of(scales, 0, axis if scales.size > 1 else 0)
+    stored = draft.constant(draft.name(y, "weights"), weights, quant, draft.tensors[x].dtype)
+    offsets = np.broadcast_to(bias, weights.shape[axis])
+    inputs = [x, stored, _bias(draft, draft.name(y, "bias"), x, stored, offsets)]
+    draft.op(code, inputs, [y], **{"padding": "VALID", **options})
+    return y

@@ -1,0 +1,118 @@
+"""One pass over a subgraph: its scales, then the operators to replace, then the layers' weights."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from flatbuf.model import Op
+from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.operand import Format
+from kernels_ref.registry import INT8S
+from workbench.pinning.proof.proving import grid_of
+from workbench.pinning.rewriting import averages, resizes, tables
+from workbench.pinning.rewriting.draft import Draft, Unfit
+from workbench.pinning.rewriting.layers import data_of, has_plain_weights, pin_layer
+from workbench.pinning.rewriting.scales import FUNCTIONS, ScaleSearch
+from workbench.pinning.rewriting.softmax import softmax
+
+_Replacement = tuple[str, Callable[[], None]]
+"""What an operator becomes, in words, and the function that adds that to the draft."""
+
+
+class Sweep:
+    def __init__(self, draft: Draft, margin: bool, keep: Collection[str]) -> None:
+        self._draft, self._margin, self._keep = draft, margin, keep
+        self._before = [*draft.tensors]
+        self._search = ScaleSearch(draft, margin)
+
+    def run(self) -> dict[Op, str]:
+        """Returns why each operator that was left as it is could not be replaced."""
+        self._search.run()
+        obstacles = {}
+        for op in [*self._draft.ops]:
+            try:
+                if has_plain_weights(self._draft, op):
+                    self._draft.attempt(partial(self._pin_layer, op))
+                elif not self._draft.proof(op).proved or self._is_improved_on(op):
+                    self._replace(op)
+            except Unfit as obstacle:
+                obstacles[op] = str(obstacle)
+            except (Unsupported, InvalidOperator):
+                continue  # Its proof gives the reason.
+        return obstacles
+
+    def _pin_layer(self, op: Op) -> bool:
+        draft, x = self._draft, data_of(op)
+        # The tensor that a bridge added has no scale from before, and counts as changed.
+        ends = (x, op.outputs[0])
+        is_stale = any(self._before[i : i + 1] != [draft.tensors[i]] for i in ends)
+        if not is_stale and self._search.is_done(op):
+            return False
+        pinned = pin_layer(draft, op, float(Format(self._before[x]).scale), self._margin)
+        return is_stale or self._search.is_done(pinned)
+
+    def _is_improved_on(self, op: Op) -> bool:
+        """A pool has one rule in LiteRT, but it can meet ties, and other engines have their own."""
+        return self._margin and op.code == "AVERAGE_POOL_2D"
+
+    def _replace(self, op: Op) -> None:
+        draft, obstacle = self._draft, None
+
+        def apply(description: str, build: Callable[[], None]) -> bool:
+            added = draft.substitute(op, build)
+            draft.record(op, description)
+            # A change of scale that is added here is the next sweep's to settle.
+            return op.code == "CONCATENATION" or all(draft.proof(new).proved for new in added)
+
+        for description, build in self._replacements(op):
+            if op.code in self._keep:
+                raise Unfit("it was to be kept")
+            try:
+                if draft.attempt(partial(apply, description, build)):
+                    return
+            except Unfit as reason:
+                obstacle = reason
+        if obstacle:
+            raise obstacle
+
+    def _replacements(self, op: Op) -> Iterator[_Replacement]:
+        draft = self._draft
+        if not (op.inputs and op.outputs and draft.tensors[op.outputs[0]].is_quantized):
+            return
+        x = draft.tensors[op.inputs[0]]
+        if op.code == "QUANTIZE" and x.dtype.is_float:
+            build = partial(tables.snapped_quantize, draft, op)
+            yield "has its input first rounded to whole steps, in float", build
+        if x.dtype not in INT8S or not x.is_quantized:
+            return
+        operator = draft.operator(op)
+        if op.code in FUNCTIONS:
+            if tables.is_change_of_scale(draft, op):
+                yield "is now an ADD of zero", partial(tables.as_sum_with_zero, draft, op)
+            yield "is now a table", partial(tables.tabulated, draft, op, operator)
+        elif op.code in ("MEAN", "SUM"):
+            yield "is now a depthwise convolution", partial(averages.reduction, draft, op)
+        elif op.code == "AVERAGE_POOL_2D":
+            yield "is now a depthwise convolution", partial(averages.average_pool, draft, op)
+        elif op.code == "SOFTMAX":
+            yield "is now tables, two convolutions and a MUL", partial(softmax, draft, op)
+        elif op.code == "RESIZE_BILINEAR":
+            yield "is now two convolutions", partial(resizes.bilinear, draft, op, operator)
+        elif op.code == "RESIZE_NEAREST_NEIGHBOR":
+            yield "is now two GATHERs", partial(resizes.nearest, draft, op, operator)
+        elif op.code == "CONCATENATION" and any(self._off_grid(op)):
+            yield "has its inputs first brought to its scale", partial(self._on_one_grid, op)
+
+    def _off_grid(self, op: Op) -> list[bool]:
+        tensors = self._draft.tensors
+        return [grid_of(tensors[i]) != grid_of(tensors[op.outputs[0]]) for i in op.inputs]
+
+    def _on_one_grid(self, op: Op) -> None:
+        draft, inputs = self._draft, [*op.inputs]
+        for at, is_off in enumerate(self._off_grid(op)):
+            if is_off:
+                inputs[at] = draft.derived(
+                    inputs[at], "joined", quant=draft.tensors[op.outputs[0]].quant
+                )
+                draft.op("QUANTIZE", [op.inputs[at]], [inputs[at]])
+        draft.ops.append(replace(op, inputs=tuple(inputs)))
