@@ -1,20 +1,24 @@
 """Measures a quantized model against its float one, and writes the figures down."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
 import numpy as np
 
 from flatbuf.model import Graph
-from workbench.accuracy.advice import Adviser
+from flatbuf.roles import LAYERS
+from workbench.accuracy.breakage import breakages
 from workbench.accuracy.classifier import holds_scores
-from workbench.accuracy.effects import Effects
+from workbench.accuracy.cures import Diagnosis
+from workbench.accuracy.diagnosis import Diagnoser
+from workbench.accuracy.effects import DIAGNOSED, Effects
 from workbench.accuracy.evaluation import RANDOM_SAMPLES
 from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import decibels
 from workbench.accuracy.pairing import CONVERSIONS
+from workbench.accuracy.ranges import traps
 from workbench.accuracy.reals import step_of
 from workbench.accuracy.survey import PARTS, Survey
 from workbench.inputs.blocks import Block
@@ -23,6 +27,7 @@ from workbench.reports.figures import (
     Accuracy,
     BlockAccuracy,
     Culprit,
+    Finding,
     OutputAccuracy,
     PairedOperand,
     Parts,
@@ -31,16 +36,41 @@ from workbench.reports.figures import (
 from workbench.reports.report import Report
 from workbench.support.text import count
 
-DIAGNOSED = 5
 _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
+_MATTERS = 0.01
+"""A range that has less of the outputs' noise than this is not worth a word."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    accuracy: Accuracy
+    warnings: list[str]
+    survey: Survey
+    diagnoses: dict[int, Diagnosis]
+    """By operand, the most harmful first."""
 
 
 def with_accuracy(report: Report, models: ModelPair, progress: Progress | None = None) -> Report:
-    survey = Survey(models)
+    found = assess(models, report.blocks, progress)
+    warnings = list(dict.fromkeys([*report.warnings, *found.warnings]))
+    return replace(report, accuracy=found.accuracy, warnings=warnings)
+
+
+def assess(
+    models: ModelPair, blocks: Sequence[Block] = (), progress: Progress | None = None
+) -> Assessment:
+    survey, graph = Survey(models), models.quantized.graph
     with models.workload.blamed(), np.errstate(all="ignore"):
         survey.run(progress)
         effects = Effects(survey)
-        ranking = _ranking(survey, effects)
+        ranking = _ranking(graph, effects.of_operands())
+        findings, diagnoses = _findings(survey, ranking)
+        leaders = [c.index for c in ranking[:DIAGNOSED] if c.index not in diagnoses]
+        parts = effects.of_parts(set(leaders))
+    for index in filter(parts.get, leaders):
+        largest = max(parts[index], key=parts[index].__getitem__)
+        diagnoses[index] = Diagnoser(survey, index).diagnose(largest)
+    ranking = [_diagnosed(culprit, diagnoses.get(culprit.index)) for culprit in ranking]
     operands = list(_operands(survey))
     accuracy = Accuracy(
         float_model=models.reference.name,
@@ -50,10 +80,10 @@ def with_accuracy(report: Report, models: ModelPair, progress: Progress | None =
         ranking=ranking,
         operands=operands,
         unpaired=list(_unpaired(survey)),
-        blocks=[_block(block, operands, ranking) for block in report.blocks],
+        blocks=[_block(block, operands, ranking) for block in blocks],
+        findings=findings,
     )
-    warnings = [*report.warnings, *_warnings(survey, accuracy)]
-    return replace(report, accuracy=accuracy, warnings=list(dict.fromkeys(warnings)))
+    return Assessment(accuracy, list(_warnings(survey, accuracy)), survey, diagnoses)
 
 
 def _subject(graph: Graph, index: int) -> dict[str, Any]:
@@ -62,24 +92,43 @@ def _subject(graph: Graph, index: int) -> dict[str, Any]:
     return {"index": index, "key": graph.keys[index], "op": op, "op_index": op_index}
 
 
-def _ranking(survey: Survey, effects: Effects) -> list[Culprit]:
-    effect = {index: size for index, size in effects.of_operands().items() if size}
-    ranked = sorted(effect, key=lambda index: -effect[index])
+def _ranking(graph: Graph, effects: Mapping[int, float]) -> list[Culprit]:
+    effect = {index: size for index, size in effects.items() if size}
     # NaN at the outputs outweighs everything else.
     weights = {i: float(x == inf) if inf in effect.values() else x for i, x in effect.items()}
-    parts = effects.of_parts(ranked[:DIAGNOSED])
-    culprits = []
-    for index in ranked:
-        culprit = Culprit(
-            **_subject(survey.models.quantized.graph, index),
+    return [
+        Culprit(
+            **_subject(graph, index),
             effect_snr_db=decibels(effect[index]),
             share=weights[index] / sum(weights.values()),
         )
-        if sizes := parts.get(index):
-            diagnosis = Adviser(survey, index).diagnose(max(sizes, key=sizes.__getitem__))
-            culprit = replace(culprit, **vars(diagnosis))
-        culprits.append(culprit)
-    return culprits
+        for index in sorted(effect, key=lambda index: -effect[index])
+    ]
+
+
+def _findings(
+    survey: Survey, ranking: Sequence[Culprit]
+) -> tuple[list[Finding], dict[int, Diagnosis]]:
+    """What is wrong beyond coarse rounding, and the operands that it accounts for."""
+    graph, shares = survey.models.quantized.graph, {c.index: c.share for c in ranking}
+    findings, diagnoses = [], {}
+    for index, (kind, message) in breakages(survey).items():
+        findings.append(Finding(**_subject(graph, index), kind=kind, message=message))
+        diagnoses[index] = Diagnosis("broken", message)
+    for trap in traps(survey):
+        harm = sum(shares.get(index, 0) for index in trap.operands)
+        if trap.kind == "calibration_range" or harm >= _MATTERS:
+            where = _subject(graph, trap.operands[0])
+            findings.append(Finding(**where, kind=trap.kind, message=trap.message))
+            for index in trap.operands:
+                diagnoses.setdefault(index, Diagnosis(trap.kind, trap.message, list(trap.cures)))
+    return findings, diagnoses
+
+
+def _diagnosed(culprit: Culprit, found: Diagnosis | None) -> Culprit:
+    if not found:
+        return culprit
+    return replace(culprit, cause=found.cause, advice=found.advice, outliers=found.outliers)
 
 
 def _operands(survey: Survey) -> Iterator[PairedOperand]:
@@ -110,8 +159,9 @@ def _outputs(survey: Survey) -> Iterator[OutputAccuracy]:
         if noise := survey.accumulated.get(index):
             agreeing, decisions = survey.decisions[index].tolist()
             top1 = agreeing / decisions if decisions and holds_scores(graph, index) else None
-            figures = noise.figures(step_of(graph.tensors[index]))
-            yield OutputAccuracy(graph.keys[index], figures, top1)
+            step, faint = step_of(graph.tensors[index]), survey.heads[survey.ends[index]].faint
+            heads = {survey.models.floating.graph.keys[i]: faint[i].figures(step) for i in faint}
+            yield OutputAccuracy(graph.keys[index], noise.figures(step), top1, heads)
 
 
 def _unpaired(survey: Survey) -> Iterator[Unpaired]:
@@ -150,7 +200,9 @@ def _warnings(survey: Survey, accuracy: Accuracy) -> Iterator[str]:
         yield RANDOM_SAMPLES
     if any(constant.is_quantized for constant in models.floating.constants.values()):
         yield f"{accuracy.float_model} has quantized weights itself, so their rounding is hidden."
-    if others := sum(pair.has_other_weights for pair in models.pairing.pairs):
+    layers = sum(pair.step.op.code in LAYERS for pair in models.pairing.pairs)
+    others = sum(finding.kind == "weights" for finding in accuracy.findings)
+    if 2 * others > max(layers, 2):
         yield (
             f"The constants of {count(others, 'operator')} are further from those of "
             f"{accuracy.float_model} than rounding explains. Is it the model that was quantized?"

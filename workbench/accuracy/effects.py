@@ -4,7 +4,7 @@ A local figure cannot tell this. The layers that follow damp some errors and mag
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator, Set
 from math import inf
 
 import numpy as np
@@ -13,18 +13,21 @@ from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
 from kernels_ref.step import Step
+from workbench.accuracy.heads import OutputNoise
 from workbench.accuracy.local import LocalError
-from workbench.accuracy.noise import NoiseTally
 from workbench.accuracy.survey import Survey
 from workbench.reports.figures import Part
 
+DIAGNOSED = 5
+
 # Each operand costs a run of all that follows it, so the work grows with the square of the depth.
+# A large model's operands are therefore sifted on a few samples, and only the leaders get all.
 _MAX_SAMPLES = 32
+_MIN_SAMPLES = 4
 _MAX_ELEMENTS = 30_000_000
 _BATCH_ELEMENTS = 500_000
 
 _Key = tuple[int, Part | None]
-_Errors = Callable[[LocalError], Iterator[tuple[Part | None, Array]]]
 
 
 class Effects:
@@ -35,58 +38,60 @@ class Effects:
         graph, count = self._models.floating.graph, self._models.workload.samples.count
         sizes = [graph.tensors[index].size for index in graph.producers]
         cost = sum(size * depth for depth, size in enumerate(sizes, 1))
-        self.samples = min(count, _MAX_SAMPLES, max(1, _MAX_ELEMENTS // max(1, cost)))
-        # A data set is often sorted by class, so its first samples would not speak for it.
-        spread = [k * count // self.samples for k in range(self.samples)]
-        self._chosen = list(range(self.samples)) if self._models.floating.carries_state else spread
+        self.samples = min(count, _MAX_SAMPLES)
+        """How many the leaders are measured on."""
+        self._few = min(self.samples, max(_MIN_SAMPLES, _MAX_ELEMENTS // max(1, cost)))
         alone = self._models.workload.job.resized or self._models.floating.carries_state
         self._batch = 1 if alone else max(1, _BATCH_ELEMENTS // max(1, sum(sizes)))
 
     def of_operands(self) -> dict[int, float]:
-        def whole(error: LocalError) -> Iterator[tuple[None, Array]]:
-            yield None, np.sum(list(error.own.values()), axis=0)
+        effects = self._whole(self._few, None)
+        settled = set(effects) if self._few == self.samples else set()
+        while True:
+            ranked = sorted(filter(effects.get, effects), key=lambda index: -effects[index])
+            if settled.issuperset(ranked[:DIAGNOSED]):
+                return effects
+            leaders = set(ranked[: DIAGNOSED + 3]) - settled
+            effects |= self._whole(self.samples, leaders)
+            settled |= leaders
 
-        return {index: effect for (index, _), effect in self._measure(whole).items()}
-
-    def of_parts(self, indices: Collection[int]) -> dict[int, dict[Part, float]]:
-        def parts(error: LocalError) -> Iterator[tuple[Part, Array]]:
-            return iter(error.own.items() if error.index in indices else ())
-
+    def of_parts(self, indices: Set[int]) -> dict[int, dict[Part, float]]:
         found: dict[int, dict[Part, float]] = defaultdict(dict)
-        for (index, part), effect in self._measure(parts).items():
+        for (index, part), effect in self._measure(self._few, indices, by_part=True).items():
             if part:
                 found[index][part] = effect
         return found
 
-    def _measure(self, errors_of: _Errors) -> dict[_Key, float]:
-        tallies: dict[_Key, dict[int, NoiseTally]] = defaultdict(lambda: defaultdict(NoiseTally))
-        for clean, samples in self._batches():
-            for error in self._survey.local_errors(clean, samples):
-                for part, noise in errors_of(error):
+    def _whole(self, count: int, only: Set[int] | None) -> dict[int, float]:
+        return {index: x for (index, _), x in self._measure(count, only, by_part=False).items()}
+
+    def _measure(self, count: int, only: Set[int] | None, *, by_part: bool) -> dict[_Key, float]:
+        heads = self._survey.heads
+        noises: dict[_Key, OutputNoise] = defaultdict(lambda: OutputNoise(heads))
+        for clean, samples in self._batches(count):
+            for error in self._survey.local_errors(clean, samples, only):
+                whole = [(None, np.sum(list(error.own.values()), axis=0))]
+                for part, noise in error.own.items() if by_part else whole:
                     # Even where it is zero, this batch's signal counts.
                     noisy = self._disturbed(clean, samples, error, noise)
-                    for end in set(self._survey.ends.values()) & clean.values.keys():
-                        real = clean.values[end].astype(np.float64)
-                        after = noisy.values.get(end)
-                        if after is None or after.shape != real.shape:
-                            continue
-                        usable = np.isfinite(real)
-                        tallies[error.index, part][end].add(real[usable], (after - real)[usable])
-        return {
-            key: float(np.mean([inf if t.non_finite else t.ratio for t in ends.values()]))
-            for key, ends in tallies.items()
-        }
+                    for end in heads.keys() & clean.values.keys() & noisy.values.keys():
+                        noises[error.index, part].add(end, clean.values[end], noisy.values[end])
+        return {key: noise.ratio for key, noise in noises.items()}
 
-    def _batches(self) -> Iterator[tuple[Trace, int]]:
+    def _batches(self, count: int) -> Iterator[tuple[Trace, int]]:
         models = self._models
         models.floating.reset()
-        for start in range(0, self.samples, self._batch):
-            chosen = self._chosen[start : start + self._batch]
-            each = [models.float_samples.read(k, k + 1) for k in chosen]
+        # A data set is often sorted by class, so its first samples would not speak for it.
+        span = count if models.floating.carries_state else models.workload.samples.count
+        spread = [k * span // count for k in range(count)]
+        for start in range(0, count, self._batch):
+            each = [
+                models.float_samples.read(k, k + 1) for k in spread[start : start + self._batch]
+            ]
             inputs = {
                 index: np.concatenate([sample[index] for sample in each]) for index in each[0]
             }
-            yield models.floating.run(inputs, len(chosen)), len(chosen)
+            yield models.floating.run(inputs, len(each)), len(each)
 
     def _disturbed(self, clean: Trace, samples: int, error: LocalError, noise: Array) -> Trace:
         if not noise.any():

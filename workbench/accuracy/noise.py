@@ -44,9 +44,16 @@ class NoiseTally:
         signal = float(self._signal.sum())
         return float(self._noise.sum()) / signal if signal else 0.0
 
+    @property
+    def rms(self) -> float:
+        return sqrt(self._noise.sum() / max(1, self._elements))
+
+    @property
+    def signal_rms(self) -> float:
+        return sqrt(self._signal.sum() / max(1, self._elements))
+
     def figures(self, step: float | None) -> Noise:
-        elements = max(1, self._elements)
-        rms = sqrt(self._noise.sum() / elements)
+        elements, rms = max(1, self._elements), self.rms
         most, mean, typical = (
             figure / step if step else None for figure in (self._max, self._sum / elements, rms)
         )

@@ -6,8 +6,9 @@ decide. After an operator without a partner, equal weights or names pick the thr
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Pair:
     inputs: Mapping[int, int]
     """From the quantized graph's tensors to the float graph's, and so are `outputs`."""
     outputs: Mapping[int, int]
+    operands: Sequence[tuple[int, int]] = ()
+    """Every input beside the partner's, constants too. Either may be `ABSENT`."""
     distance: float = 0.0
     """Between the two operators' constants, relative to their size."""
 
@@ -138,12 +141,13 @@ class _Matcher:
 
     def _pair(self, step: Step, partner: Step, order: tuple[int, ...]) -> Pair:
         partners = (partner, *self._fused_away(step, partner))
-        both = list(zip(step.op.inputs, order, strict=False))
+        both = list(zip_longest(step.op.inputs, order, fillvalue=ABSENT))
         return Pair(
             step,
             partners,
             {ours: theirs for ours, theirs in both if ours in step.needs},
             dict(zip(step.op.outputs, partners[-1].op.outputs, strict=True)),
+            both,
             _distance(step, partner, both),
         )
 

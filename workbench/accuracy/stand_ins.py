@@ -27,7 +27,9 @@ class _StandIns(Samples):
     def __init__(self, workload: Workload, generated: GeneratedSamples) -> None:
         graph = workload.job.graph
         self.count, self.seed = generated.count, generated.seed
-        self._rounded = {i: graph.tensors[i] for i in graph.inputs if _is_normal(graph.tensors[i])}
+        self._rounded = {
+            i: graph.tensors[i] for i in graph.inputs if suits_normal_samples(graph.tensors[i])
+        }
         tensors = tuple(
             replace(tensor, dtype=DType.FLOAT32, quant=None) if index in self._rounded else tensor
             for index, tensor in enumerate(graph.tensors)
@@ -45,6 +47,6 @@ class _StandIns(Samples):
         return {index: drawn[index] for index in self._rounded}
 
 
-def _is_normal(tensor: Tensor) -> bool:
+def suits_normal_samples(tensor: Tensor) -> bool:
     (low, high), (nearest, furthest) = reach(tensor), _NORMAL_EXTREMES
     return all(nearest <= extreme <= furthest for extreme in (-low, high))

@@ -1,7 +1,7 @@
 """Streams the samples through both models, and tallies every operand's errors."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -10,6 +10,7 @@ import numpy as np
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
+from workbench.accuracy.heads import Heads
 from workbench.accuracy.local import LocalError, LocalRun, input_error
 from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.noise import NoiseTally, by_channel
@@ -52,6 +53,7 @@ class Survey:
         self.unmeasured: dict[int, str] = {}
         self.ends = dict(_ends(models))
         """The operands at which the models are compared: quantized to float."""
+        self.heads = {end: Heads(models.floating.graph, end) for end in self.ends.values()}
         self.decisions: dict[int, Array] = defaultdict(lambda: np.zeros(2, np.int64))
         """For each end, how many top-1 decisions agree, and how many there are."""
         self._runs = [LocalRun(pair) for pair in models.pairing.pairs]
@@ -67,12 +69,16 @@ class Survey:
             if progress:
                 progress(done, models.workload.samples.count)
 
-    def local_errors(self, clean: Trace, samples: int) -> Iterator[LocalError]:
+    def local_errors(
+        self, clean: Trace, samples: int, only: Set[int] | None = None
+    ) -> Iterator[LocalError]:
         graph, partners = self.models.quantized.graph, self.models.pairing.tensors
         for index in graph.inputs:
-            if graph.tensors[index].is_quantized:
+            if graph.tensors[index].is_quantized and (only is None or index in only):
                 yield input_error(index, graph.tensors[index], clean.values[partners[index]])
         for run in self._runs:
+            if only is not None and only.isdisjoint(run.pair.outputs):
+                continue
             try:
                 for index in (*run.pair.inputs.values(), *run.pair.outputs.values()):
                     if index not in clean.values:
@@ -92,6 +98,7 @@ class Survey:
                 continue
             self.accumulated[ours].add(real, result - real)
             if ours in self.ends and real.size:
+                self.heads[theirs].add(real, result - real)
                 agree = by_channel(real).argmax(-1) == by_channel(result).argmax(-1)
                 self.decisions[ours] += (agree.sum(), agree.size)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from workbench.reports.figures import Accuracy, Culprit, Noise, PairedOperand, Subject
-from workbench.reports.layout import sentence
+from workbench.reports.figures import Accuracy, Culprit, Noise, PairedOperand, Subject, Trial
+from workbench.reports.layout import command_lines, sentence
 from workbench.reports.wording import figure
 from workbench.support.text import count, percent, shorten, table
 
@@ -14,6 +14,10 @@ NO_RANKING = "No operator's error reaches a measured output."
 _RANKED_SHOWN = 5
 _ADVISED = 3
 _ROWS_SHOWN = 8
+_NEGLIGIBLE = 0.01
+_COLLAPSED_AGREEMENT = 0.8
+_COLLAPSED_DB = 6
+"""The error is then half as large as the signal."""
 
 Quote = Callable[[str], str]
 
@@ -34,6 +38,8 @@ def outputs(accuracy: Accuracy, quote: Quote = '"{}"'.format) -> Iterator[str]:
             figures.append(f"rms {noise.rms_steps:,.2f} steps, at most {noise.max_steps:,.1f}")
         if output.top1_agreement is not None:
             figures.append(f"top-1 agreement {percent(output.top1_agreement)}")
+        for key, head in islice(output.faint_heads.items(), _ADVISED):
+            figures.append(f"its part {quote(shorten(key, 32))} {decibels(head)} dB")
         yield f"{quote(shorten(output.key, 32))}: {', '.join(figures)}"
 
 
@@ -53,10 +59,32 @@ def ranking(accuracy: Accuracy) -> list[list[str]]:
     ]
 
 
+def alarm(accuracy: Accuracy) -> str | None:
+    """What must head the report in place of a bare PASS, if anything."""
+    if broken := [finding for finding in accuracy.findings if finding.is_breakage]:
+        more = f" and {len(broken) - 1:,} more" * (len(broken) > 1)
+        return f"The conversion is broken at {_operator(broken[0])}{more}."
+    for output in accuracy.outputs:
+        noise, agreement = output.accumulated, output.top1_agreement
+        if agreement is not None and agreement < _COLLAPSED_AGREEMENT:
+            return f"The model agrees with the float one on only {percent(agreement)} of decisions."
+        if noise.non_finite and noise.rms == 0:
+            return "An output is NaN or infinite, here or in the float model."
+        if float(decibels(noise)) < _COLLAPSED_DB:
+            return f"An output is far from the float model's: {decibels(noise)} dB."
+    if accuracy.findings:
+        first = accuracy.findings[0]
+        return f"A range is wrong at {_operator(first)}: {first.kind.replace('_', ' ')}."
+    return None
+
+
 def advice(accuracy: Accuracy) -> Iterator[tuple[str, list[str]]]:
-    """For each of the worst operators, what would help, and the figures behind that."""
+    """What is wrong, then why each of the worst operators hurts, with the figures behind that."""
+    for finding in accuracy.findings:
+        yield f"{_operator(finding)}{' is broken' * finding.is_breakage}: {finding.message}", []
+    said = {finding.message for finding in accuracy.findings}
     for culprit, row in _ranked(accuracy):
-        if not culprit.advice:
+        if not culprit.advice or culprit.advice in said or culprit.share < _NEGLIGIBLE:
             continue
         parts = zip(("input", "weights", "output", "clipping"), _shares(row), strict=True)
         details = ["local error: " + ", ".join(f"{name} {share}" for name, share in parts)]
@@ -64,6 +92,33 @@ def advice(accuracy: Accuracy) -> Iterator[tuple[str, list[str]]]:
             worst = ", ".join(f"{c.channel} ({c.snr_db:z.1f} dB)" for c in row.worst_channels)
             details.append(f"worst channels: {worst}")
         yield f"{_operator(culprit)}: {culprit.advice}", details
+
+
+def remedies(accuracy: Accuracy) -> Iterator[tuple[str, str | None]]:
+    """Sentences, each with the command that follows it, if any."""
+    if not (found := accuracy.advice):
+        return
+    if found.present and found.remedies:
+        yield (
+            f"Tried on LiteRT with these samples, which the commands also calibrate on. Each "
+            f"includes those before it. Now: {_trial(found.present)}.",
+            None,
+        )
+    if found.note:
+        yield found.note, None
+    for number, remedy in enumerate(found.remedies, 1):
+        gain = _trial(remedy.trial, found.present) if remedy.trial else "untried"
+        yield f"{number}. {remedy.purpose}: {gain}.", remedy.command
+
+
+def _trial(trial: Trial, before: Trial | None = None) -> str:
+    snr, size = "no figure in dB", count(trial.bytes, "byte")
+    if trial.snr_db is not None:
+        snr = f"{trial.snr_db:z.1f} dB"
+        snr += f" ({trial.snr_db - before.snr_db:+.1f})" if before and before.snr_db else ""
+    size += f" ({trial.bytes - before.bytes:+,})" if before else ""
+    agreement = [] if trial.top1_agreement is None else [percent(trial.top1_agreement)]
+    return ", ".join([snr, *(f"agreement {share}" for share in agreement), size])
 
 
 def legend(accuracy: Accuracy) -> str:
@@ -78,6 +133,11 @@ def advice_lines(accuracy: Accuracy, most: int | None = None) -> Iterator[str]:
     for text, details in islice(advice(accuracy), most):
         yield from sentence(text, "", "  ")
         yield from (f"  {detail}" for detail in details)
+    if most is not None and len(accuracy.findings) > most:
+        yield f"... and {len(accuracy.findings) - most:,} more findings; --verbose lists them."
+    for at, (text, command) in enumerate(remedies(accuracy)):
+        yield from [""] * (at == 0) + sentence(text, "", "   " if command else "")
+        yield from command_lines(command, "     ") if command else ()
 
 
 def sections(accuracy: Accuracy, *, verbose: bool) -> list[list[str]]:

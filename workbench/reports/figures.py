@@ -1,12 +1,13 @@
 """The `accuracy` part of the diff report. Field names are the JSON's."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 Part = Literal["input_rounding", "weight_rounding", "output_rounding", "clipping"]
-Cause = Literal[
-    "input_rounding", "weight_rounding", "output_rounding", "clipping", "outlier_channel"
-]
+Breakage = Literal["activation", "bias", "scales", "weights", "options", "arithmetic"]
+"""The ways in which a conversion can be wrong, and not just coarse."""
+BadRange = Literal["huge_constant", "shared_scale", "calibration_range"]
+Cause = Literal[Part, BadRange, "outlier_channel", "broken"]
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,54 @@ class Culprit(Subject):
     advice: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Finding(Subject):
+    """Something that more bits would not mend."""
+
+    kind: Literal[Breakage, BadRange]
+    message: str
+
+    @property
+    def is_breakage(self) -> bool:
+        return self.kind in get_args(Breakage)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A model on LiteRT, against the float one."""
+
+    snr_db: float | None
+    """Over all outputs; null without any error, or with NaN."""
+    top1_agreement: float | None
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Remedy:
+    purpose: str
+    command: str
+    """Whole. It includes the remedies before it, if they were tried."""
+    trial: Trial | None = None
+    """Of the model that the command writes. Null if it is untried."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    remedies: list[Remedy]
+    present: Trial | None = None
+    """The model as it is, measured as the remedies were."""
+    note: str | None = None
+    """Why the remedies are untried, or why there are none."""
+
+
 @dataclass(frozen=True)
 class OutputAccuracy:
     key: str
     accumulated: Noise
     top1_agreement: float | None
     """For a classifier, the share of decisions on which the two models agree."""
+    faint_heads: dict[str, Noise] = field(default_factory=dict)
+    """Float operands that are joined into this output, and are far smaller than the rest of it."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +150,12 @@ class Accuracy:
     float_model: str
     float_sha256: str
     effect_samples: int
-    """How many of the samples the ranking was measured on."""
+    """How many of the samples the head of the ranking was measured on."""
     outputs: list[OutputAccuracy]
     ranking: list[Culprit]
     """The operands that have an effect on the outputs, largest first."""
     operands: list[PairedOperand]
     unpaired: list[Unpaired]
     blocks: list[BlockAccuracy] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    advice: Advice | None = None

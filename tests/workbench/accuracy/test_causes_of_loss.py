@@ -38,7 +38,7 @@ def float_keys(accuracy):
     return {row.index: row.float_key for row in accuracy.operands}
 
 
-@pytest.mark.parametrize("name", ["x", "h0", "h1", "h2", "h3"])
+@pytest.mark.parametrize("name", ["h0", "h1", "h2", "h3"])
 def test_a_narrow_range_ranks_first_as_clipping_and_its_reader_is_not_blamed(name):
     model = perceptron()
     accuracy = report(in_int8(model, X, narrowed={name: 0.3}), model).accuracy
@@ -56,7 +56,6 @@ def test_an_outlier_channel_ranks_first_and_is_named():
     worst = accuracy.ranking[0]
     assert (worst.op_index, worst.cause, worst.outliers) == (1, "outlier_channel", [5])
     assert "output channel 5" in worst.advice
-    assert "--override 1-2=int16x8" in worst.advice
 
 
 def test_a_sound_model_has_no_outlier_and_no_clipping():

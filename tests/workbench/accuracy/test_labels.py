@@ -58,6 +58,7 @@ def read(tmp_path, samples):
         'path,label\n"C:\\x\\b.npy",2\ny/b.npy,0\nx/a 10.npy,1\nx/a 2.npy,0\nx/a 1.npy,2\n',
         "class_name,class_id\nup,2\nno,0\ngo,1\nup,2\n",
         "sea lion\ncat\ndog\nsea lion\n",
+        "up\ngo\nno\nUP\n",
         "y\nw\nx\ny\n",
     ],
 )
@@ -86,7 +87,7 @@ def test_names_without_that_file_are_sorted_and_it_is_said(read):
         ("1\n-1\n0\n1\n", "y.csv:2: the class -1 is out of range"),
         ("1\n0.5\n0\n1\n", 'y.csv:2: "0.5" is not a class'),
         ("1\nN/A\n0\n1\n", 'y.csv:2: "N/A" is not a class'),
-        ("cat\ndog\ncat\ndog\n", "2 of them, and the model has 3 classes"),
+        ("cat\ndog\ncat\ndog\n", '2 different names, "cat", "dog", but the model has 3'),
         ("fold,digit\n1,2\n1,0\n0,1\n0,2\n", 'which of "fold", "digit" holds the classes'),
         ("b.npy,2\na 10.npy,1\na 2.npy,0\nc.npy,2\n", "no label for the sample .*a 1.npy"),
         ("b.npy,2\na 10.npy,1\na 2.npy,0\na 1.npy,2\nb.npy,1\n", "y.csv:5: .* another class"),

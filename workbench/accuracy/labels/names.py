@@ -1,5 +1,7 @@
 """From labels as they are written, numbers or names, to the model's classes."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +9,7 @@ from flatbuf.errors import did_you_mean
 from workbench.accuracy.labels.table import Entry, text_rows
 from workbench.inputs.samples.cells import is_number
 from workbench.support.errors import InputError
-from workbench.support.text import listed, shorten
+from workbench.support.text import count, listed, shorten
 
 _GIVE_NAMES = "Give --classes FILE, with one name a line in the order of the model's scores."
 
@@ -48,11 +50,14 @@ def classes_of(
 
 
 def _sorted_names(entries: Sequence[Entry], classes: int) -> list[str]:
-    names = sorted({entry.label for entry in entries})
+    spellings = Counter(entry.label for entry in entries)
+    names = sorted(spellings)
+    if len(names) > classes:  # "Up" and "up" are one class, under its usual spelling.
+        names = sorted({_key(name): name for name, _ in spellings.most_common()[::-1]}.values())
     if len(names) != classes:
         raise InputError(
-            f"{entries[0].place}: the labels are names, such as {_shown(entries[0])}. There are "
-            f"{len(names):,} of them, and the model has {classes:,} classes. {_GIVE_NAMES}"
+            f"{entries[0].place}: the labels are {count(len(names), 'different name')}, "
+            f"{listed(names)}, but the model has {classes:,} classes. {_GIVE_NAMES}"
         )
     return names
 
@@ -71,7 +76,7 @@ def _number(entry: Entry, classes: int) -> int:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
 
 
 def _shown(entry: Entry) -> str:

@@ -43,6 +43,8 @@ def read_entries(path: Path, classes: int, stems: set[str]) -> list[Entry]:
                 f"{path}:{number}: this line has {count(len(cells), 'cell')}, and most have "
                 f"{width}. Write one sample a line: its class, alone or beside its file's name."
             )
+    if width == 1 and all(_FILE_NAME.fullmatch(cells[0]) for _, cells in rows):
+        raise InputError(f"{path}:{rows[0][0]}: these are names of files, without their classes.")
     columns = list(zip(*(cells for _, cells in rows), strict=True))
     files = _file_column(columns, header, stems)
     others = [at for at in range(width) if at != files]

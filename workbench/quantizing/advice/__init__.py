@@ -1,0 +1,1 @@
+"""What `diff --float` advises: whole `quantize` commands, each tried before it is given."""
