@@ -4,8 +4,6 @@ The model is Higham's (Accuracy and Stability of Numerical Algorithms, chapters 
 operation is exact but for a factor 1 + δ with |δ| ≤ UNIT, unless it underflows.
 """
 
-from math import isqrt
-
 import numpy as np
 
 from flatbuf.dtype import Array, DType
@@ -18,21 +16,20 @@ TINY = 2.0**-126
 
 PROVED_TERMS = 1025
 """The longest sum that is held to its worst case: a layer 1,024 deep, and its bias."""
-_DEVIATIONS = 4
 
 
-def relative_bound(roundings: float) -> float:
+def relative_bound(roundings: float | Array) -> Array:
     """The relative error after so many roundings in a row: (1 + UNIT)^n − 1."""
-    return float(np.expm1(roundings * UNIT))
+    return np.asarray(np.expm1(roundings * UNIT))
 
 
-def rounding_bound(value: Array, roundings: float = 1) -> Array:
+def rounding_bound(value: Array, roundings: float | Array = 1) -> Array:
     """For a value that products, quotients and other well-conditioned steps lead to."""
     bound: Array = np.abs(value) * relative_bound(roundings) + TINY
     return bound
 
 
-def sum_bound(magnitude: Array, terms: int, extra: int = 0) -> Array:
+def sum_bound(magnitude: Array, terms: float | Array, extra: int = 0) -> Array:
     """For a sum or dot product in any order, where `magnitude` is Σ|term|.
 
     A term meets one rounding of its own, at most `terms − 1` additions, and `extra` roundings
@@ -43,18 +40,25 @@ def sum_bound(magnitude: Array, terms: int, extra: int = 0) -> Array:
     return bound
 
 
-def deep_sum_bound(magnitude: Array, total: Array, terms: int, extra: int = 0) -> Array:
+def likely(roundings: int | Array) -> Array:
+    """As many roundings as so many independent ones add up to, at most (Higham and Mary, 2019).
+
+    Each is spread evenly over ±1, so this is seven deviations: a likelihood and no proof.
+    """
+    return np.asarray(4 * np.sqrt(roundings))
+
+
+def deep_sum_bound(magnitude: Array, total: Array, terms: int | Array, extra: int = 0) -> Array:
     """`sum_bound`, narrowed where so many terms of both signs cancel that it would hide one.
 
     `total` is |Σ term|. The partial sums' drift toward it keeps its worst case, since equal terms
-    round the same way each time. For the rest, roundings are taken to be independent, and to add
-    up as √terms (Higham and Mary, 2019). That is a likelihood and no proof.
+    round the same way each time. The other roundings are taken to be independent.
     """
     proved = sum_bound(magnitude, terms, extra)
-    if terms <= PROVED_TERMS:
+    if np.all(terms <= PROVED_TERMS):
         return proved
-    likely = sum_bound(magnitude, _DEVIATIONS * isqrt(terms), extra) + rounding_bound(total, terms)
-    return np.asarray(np.minimum(proved, likely))
+    narrow = sum_bound(magnitude, likely(terms), extra) + rounding_bound(total, terms)
+    return np.asarray(np.minimum(proved, narrow))
 
 
 def bound_for(dtype: DType, bound: Array) -> Array:

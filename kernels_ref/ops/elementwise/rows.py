@@ -6,6 +6,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import TINY, UNIT, bound_for, relative_bound, rounding_bound
+from kernels_ref.bounds.sums import summed
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.layout.stacking import has_rows
 from kernels_ref.notebook import note
@@ -42,7 +43,8 @@ def float_softmax(call: Call, x: Operand) -> Bounded:
     # The exponent (x − max) · beta is rounded twice and is no larger than |log|; exp turns that
     # absolute error into a relative one. The sum inherits its terms' errors, by their shares.
     own = np.where(shares > 0, 2 * np.abs(logs) + _EXP_ROUNDINGS, 0) * UNIT
-    of_sum = (shares * own).sum(-1, keepdims=True) + relative_bound(x.shape[-1])
+    exponentials = shares / shares.max(-1, keepdims=True, initial=0)
+    of_sum = (shares * own).sum(-1, keepdims=True) + _relative_error(exponentials)
     if call.code == "SOFTMAX":
         # Then a reciprocal and a product. Vector exponentials flush a little above TINY.
         value, bound = shares, shares * (own + of_sum + 2 * UNIT) + 2 * TINY
@@ -57,7 +59,7 @@ def float_l2_normalization(call: Call, x: Operand) -> Bounded:
     feeds = row_of(x)
     value = _normalized(x.real(), _SMALLEST_NORM)
     # The root halves the error of a sum of n squares; it and the division add one rounding each.
-    bound = rounding_bound(value, x.shape[-1] / 2 + 2)
+    bound = np.abs(value) * _relative_error(x.real() ** 2) / 2 + rounding_bound(value, 2)
     return replace(Bounded.of(call.output, value, bound), feeds=feeds)
 
 
@@ -80,6 +82,14 @@ def l2_normalization(call: Call, x: Operand) -> Variants:
     return Variants(
         call.output, {"double": fixed}, lambda: _normalized(x.real(), TINY), feeds=row_of(x)
     )
+
+
+def _relative_error(terms: Array) -> Array:
+    """Of each row's sum, where no term is negative."""
+    total = summed(terms, terms, (-1,))
+    return np.asarray(np.fmin(total.bound / total.value, relative_bound(terms.shape[-1])))[
+        ..., None
+    ]
 
 
 def _normalized(x: Array, smallest: float) -> Array:

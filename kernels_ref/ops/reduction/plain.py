@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
+from kernels_ref.bounds.roundoff import TINY, deep_sum_bound, rounding_bound
+from kernels_ref.bounds.sums import running_sums, summed
 from kernels_ref.layout.axes import axis_in, integers
 from kernels_ref.layout.stacking import spares_batch
 from kernels_ref.operand import Call, Operand
@@ -32,12 +33,12 @@ def extreme(call: Call, x: Operand, axes: Operand) -> Exact:
 
 @kernel("MEAN", "SUM", types=FLOAT, stacks=spares_batch)
 def float_sum(call: Call, x: Operand, axes: Operand) -> Bounded:
-    groups, values = Groups.of(call, x, axes), x.real()
+    groups = Groups.of(call, x, axes)
     divisor = groups.count if call.code == "MEAN" else 1
-    total, magnitude = (groups.reduce(np.add, v) / divisor for v in (values, np.abs(values)))
     # A mean may round 1 / count as well as the product with it.
-    bound = sum_bound(magnitude, groups.count, extra=1)
-    return replace(Bounded.of(call.output, total, bound), feeds=groups.feeds)
+    total = summed(x.values, np.abs(x.values), groups.axes, extra=2)
+    value, bound = (np.reshape(part, groups.shape) / divisor for part in (total.value, total.bound))
+    return replace(Bounded.of(call.output, value, bound + TINY), feeds=groups.feeds)
 
 
 @kernel("MEAN", "SUM", types=INTEGERS, stacks=spares_batch)
@@ -64,17 +65,16 @@ def cumulative_sum(call: Call, x: Operand, axis: Operand) -> Array | Bounded:
     along = axis_in(axis, len(x.shape))
     direction = -1 if call.options["reverse"] else 1
 
-    def running(values: Array) -> Array:
-        sums = np.moveaxis(values, along, 0)[::direction].cumsum(0)
+    def placed(sums: Array) -> Array:
         if call.options["exclusive"]:
             sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
         return np.moveaxis(sums[::direction], 0, along)
 
+    terms = np.moveaxis(x.values, along, 0)[::direction]
     if x.dtype.is_integer:
-        return running(x.values)
-    values = x.real()
-    bound = sum_bound(running(np.abs(values)), x.shape[along])
-    return Bounded.of(call.output, running(values), bound)
+        return placed(terms.cumsum(0))
+    sums = running_sums(terms)
+    return Bounded.of(call.output, placed(sums.value), placed(np.asarray(sums.bound)))
 
 
 @kernel("SCATTER_ND")
@@ -92,12 +92,13 @@ def segment_sum(call: Call, x: Operand, segments: Operand) -> Array | Bounded:
 def _sums_at(
     call: Call, index: tuple[Array, ...], terms: Operand, shape: tuple[int, ...]
 ) -> Array | Bounded:
-    def summed(values: Array) -> Array:
+    def gathered(values: Array) -> Array:
         sums = np.zeros(shape, values.dtype)
         np.add.at(sums, index, values)
         return sums
 
     if terms.dtype is not DType.FLOAT32:
-        return summed(terms.values)
+        return gathered(terms.values)
     values = terms.real()
-    return Bounded.of(call.output, summed(values), sum_bound(summed(np.abs(values)), index[0].size))
+    total, magnitude, counts = map(gathered, (values, np.abs(values), np.ones_like(values)))
+    return Bounded.of(call.output, total, deep_sum_bound(magnitude, np.abs(total), counts))
