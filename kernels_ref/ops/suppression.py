@@ -65,7 +65,7 @@ def _chosen(
     while queue and len(chosen) < count:
         best = heapq.heappop(queue)
         others = [other.index for other in reversed(chosen[best.compared :])]
-        shares = _overlaps(boxes[best.index], boxes[others])
+        shares = overlaps(boxes[best.index], boxes[others])
         if (shares >= overlap).any():
             continue
         score = -best.negated_score
@@ -81,7 +81,7 @@ def _chosen(
     return chosen
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def overlaps(box: Array, others: Array) -> Array:
     """Intersection over union. A box is two opposite corners."""
     (low, high), (lows, highs) = (
         (np.minimum(x[..., :2], x[..., 2:]), np.maximum(x[..., :2], x[..., 2:]))

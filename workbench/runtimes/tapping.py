@@ -10,6 +10,7 @@ from flatbuf.edit import tapped
 from flatbuf.model import Graph
 from flatbuf.tflite.patch import Pieces, tapped_pieces
 from kernels_ref.executor import Trace
+from kernels_ref.ops.custom.detection import written
 from workbench.inputs.job import Job
 from workbench.runtimes.failures import Refusal
 
@@ -50,8 +51,9 @@ def looked_into(job: Job, untouched: Trace, run_tapped: Callable[[], Trace] | No
                 f"the runtime runs the model, but not the copy that shows every operand: {said}"
             )
         else:
-            for index in untouched.values.keys() & trace.values.keys():
-                if not identical(untouched.values[index], trace.values[index]):
+            plain, shown = (written(job.graph, run.values) for run in (untouched, trace))
+            for index in plain.keys() & shown.keys():
+                if not identical(plain[index], shown[index]):
                     trace.missing[index] = _CHANGED
     for index in (*job.wanted, *job.variables):
         if index not in trace.values:
