@@ -15,6 +15,11 @@ _T = TypeVar("_T")
 _AWKWARD_SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 19, 24, 31, 32, 33, 63, 64, 67)
 _EXTREME_SHARE = 0.15
 
+# Real models': the sides of images, and the lengths of rows such as classes and vocabularies.
+_REAL_SIDES = (56, 96, 112, 128, 192, 224, 257, 300, 320, 416, 513, 640, 720, 1080)
+_REAL_LENGTHS = (1001, 2048, 4096, 9216, 25088, 32000, 50257, 256000)
+_LARGE_SHARE = 0.02
+
 
 def pick(rng: Generator, choices: Sequence[_T]) -> _T:
     return choices[int(rng.integers(len(choices)))]
@@ -31,6 +36,28 @@ def between(rng: Generator, low: int, high: int) -> int:
 
 def size(rng: Generator, most: int = 67) -> int:
     return pick(rng, [size for size in _AWKWARD_SIZES if size <= most])
+
+
+def is_large(rng: Generator) -> bool:
+    """Whether to take a real model's sizes, which is rare since they cost a hundred small cases.
+
+    It draws from a stream of its own, so the share can change and leave the other cases alone.
+    """
+    return chance(rng.spawn(1)[0], _LARGE_SHARE)
+
+
+def real_side(rng: Generator, most: int = 1080) -> int:
+    return pick(rng, [side for side in _REAL_SIDES if side <= most])
+
+
+def real_length(rng: Generator, most: int = 256000) -> int:
+    return pick(rng, [length for length in _REAL_LENGTHS if length <= most])
+
+
+def real_image(rng: Generator) -> Shape:
+    """Of up to half a million elements."""
+    height, width = real_side(rng, 640), real_side(rng, 640)
+    return 1, height, width, size(rng, 500_000 // (height * width))
 
 
 def shape(rng: Generator, rank: int | None = None, most: int = 6) -> Shape:

@@ -28,6 +28,8 @@ def _axes(rng: Generator, rank: int) -> list[int]:
 
 def _pool(code: str, types: tuple[DType, ...], rng: Generator) -> Case:
     sketch, shape, padding = Sketch(rng, types), _image(rng), pick(rng, ("SAME", "VALID"))
+    if draw.is_large(rng):
+        return _large_pool(code, sketch, rng)
     slack = 2 * (padding == "SAME")
     # A window taller than the image meets a fault of XNNPACK's: average_pool_tall_window.
     is_float_average = code == "AVERAGE_POOL_2D" and sketch.dtype.is_float
@@ -43,6 +45,14 @@ def _pool(code: str, types: tuple[DType, ...], rng: Generator) -> Case:
     )
 
 
+def _large_pool(code: str, sketch: Sketch, rng: Generator) -> Case:
+    """Over the whole image, or in a few tiles."""
+    shape, tiles = draw.real_image(rng), pick(rng, (1, 1, 2, 6))
+    height, width = shape[1] // tiles, shape[2] // tiles
+    window = {"filter_height": height, "filter_width": width, "stride_h": height, "stride_w": width}
+    return sketch.case(code, sketch.data(shape), outputs=None, padding="VALID", **window)
+
+
 generator("average_pool_2d")(partial(_pool, "AVERAGE_POOL_2D", _IMAGE_TYPES))
 generator("max_pool_2d")(partial(_pool, "MAX_POOL_2D", _IMAGE_TYPES))
 generator("l2_pool_2d")(partial(_pool, "L2_POOL_2D", FLOAT))
@@ -52,6 +62,8 @@ def _sum(code: str, rng: Generator) -> Case:
     sketch = Sketch(rng, (*INT8S, *_IMAGE_TYPES))
     is_global_pool = chance(rng, 0.4)
     shape = _image(rng, 8) if is_global_pool else draw.shape(rng)
+    if draw.is_large(rng):
+        shape = draw.real_image(rng)
     axes = [1, 2] if is_global_pool else _axes(rng, len(shape))
     quant = sketch.quant
     if quant and chance(rng, 0.8):
@@ -107,7 +119,8 @@ def reduce_prod(rng: Generator) -> Case:
 
 @generator("cumsum")
 def cumsum(rng: Generator) -> Case:
-    sketch, shape = Sketch(rng, FLOAT), draw.shape(rng)
+    sketch = Sketch(rng, FLOAT)
+    shape = (2, draw.real_length(rng)) if draw.is_large(rng) else draw.shape(rng)
     inputs = sketch.data(shape), sketch.integers(between(rng, -len(shape), len(shape) - 1))
     return sketch.case("CUMSUM", *inputs, exclusive=chance(rng, 0.5), reverse=chance(rng, 0.5))
 
@@ -125,6 +138,9 @@ def _resize(code: str, rng: Generator) -> Case:
     sketch, shape = Sketch(rng, _IMAGE_TYPES), _image(rng)
     factor = pick(rng, (2, 3, 8))
     size = [n * factor for n in shape[1:3]] if chance(rng, 0.3) else rng.integers(1, 40, 2)
+    if draw.is_large(rng):
+        shape = 1, draw.real_side(rng), draw.real_side(rng), 1
+        size = [draw.real_side(rng), draw.real_side(rng)]
     option = pick(rng, ({}, {"align_corners": True}, {"half_pixel_centers": True}))
     return sketch.case(code, sketch.data(shape), sketch.integers(size), outputs=None, **option)
 

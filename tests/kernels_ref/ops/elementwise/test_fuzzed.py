@@ -3,13 +3,12 @@
 import pytest
 
 from tests.support import judging
+from tests.support.generators import ELEMENTWISE
 from tests.support.runtimes import need_runtime
 from workbench.commands.fuzz.trial import CaseId, try_case
 from workbench.inputs.scenario import LITERT_PATHS
 from workbench.linting.run import known_faults
-from workbench.synthetic.case import generators
 
-OWN = [name for name, (draw, _) in generators().items() if ".elementwise." in draw.__module__]
 ARM = ["litert-builtin@qemu:pi4", "litert@qemu:pi5"]
 
 
@@ -30,7 +29,7 @@ def check(name, runtime, numbers):
 
 
 @pytest.mark.parametrize("runtime", LITERT_PATHS)
-@pytest.mark.parametrize("name", OWN)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_random_cases_match_litert(name, runtime):
     verdicts = check(name, runtime, range(8))
 
@@ -41,7 +40,7 @@ def test_random_cases_match_litert(name, runtime):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runtime", LITERT_PATHS)
-@pytest.mark.parametrize("name", OWN)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_many_random_cases_match_litert(name, runtime):
     check(name, runtime, range(8, 68))
 
@@ -49,7 +48,7 @@ def test_many_random_cases_match_litert(name, runtime):
 @pytest.mark.slow
 @pytest.mark.parametrize("runtime", ARM)
 def test_random_cases_match_litert_on_an_emulated_pi(runtime):
-    for name in OWN:
+    for name in ELEMENTWISE:
         check(name, need_runtime(runtime), range(12))
 
 

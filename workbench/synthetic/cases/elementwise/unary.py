@@ -51,6 +51,15 @@ def _input(rng: Generator, dtype: DType) -> Given:
     return given(rng, dtype, draw.shape(rng))
 
 
+def _rows(rng: Generator, dtype: DType) -> Given:
+    if not draw.is_large(rng):
+        return _input(rng, dtype)
+    if dtype.bits == 8:  # Longer or flatter rows meet a fault of the reference kernels'.
+        quant = Quant.of(0.25, draw.zero_point(rng, dtype))
+        return given(rng, dtype, (1, draw.real_length(rng, 2048)), quant)
+    return given(rng, dtype, (1, draw.real_length(rng)))
+
+
 def _options(rng: Generator, code: str) -> dict[str, Any]:
     if code == "LEAKY_RELU":
         return {"alpha": draw.pick(rng, (0.01, 0.2, 0.25, -0.5, rng.uniform(-2, 2)))}
@@ -121,7 +130,7 @@ def float_function(rng: Generator) -> Case:
 
 @generator("softmax", weight=3)
 def softmax(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, (*_QUANTIZED, DType.FLOAT32)))
+    x = _rows(rng, draw.pick(rng, (*_QUANTIZED, DType.FLOAT32)))
     dtype, quant = x.dtype, x.quant and _spanning_unit(x.dtype, 0)
     if x.dtype.bits == 8 and draw.chance(rng, 0.2):
         dtype, quant = DType.INT16, Quant.of(2.0**-16, -32768)
@@ -130,14 +139,14 @@ def softmax(rng: Generator) -> Case:
 
 @generator("log_softmax")
 def log_softmax(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, (*BYTES, DType.FLOAT32)))
+    x = _rows(rng, draw.pick(rng, (*BYTES, DType.FLOAT32)))
     quant = x.quant and Quant.of(1 / 16, x.dtype.limits[1])
     return one_operator(rng, "LOG_SOFTMAX", [x], x.dtype, quant)
 
 
 @generator("l2_normalization")
 def l2_normalization(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, (*BYTES, DType.FLOAT32)))
+    x = _rows(rng, draw.pick(rng, (*BYTES, DType.FLOAT32)))
     if x.quant and draw.chance(rng, 0.3):  # Short vectors, down to the zero vector.
         x = x.holding(np.clip(x.zero + rng.integers(-1, 2, x.values.shape), *x.dtype.limits))
     quant = x.quant and _spanning_unit(x.dtype, -1)

@@ -35,6 +35,8 @@ def _transpose_conv(rng: Generator) -> Geometry:
 def _fully_connected(rng: Generator) -> Geometry:
     rows = tuple(between(rng, 1, 5) for _ in range(pick(rng, (1, 1, 1, 2, 3))))
     depth = pick(rng, (128, 250, 1001)) if chance(rng, 0.15) else draw.size(rng)
+    if draw.is_large(rng):
+        rows, depth = rows[:1], draw.real_length(rng, 25088)
     return _activated(rng, layers.fully_connected(rows, depth, draw.size(rng), chance(rng, 0.4)))
 
 
@@ -44,6 +46,8 @@ def _batch_matmul(rng: Generator) -> Geometry:
         [1 if chance(rng, 0.2) else n for n in stack[pick(rng, (0, 0, 1, 3)) :]] for _ in range(2)
     )
     rows, depth, channels = between(rng, 1, 9), draw.size(rng), draw.size(rng)
+    if draw.is_large(rng):
+        depth = draw.real_length(rng, 4096)
     adj_x, adj_y = chance(rng, 0.3), chance(rng, 0.5)
     return layers.batch_matmul((*x, rows, depth), (*y, depth, channels), adj_x, adj_y)
 
@@ -72,6 +76,8 @@ def _spans(rng: Generator, dilates: bool = True) -> tuple[Span, Span]:
 
 def _image(rng: Generator, rows: Span, columns: Span, channels: int) -> Shape:
     """With SAME padding it may be smaller than the filter."""
+    if draw.is_large(rng):
+        return 1, draw.real_side(rng, 112), draw.real_side(rng, 112), channels
     height, width = (
         (span.reach if span.padding == "VALID" else 1) + between(rng, 0, 7)
         for span in (rows, columns)
