@@ -93,7 +93,7 @@ class _Slots(Bounded):
         wrong = super().mismatches(rule, observed)
         wrong = wrong[np.asarray(self.estimate(rule).bound).take(wrong) != np.inf]
         if not self.equals.size:
-            return wrong
+            return np.asarray(wrong)
         named = observed.take(wrong)[:, None] == np.arange(self.equals.shape[1])
         return np.asarray(wrong[~(named & self.equals[wrong]).any(1)])
 

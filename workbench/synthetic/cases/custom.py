@@ -18,7 +18,7 @@ _SAMPLES = 2
 
 def detector(rng: Generator, dtype: DType, anchors: int, classes: int, **changes: Any) -> Case:
     """An SSD's last operator. As uint8 its scores are coarse, so many of them are equal."""
-    options = {
+    options: dict[str, Any] = {
         "max_detections": between(rng, 1, 25),
         "max_classes_per_detection": 1,
         "detections_per_class": pick(rng, (1, 3, 100)),
@@ -28,8 +28,9 @@ def detector(rng: Generator, dtype: DType, anchors: int, classes: int, **changes
         "num_classes": classes,
         **{"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0},
     }
-    if not (options | changes)["use_regular_nms"]:
+    if not changes.get("use_regular_nms", options["use_regular_nms"]):
         options["max_classes_per_detection"] = pick(rng, (1, 1, 2, 3))
+    options |= changes
     real = {
         "encodings": rng.normal(size=(_SAMPLES, 1, anchors, pick(rng, (4, 4, 6)))).clip(-4, 4),
         "predictions": rng.random((_SAMPLES, 1, anchors, classes + between(rng, 0, 1))),
@@ -45,12 +46,10 @@ def detector(rng: Generator, dtype: DType, anchors: int, classes: int, **changes
             graph.constant(name, stored, quant)
         else:
             inputs[graph.input(name, dtype, values.shape[1:], quant)] = stored
-    slots = (options | changes)["max_detections"] * (options | changes)["max_classes_per_detection"]
+    slots = options["max_detections"] * options["max_classes_per_detection"]
     shapes = {"boxes": (1, slots, 4), "classes": (1, slots), "scores": (1, slots), "count": (1,)}
     outputs = [graph.tensor(name, DType.FLOAT32, shape) for name, shape in shapes.items()]
-    add_custom(
-        graph, "TFLite_Detection_PostProcess", [0, 1, 2], outputs, flexbuffer(options | changes)
-    )
+    add_custom(graph, "TFLite_Detection_PostProcess", [0, 1, 2], outputs, flexbuffer(options))
     return Case(graph.model(outputs), inputs)
 
 
