@@ -37,7 +37,7 @@ def test_versions_are_those_that_the_converter_wrote(name):
         (layer(), 4, "1.14.0"),
         (layer(keep_num_dims=True), 5, "2.0.0"),
         (layer(bias=None), 6, "2.1.0"),
-        (layer(bias=None, types="int8 int4 int32 int8", weights=[[1, 2]]), 10, "2.11.0"),
+        (layer(bias=None, types="int8 int4 int32 int8", weights=[[1, 2]]), 10, "2.13.0"),
         (layer("CONV_2D", types="int16 int8 int64 int16"), 4, "2.3.0"),
         (layer("DEPTHWISE_CONV_2D", types="int16 int8 int64 int16"), 5, "2.3.0"),
         (layer(version=12), 4, "1.14.0"),
@@ -55,7 +55,7 @@ def test_both_are_set_to_what_is_needed(model, version, runtime):
 def test_a_form_without_a_version_of_its_own_still_raises_the_runtime():
     result = with_versions(layer(w=Quant.of([0.25, 0.5])))
     assert result.graphs[0].ops[0].version == 4
-    assert stated_runtime(result) in ("2.10.0", "2.11.0")
+    assert stated_runtime(result) == "2.10.0"
 
 
 def test_a_version_from_the_future_and_other_metadata_are_kept():

@@ -438,6 +438,22 @@ FAULTS = [
         "int8 int4 int32 int8",
         (REF, "wrong"),
     ),
+    pair(
+        "int2-convolution",
+        "w",
+        lambda w: conv(weights=[[1, -2], [1, 1]], x=None, y=None, types=DYNAMIC.replace("int8", w)),
+        "int2",
+        "int4",
+        (REF, "wrong"),
+    ),
+    pair(
+        "widening-output",
+        "y",
+        lambda y: layer(types=f"int8 int8 int32 {y}"),
+        "int16",
+        "int8",
+        (REF, "wrong"),
+    ),
     pair("missing-bias", "y", lambda bias: conv(bias=bias), None, [0, 0], (REF, "fails")),
     pair(
         "missing-bias",

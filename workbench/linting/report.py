@@ -40,6 +40,8 @@ class Finding(Place):
     message: str
     remedy: str
     figures: Mapping[str, Figure] = field(default_factory=dict)
+    device: str | None = None
+    """The DEVICE that it is about, if it is about one."""
 
 
 @dataclass(frozen=True, kw_only=True)

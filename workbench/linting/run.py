@@ -31,7 +31,7 @@ def lint(
     loaded = load_target(target, check_scale_counts=False)
     model = loaded.model
     chosen = [rule for rule in rules().values() if rule.name not in disabled]
-    results = list(_apply(chosen, [File(model), *values(model), *map(specialized, nodes(model))]))
+    results = list(apply_rules(chosen, sites(model)))
     findings = [result for result in results if isinstance(result, Finding)]
     android = eligibility.assess(model, level) if level else None
     if android and eligibility.RULE not in disabled:
@@ -55,16 +55,23 @@ def known_faults(
     given values, by tensor index, for the elementwise operators that read them.
     """
     indices = range(len(model.graphs[0].ops)) if op_index is None else [op_index]
-    sites = [specialized(Node(model, 0, index, seen or {})) for index in indices]
+    chosen = [specialized(Node(model, 0, index, seen or {})) for index in indices]
+    found = {finding.rule for node in chosen for finding in fault_findings(node)}
+    return [name for name in rules() if name in found]
+
+
+def fault_findings(node: Node) -> list[Finding]:
+    faults = (r for r in rules().values() if r.is_fault and r.applies_to(node))
     return [
-        rule.name
-        for rule in rules().values()
-        if any(_fires(rule, site) and rule.is_fault_at(site) for site in sites if rule.is_fault)
+        result
+        for rule in faults
+        for result in _check(rule, node)
+        if isinstance(result, Finding) and rule.is_fault_at(node)
     ]
 
 
-def _fires(rule: Rule, site: Node) -> bool:
-    return any(isinstance(result, Finding) for result in _apply([rule], [site]))
+def sites(model: Model) -> list[Site]:
+    return [File(model), *values(model), *map(specialized, nodes(model))]
 
 
 def _known(names: Iterable[str]) -> list[str]:
@@ -76,7 +83,7 @@ def _known(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def _apply(chosen: Iterable[Rule], sites: Iterable[Site]) -> Iterator[Finding | Unchecked]:
+def apply_rules(chosen: Iterable[Rule], sites: Iterable[Site]) -> Iterator[Finding | Unchecked]:
     every = list(sites)
     for rule in chosen:
         for site in filter(rule.applies_to, every):

@@ -9,6 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
+from flatbuf.traits import traits
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 
@@ -39,6 +40,10 @@ class File(Site):
 
     subgraph: int = 0
     index: int = 0
+
+    @property
+    def has_external_constants(self) -> bool:
+        return any("in other files" in part for part in self.model.uncarried)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +133,10 @@ class Node(Site):
     @property
     def code(self) -> str:
         return self.op.code
+
+    @cached_property
+    def traits(self) -> set[str]:
+        return traits(self.graph, self.op)
 
     @property
     def activation(self) -> str:

@@ -76,6 +76,35 @@ def int4_misread(node: Node) -> Iterator[Hit]:
 
 
 @rule(
+    "int2-convolution",
+    Severity.ERROR,
+    Layer,
+    ("CONV_2D", "DEPTHWISE_CONV_2D"),
+    remedy="Give convolutions weights of 4 bits or more.",
+    is_fault=True,
+)
+def int2_convolution(layer: Layer) -> Iterator[Hit]:
+    """A convolution has int2 weights, for which LiteRT has no kernel."""
+    if layer.weights.dtype is DType.INT2:
+        message = "is int2, which LiteRT refuses in a convolution, or turns into garbage or NaN"
+        yield Hit(message, layer.weights)
+
+
+@rule(
+    "widening-output",
+    Severity.ERROR,
+    Layer,
+    ("FULLY_CONNECTED",),
+    remedy="Give the layer an int8 output, or an int16 input and an int64 bias.",
+    is_fault=True,
+)
+def widening_output(layer: Layer) -> Iterator[Hit]:
+    """An int8 FULLY_CONNECTED has an int16 output, and LiteRT reads its operands as uint8."""
+    if (layer.x.dtype, layer.output.dtype) == (DType.INT8, DType.INT16):
+        yield Hit("is int16 from an int8 input, for which LiteRT gives wrong values")
+
+
+@rule(
     "missing-bias",
     Severity.ERROR,
     Layer,

@@ -11,7 +11,7 @@ from flatbuf.roles import CELLS, LAYERS
 from kernels_ref.errors import Unsupported
 from workbench.linting.registry import Hit, rule
 from workbench.linting.report import Severity
-from workbench.linting.sites import Node, Value
+from workbench.linting.sites import File, Node, Value
 from workbench.support.text import count, dimensions
 
 _WEIGHTED = (*LAYERS, *CELLS, "CONV_3D", "CONV_3D_TRANSPOSE", "EMBEDDING_LOOKUP")
@@ -91,8 +91,8 @@ def missing_data(value: Value) -> Iterator[Hit]:
         return
     # A custom operator, such as Vela's, may take such an operand as scratch memory.
     if value.index in graph.outputs or any(node.code != "CUSTOM" for node in _readers(value)):
-        if value.model.uncarried:
-            raise Unsupported(f"its data may be among {', '.join(value.model.uncarried)}")
+        if File(value.model).has_external_constants:
+            raise Unsupported("its data may be in another file")
         yield Hit("is read, but it has no data and nothing writes it")
 
 

@@ -1,0 +1,44 @@
+"""What a device's table says of an operator or a file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from flatbuf.versions import Release
+from workbench.linting.sites import UNDECIDED, Node
+
+
+class Outcome(StrEnum):
+    REFUSED = "refused"
+    WRONG = "wrong"
+    RISKY = "risky"
+    """Wrong for some inputs only."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    outcome: Outcome
+    cause: str
+    remedy: str
+    since: Release | None = None
+    """The release that removed it."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An obstacle for some operators: for those that have a trait, or meet a condition."""
+
+    codes: str
+    when: str | Callable[[Node], object]
+    obstacle: Obstacle
+
+
+def met(limits: Iterable[Limit], node: Node) -> Iterator[Obstacle]:
+    for limit in limits:
+        if node.code in limit.codes.split():
+            try:
+                holds = limit.when(node) if callable(limit.when) else limit.when in node.traits
+            except UNDECIDED:
+                continue  # The operator is malformed, which the rules for any device report.
+            if holds:
+                yield limit.obstacle

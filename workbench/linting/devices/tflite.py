@@ -1,0 +1,148 @@
+"""What a release of TFLite's Interpreter, and LiteRT's CompiledModel, refuse or get wrong."""
+
+from collections.abc import Iterator
+
+from flatbuf.dtype import DType
+from flatbuf.versions import OUTSIDE_BUFFERS, Need, Release, first_release, needed_version, needs
+from flatbuf.wording import quoted
+from workbench.linting.devices.names import NEWEST
+from workbench.linting.devices.obstacle import Limit, Obstacle, Outcome, met
+from workbench.linting.sites import File, Node
+
+_CUSTOM = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
+_INLINE = "Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB."
+
+# By a word in the trait.
+_OTHER_WAYS = {
+    "blockwise": "give the weights one scale for each channel",
+    "by per-channel": "give this layer's weights a single scale",
+    "int4": "use int8 weights",
+    "int2": "use int8 weights",
+    "int32 bias": "give the layer an int64 bias",
+    "to int16": "use int16 for the whole model or for none of it",
+    "float16": "compute in float32",
+    "fused activation": "make the activation an operator of its own",
+    "int64 indices": "store them as int32",
+    "hidden state": "keep the LSTM in float",
+    "asymmetric": "quantize the input symmetrically",
+}
+
+
+def _unpacks_halves(node: Node) -> bool:
+    source = node.input(1).producer
+    unpacked = source and source.code == "DEQUANTIZE" and source.input().dtype is DType.FLOAT16
+    return bool(unpacked) and node.input(2).is_constant
+
+
+def _fault(outcome: Outcome, cause: str, since: str, other_way: str) -> Obstacle:
+    remedy = f"Ship TFLite {since} or later, or {other_way}."
+    return Obstacle(outcome, cause, remedy, Release.parse(since))
+
+
+_WRAPS = "a result beyond the output's range wraps"
+_WIDEN = "widen the output's range"
+
+# With the first release that has each. Those that a trait alone describes are in flatbuf.
+_FAULTS = [
+    (
+        Release(2, 7),
+        Limit("FULLY_CONNECTED", "int16 by int8", _fault(Outcome.RISKY, _WRAPS, "2.9", _WIDEN)),
+    ),
+    (
+        Release(2, 7),
+        Limit(
+            "SUM",
+            lambda node: node.input().tensor.is_quantized and node.input().dtype.bits == 8,
+            _fault(Outcome.RISKY, _WRAPS, "2.12", _WIDEN),
+        ),
+    ),
+    (
+        Release(2, 19),
+        Limit(
+            "CONV_2D DEPTHWISE_CONV_2D",
+            _unpacks_halves,
+            _fault(Outcome.WRONG, "float16 weights with a float32 bias", "2.20", "use one type"),
+        ),
+    ),
+    (
+        Release(2, 21),
+        Limit(
+            "BATCH_MATMUL",
+            lambda node: "int8 to int8" in node.traits and node.input(1).zero,
+            _fault(Outcome.WRONG, "its second input has a zero point", "2.22", "an earlier one"),
+        ),
+    ),
+]
+
+
+def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
+    if node.code == "CUSTOM":
+        yield from _custom(node.op.custom_code or "")
+        return
+    lacking = [need for need in needs(node.graph, node.op) if need.release > release]
+    yield from (_lacks(node, need) for need in lacking)
+    version = node.op.version
+    since = first_release(node.code, version)
+    if since is None or (node.code, version) == ("BROADCAST_TO", 1):
+        cause = f"no release up to LiteRT 2.4 has version {version} of {node.code}"
+        remedy = "Check the version, or ship the runtime that came with the model's converter."
+        yield Obstacle(Outcome.REFUSED, cause, remedy)
+    elif since > release and all(n.is_silent or n.release < since for n in lacking):
+        yield _too_new(node, since)
+    yield from met((f for first, f in _FAULTS if first <= release < _mended(f)), node)
+
+
+def of_file(file: File, release: Release) -> Iterator[Obstacle]:
+    if file.model.external_data and release < OUTSIDE_BUFFERS:
+        cause = f"its constants lie after the flatbuffer, which needs TFLite {OUTSIDE_BUFFERS}"
+        yield Obstacle(Outcome.REFUSED, cause, _INLINE, OUTSIDE_BUFFERS)
+    if file.has_external_constants:
+        remedy = "Run it with CompiledModel, or convert it with its constants inside."
+        yield Obstacle(Outcome.REFUSED, "it keeps constants in other files", remedy)
+
+
+def of_compiled_operator(node: Node) -> Iterator[Obstacle]:
+    if any(value.tensor.is_variable for value in node.inputs):
+        remedy = "Use the Interpreter API, or convert with the state as inputs and outputs."
+        yield Obstacle(Outcome.REFUSED, "its state is in variable tensors", remedy)
+    yield from of_operator(node, NEWEST)
+
+
+def of_compiled_file(file: File) -> Iterator[Obstacle]:
+    for signature in file.model.signatures:
+        graph = file.model.graphs[signature.graph]
+        named = len(signature.inputs), len(signature.outputs)
+        if named != (len(graph.inputs), len(graph.outputs)):
+            cause = f"its signature {quoted(signature.key)} does not name each input and output"
+            yield Obstacle(Outcome.REFUSED, cause, "Convert it again, or drop the signature.")
+
+
+def _mended(limit: Limit) -> Release:
+    return limit.obstacle.since or NEWEST
+
+
+def _custom(name: str) -> Iterator[Obstacle]:
+    if name in _CUSTOM:
+        return
+    remedy = "Register its kernel in your app, or convert it to builtin operators."
+    if name.startswith("Flex"):
+        remedy = "Link the Flex delegate (select TF ops), or convert it to builtin operators."
+    yield Obstacle(Outcome.REFUSED, "it is a custom operator, which is not built in", remedy)
+
+
+def _lacks(node: Node, need: Need) -> Obstacle:
+    ways = (way for word, way in _OTHER_WAYS.items() if word in need.trait)
+    is_whole = need.trait == "any type"
+    way = next(ways, "replace the operator" if is_whole else "give the operator another type")
+    cause = f"{node.code if is_whole else need.trait} needs TFLite {need.release}"
+    outcome = Outcome.WRONG if need.is_silent else Outcome.REFUSED
+    return _fault(outcome, cause, str(need.release), way)
+
+
+def _too_new(node: Node, since: Release) -> Obstacle:
+    version, (needed, trait) = node.op.version, needed_version(node.graph, node.op)
+    way = f"convert it without {trait}"
+    if needed < version:
+        way = f"state version {needed}, which is all that this operator needs"
+    cause = f"version {version} of {node.code} needs TFLite {since}"
+    return _fault(Outcome.REFUSED, cause, str(since), way)
