@@ -480,6 +480,7 @@ GRAPH = [
         chain("DEQUANTIZE", "SIN", "NEG", "QUANTIZE"),
         chain("SIN", "QUANTIZE", "DEQUANTIZE", "QUANTIZE", "DEQUANTIZE", "NEG"),
     ),
+    Pair("pinned", "y", replace(conv(), metadata=(("workbench.pinned", b"1"),)), conv()),
     pair("op-version", "y", lambda v: layer(version=v), 3, 4),
     pair("op-version", "y", lambda v: dynamic(w=Q([1, 2]), version=v), 11, 12),
     pair("op-version", "y", lambda t: operator("MAXIMUM", [X, X], X, dtype=t), "int8", "uint8"),
