@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from flatbuf.dtype import Array
+from kernels_ref.families import Scaling
 from kernels_ref.fast.pieces import Pieces
 from kernels_ref.fast.tie_window import Screen, screen_for
 from kernels_ref.notebook import is_open, note
@@ -33,7 +34,7 @@ class Accumulated(Result):
     multiplier: Multiplier
     bias: Array | None = None
     activation: str = "NONE"
-    roundings: Mapping[str, Rescale] = field(default_factory=lambda: USUAL_RULES)
+    roundings: Mapping[str, Rule] = field(default_factory=lambda: USUAL_RULES)
     feeds: Feeds | None = None
 
     @property
@@ -48,6 +49,13 @@ class Accumulated(Result):
     def accumulator(self) -> Array:
         sums = self.sums.astype(np.int64)
         return sums if self.bias is None else sums + self.bias
+
+    @property
+    def stays_near(self) -> bool:
+        return self.sums.dtype == np.float32 and bool(np.abs(self._bias).max() < 2**30)
+
+    def scaling(self) -> Scaling:
+        return Scaling(self.accumulator, self.multiplier, self.output.zero, self.limits, "layer")
 
     def under(self, rule: str) -> Array:
         if (departures := self.departures(rule)) is None:
@@ -83,16 +91,12 @@ class Accumulated(Result):
 
     def altered(self, change: Callable[[Rescale], Rescale]) -> "Accumulated":
         """The same sums, with `change` applied to each rule's function."""
-        rules = map(self._rule, self.roundings)
+        rules = self.roundings.values()
         changed = {r.name: replace(r, rescale=change(r), nearest=False) for r in rules}
         return replace(self, roundings=changed)
 
-    def _rule(self, name: str) -> Rule:
-        rule = self.roundings[name]
-        return rule if isinstance(rule, Rule) else Rule(name, rule)
-
     def _limits_under(self, rule: str) -> tuple[int, int]:
-        if self._rule(rule).even_clamp and self.activation != "NONE":
+        if self.roundings[rule].even_clamp and self.activation != "NONE":
             return self.output.even_limits(self.activation)
         return self.limits
 
@@ -109,7 +113,7 @@ class Accumulated(Result):
 
     def _can_screen(self, rule: str) -> bool:
         worthwhile = self.sums.dtype == np.float32 and self.sums.size >= _SCREEN_FROM
-        is_standard = self._rule(rule).nearest
+        is_standard = self.roundings[rule].nearest
         return (
             worthwhile and is_standard and self._limits_under(rule) == self.limits and not is_open()
         )

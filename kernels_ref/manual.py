@@ -14,8 +14,8 @@ can name for it. [arithmetic.md](arithmetic.md) derives the rules. This page is 
 `python -m kernels_ref.manual > docs/reference/operators.md`.
 
 `double` is every operator's baseline. Where no other rule is listed, an integer operator has only
-that one, and a float operator is held to an error bound. Any other operator, such as a custom one
-or READ_VARIABLE, is `unchecked`; those after it are still judged, on the runtime's own values.
+that one, and a float operator is held to an error bound. Any other operator, such as most custom
+ones, is `unchecked`; those after it are still judged, on the runtime's own values.
 """
 
 

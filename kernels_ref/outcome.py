@@ -9,6 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import Arithmetic, length
+from kernels_ref.families import family_of, members
 from kernels_ref.results import Bounded, Result, differs
 from kernels_ref.rounding import BASELINE
 
@@ -86,9 +87,13 @@ class Outcome:
         return np.concatenate([result.mismatches(rule, x) + k * size for k, (result, x) in parts])
 
     def _under(self, rule: str) -> Array:
-        if rule == BASELINE or rule not in self.rules:
+        if rule != BASELINE and rule in self.rules:
+            return self._joined(result.under(rule) for result in self.results)
+        if (family := family_of(rule)) is None:
             return self.baseline
-        return self._joined(result.under(rule) for result in self.results)
+        scalings = [result.scaling() for result in self.results]
+        parts = [s.under(members(family)[rule]) for s in scalings if s and s.family == family]
+        return self._joined(parts).astype(self.baseline.dtype) if parts else self.baseline
 
     def _joined(self, parts: Iterable[Array]) -> Array:
         first, *others = parts

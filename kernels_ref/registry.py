@@ -11,6 +11,7 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import ABSENT, Graph, Op
 from kernels_ref import ops
 from kernels_ref.errors import Unsupported
+from kernels_ref.families import family_of
 from kernels_ref.layout.stacking import Stacks
 from kernels_ref.results import Result, Stateful
 from kernels_ref.rules import LAYER_RULES, Rule
@@ -95,7 +96,7 @@ def rule_names() -> list[str]:
 
 
 def has_rule(name: str) -> bool:
-    return name in rule_names()
+    return name in rule_names() or family_of(name) is not None
 
 
 def find_kernel(graph: Graph, op: Op) -> Kernel:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
+from kernels_ref.families import Scaling
 from kernels_ref.fast.pieces import Pieces
 from kernels_ref.notebook import note
 from kernels_ref.operand import Format, activation_range
@@ -53,6 +54,15 @@ class Result(ABC):
         """The range that `ideal` is clamped to."""
         return -np.inf, np.inf
 
+    @property
+    def stays_near(self) -> bool:
+        """Whether no rule can overflow, so that each gives a clamp's end beyond that end."""
+        return False
+
+    def scaling(self) -> Scaling | None:
+        """The last stage, if that rescales an exact integer."""
+        return None
+
     def departures(self, rule: str) -> tuple[Array, Array] | None:
         """If only a few elements can leave the baseline: their sorted flat indices and values."""
         return None
@@ -87,10 +97,14 @@ class Variants(Result):
     real: Callable[[], Array]
     activation: str = "NONE"
     feeds: Feeds | None = None
+    last_stage: Callable[[], Scaling] | None = None
 
     @property
     def rules(self) -> Sequence[str]:
         return tuple(self.variants)
+
+    def scaling(self) -> Scaling | None:
+        return self.last_stage() if self.last_stage else None
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -49,8 +49,9 @@ class Multiplier:
         return np.where(shift < -31, 0, m), np.where(shift < -31, 0, shift)
 
     @property
-    def fixed(self) -> tuple[Array, Array]:
-        return self.fixed_point
+    def fixed(self) -> Array:
+        """The factor's 31 leading bits, as an integer."""
+        return self.fixed_point[0]
 
     @property
     def right_shift(self) -> Array:
@@ -80,7 +81,6 @@ class _Selection(Multiplier):
 
 
 Rescale = Callable[[Array, Multiplier], Array]
-Rule = Rescale
 
 
 def clamp(x: Array, low: float, high: float) -> Array:

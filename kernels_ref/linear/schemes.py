@@ -1,6 +1,7 @@
 """Registers an operator that sums products, and picks its scheme from its operands' types."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 
 from flatbuf import roles
 from flatbuf.dtype import Array, DType
@@ -54,4 +55,4 @@ def layer_kernel(code: str, *, stacks: Stacks) -> Callable[[Arrange], Arrange]:
 
 
 def _composed(scheme: _Scheme, arrange: Arrange) -> Callable[..., Result | Array]:
-    return lambda *arguments: scheme(arrange(*arguments))
+    return wraps(arrange)(lambda *arguments: scheme(arrange(*arguments)))

@@ -8,13 +8,14 @@ from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
+from kernels_ref.families import Scaling
 from kernels_ref.layout.axes import IMAGE, require_axes
 from kernels_ref.layout.windows import Window
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Bounded, Estimate, Variants
-from kernels_ref.rounding import BASELINE
+from kernels_ref.rounding import BASELINE, Multiplier
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,11 @@ def average_pool(call: Call, x: Operand) -> Variants:
         mean: Array = total / pool.count
         return (mean - x.zero) * float(x.scale) if x.is_quantized else mean
 
-    return Variants(call.output, {BASELINE: divided}, real, call.activation, pool.feeds)
+    def scaling() -> Scaling:
+        limits = call.output.limits(call.activation)
+        return Scaling(total, Multiplier.of(1 / pool.count), 0, limits, "pool")
+
+    return Variants(call.output, {BASELINE: divided}, real, call.activation, pool.feeds, scaling)
 
 
 @kernel(

@@ -163,7 +163,7 @@ class _Resize:
     "RESIZE_BILINEAR",
     types=QUANTIZED,
     rules={
-        BASELINE: "10-bit positions, ties away from zero; for uint8, float32 and ties upward",
+        BASELINE: "10-bit positions, which drift along a long axis; for uint8, float32",
         "fp32_up_fma": "uint8 in float32 with fused multiply-adds (Arm)",
         "weights_first": "uint8 in float32, with the two weights multiplied first",
         "weights_first_fma": "`weights_first` with fused multiply-adds (Arm)",
@@ -210,7 +210,7 @@ def float_bilinear(call: Call, x: Operand, size: Operand) -> Bounded:
     "RESIZE_NEAREST_NEIGHBOR",
     rules={
         BASELINE: "positions in float32",
-        "q16": "positions from a 16-bit fixed-point step (8-bit types, no alignment option)",
+        "q16": "positions from a 16-bit fixed-point step, which can pick other pixels",
     },
     stacks=True,
 )

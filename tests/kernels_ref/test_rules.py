@@ -12,7 +12,7 @@ from tests.support import judging
 
 
 def truncate(acc, m):
-    return (acc * m.fixed_point[0]) >> m.right_shift
+    return (acc * m.fixed) >> m.right_shift
 
 
 @pytest.fixture(autouse=True)

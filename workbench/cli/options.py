@@ -16,6 +16,11 @@ class FillerMode(StrEnum):
     tflchef = "tflchef"
 
 
+class Draw(StrEnum):
+    uniform = "uniform"
+    varied = "varied"
+
+
 class Requirement(StrEnum):
     exact = "exact"
     explained = "explained"
@@ -84,6 +89,9 @@ def _scenario(
         typer.Option(metavar="N", min=1, help="How many samples. By default 8, or all of --input."),
     ] = None,
     seed: SeedOption = 0,
+    draw: Annotated[
+        Draw, typer.Option(help="varied gives generated samples structure, to exercise more.")
+    ] = Draw.uniform,
     inputs: Annotated[
         list[str] | None,
         typer.Option("--input", metavar="[NAME=]PATH", help="Your own samples: a file or folder."),
@@ -113,6 +121,7 @@ def _scenario(
     return Scenario(
         samples=samples,
         seed=seed,
+        draw=draw.value,
         inputs=inputs or (),
         image_scale=image_scale,
         resize_images=resize_images,
@@ -138,8 +147,17 @@ def _gate(
             help="Accept as `within`: 2, CONV_2D=3, 0.5% (of a float operand's peak), or android.",
         ),
     ] = None,
+    allow_faults: Annotated[
+        list[str] | None,
+        typer.Option("--allow-fault", metavar="NAME", help="Pass a known fault, such as wrap32."),
+    ] = None,
 ) -> Gate:
-    return Gate(require=require.value, allow_unchecked=allow_unchecked, tolerances=tolerances or ())
+    return Gate(
+        require=require.value,
+        allow_unchecked=allow_unchecked,
+        tolerances=tolerances or (),
+        allow_faults=allow_faults or (),
+    )
 
 
 ScenarioOptions = Annotated[Scenario, Group(_scenario)]

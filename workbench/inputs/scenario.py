@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 FilePath = str | PathLike[str]
 Fillers = Literal["auto", "tflchef"]
+Draw = Literal["uniform", "varied"]
 Progress = Callable[[int, int], None]
 """Told how much work is done, and of how much."""
 
@@ -26,6 +27,8 @@ class Scenario:
     samples: int | None = None
     """How many. By default 8 generated ones, or all of `inputs`."""
     seed: int = 0
+    draw: Draw = "uniform"
+    """How samples are generated. "varied" gives them structure, which moves more channels."""
     inputs: "FilePath | Sequence[FilePath] | Mapping[str, ArrayLike] | NDArray[Any]" = ()
     """Files, as `--input` takes them, arrays by input name, or the array for the only input."""
     image_scale: str | None = None
@@ -43,6 +46,8 @@ class Scenario:
             raise InputError(f"The number of samples must be at least 1, not {self.samples}.")
         if self.seed < 0:
             raise InputError(f"The seed must be at least 0, not {self.seed}.")
+        if self.draw not in ("uniform", "varied"):
+            raise InputError(f'"draw" is uniform or varied, not "{self.draw}".')
         if any(size < 1 for shape in self.shapes.values() for size in shape):
             raise InputError(f"The sizes in a shape must be at least 1: {dict(self.shapes)}.")
         if hasattr(self.inputs, "__array__"):
@@ -63,6 +68,7 @@ class Scenario:
         options = [
             ("samples", self.samples),
             ("seed", self.seed or None),
+            ("draw", None if self.draw == "uniform" else self.draw),
             *(("input", file) for file in self.files),
             ("image-scale", self.image_scale),
             ("signature", self.signature),

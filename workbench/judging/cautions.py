@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 
-from workbench.reports.report import ProducedRow, Run, Verdict
+from workbench.reports.report import Coverage, ProducedRow, Report, Run, Verdict
 from workbench.support.text import listed
 
 # RELU alone clips half of a healthy output, and trained networks have far sparser inner layers.
 _MOSTLY_CLIPPED = {"output": 2 / 3, "intermediate": 0.98}
+_IDLE = 0.05
+"""The share of channels that may stay constant without a warning."""
 
 
 def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int) -> list[str]:
@@ -21,6 +24,21 @@ def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int)
     return [f"{caution}: {listed(list(names))}." for caution, names in found.items()]
 
 
+def with_coverage(report: Report, coverage: Coverage | None) -> Report:
+    report = replace(report, coverage=coverage)
+    if not coverage or coverage.constant - coverage.dead <= _IDLE * coverage.channels:
+        return report
+    can_vary = report.seed is not None and "--draw=varied" not in report.arguments
+    warning = (
+        f"The samples left {coverage.constant:,} of the layers' {coverage.channels:,} channels "
+        "constant, and a fault there may not show. "
+        + f"No input can move {coverage.dead:,} of those. " * bool(coverage.dead)
+        + ("--draw varied or more samples" if can_vary else "More samples")
+        + " may exercise more."
+    )
+    return replace(report, warnings=[*report.warnings, warning])
+
+
 def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
     if row.introduced is None:
         return
@@ -29,7 +47,8 @@ def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
         yield f"A constant {row.role} proves little"
     elif row.error and row.error.clipped > _MOSTLY_CLIPPED.get(row.role, 1):
         yield f"A mostly clipped {row.role} proves little"
-    if row.verdict is Verdict.EXPLAINED and not row.is_float and row.introduced.max_steps > 1:
+    is_rounding = row.verdict is Verdict.EXPLAINED and not (row.is_float or row.span)
+    if is_rounding and row.introduced.max_steps > 1:
         yield f"On {run.runtime}, an explained difference is larger than one step"
     if row.is_float and row.range is None and row.introduced.elements:
         yield "An operand with no finite value proves little"

@@ -13,7 +13,8 @@ from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
-from workbench.judging.cautions import cautions
+from workbench.judging.cautions import cautions, with_coverage
+from workbench.judging.coverage import CoverageTally
 from workbench.judging.gate import Gate
 from workbench.judging.open_run import OpenRun
 from workbench.judging.rows import RowWriter
@@ -21,6 +22,7 @@ from workbench.judging.run_judge import RunJudge, same_values
 from workbench.judging.second_opinion import second_opinion
 from workbench.reports.report import ModelInfo, Report, Run
 from workbench.runtimes.base import Runtime
+from workbench.runtimes.dump import DumpRuntime
 from workbench.runtimes.failures import ModelFailure
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
@@ -69,18 +71,24 @@ def run_comparison(
         # By default, rows that broadcast are copied to a buffer first. `errstate` undoes this.
         np.setbufsize(512)
         executor = executor_for(job)
-        done = 0
+        done, coverage = 0, CoverageTally()
         for inputs, samples in workload.batches_of_one_shape():
             for run in runs:
                 run.feed(inputs, samples)
             judges = [run.judge for run in runs if not run.failure]
             if not judges:
                 break
-            _judge_batch(executor, judges, inputs, samples)
+            _judge_batch(executor, judges, inputs, samples, coverage)
             done += samples
             if progress:
                 progress(done, workload.samples.count)
         report = _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
+        if not workload.samples.are_placeholders:
+            report = with_coverage(report, coverage.result())
+        if any(isinstance(runtime, DumpRuntime) for runtime in (*runtimes, against)):
+            from workbench.judging.app_faults.findings import with_app_faults
+
+            report = with_app_faults(report, workload, [*runtimes, against], compare)
     failures = {run.name: run.failure for run in runs if run.failure}
     refusals = [run.failure for run in runs[len(first) :] if run.failure]
     if len(refusals) == len(runtimes) and (opinion := second_opinion(workload, refusals[0])):
@@ -88,14 +96,23 @@ def run_comparison(
     return Comparison(report, failures)
 
 
-def _judge_batch(executor: Executor, judges: list[RunJudge], inputs: Values, samples: int) -> None:
+def _judge_batch(
+    executor: Executor,
+    judges: list[RunJudge],
+    inputs: Values,
+    samples: int,
+    coverage: CoverageTally,
+) -> None:
     reference = executor.begin(inputs, samples)
     for step in executor.steps:
         evaluations = _Evaluations(step, samples)
         if outcomes := executor.advance(step, reference, samples):
             evaluations.known.append((reference.values, outcomes))
+            coverage.add(step, outcomes)
         for judge in judges:
             judge.judge(step, evaluations.of, reference.values)
+    for judge in judges:
+        judge.judge_spans(executor, samples)
 
 
 class _Evaluations:
@@ -135,6 +152,9 @@ def _report(
     return Report(
         passed=all(run.passed for run in runs) and not any(run.failure for run in opened),
         require=gate.require,
+        tolerances=list(gate.tolerances),
+        allow_unchecked=gate.allow_unchecked,
+        allowed_faults=list(gate.allow_faults),
         samples=samples.count,
         seed=samples.seed,
         model=ModelInfo(target.name, target.sha256),

@@ -6,17 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flatbuf.errors import InputError
+from flatbuf.model import Tensor
+from workbench.judging.android import Limits, android_limits
 
 Requirement = Literal["exact", "explained"]
-
-# The steps that Android's compatibility tests allow a driver on random graphs.
-_ANDROID_DEFAULT = 2
-_MOVES = """BATCH_TO_SPACE_ND CONCATENATION DEPTH_TO_SPACE EXPAND_DIMS GATHER MIRROR_PAD PACK PAD
-    PADV2 RESHAPE SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE
-    TRANSPOSE UNPACK"""
-_SUMS = """AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED L2_POOL_2D MAX_POOL_2D SOFTMAX
-    TRANSPOSE_CONV"""
-_ANDROID = dict.fromkeys(_MOVES.split(), 1) | dict.fromkeys(_SUMS.split(), 10)
 
 
 @dataclass(frozen=True)
@@ -25,6 +18,7 @@ class Tolerance:
     """For an integer operand."""
     share: float = 0.0
     """For a float operand, as a fraction of its largest value."""
+    android: Limits | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +27,13 @@ class Gate:
     allow_unchecked: bool = False
     tolerances: Sequence[str] = ()
     """As `--tolerance` takes them: "2", "0.5%", "CONV_2D=3", "OPERAND=1" or "android"."""
+    allow_faults: Sequence[str] = ()
+    """The known faults that pass, by the names that a report gives them, such as "wrap32"."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.tolerances, str):  # Or "25" would be read as "2" and "5".
-            object.__setattr__(self, "tolerances", [self.tolerances])
+        for name in ("tolerances", "allow_faults"):
+            if isinstance(getattr(self, name), str):  # Or "25" would be read as "2" and "5".
+                object.__setattr__(self, name, [getattr(self, name)])
         if self.require not in ("exact", "explained"):
             raise InputError(f'"require" is exact or explained, not "{self.require}".')
         for text in self.tolerances:
@@ -55,15 +52,15 @@ class Gate:
             return verdict == "exact" or (verdict == "within" and is_float)
         return verdict != "unexplained"
 
-    def tolerance(self, code: str, operand: str) -> Tolerance:
+    def tolerance(self, code: str, operand: str, tensor: Tensor | None = None) -> Tolerance:
         """An operand's own setting beats its operator's, which beats the overall one."""
         amounts: dict[bool, float] = {}
-        if "android" in self.tolerances:
-            amounts[False] = _ANDROID.get(code, _ANDROID_DEFAULT)
         for subject in ("", code, operand):
             for text in self.tolerances:
                 if text != "android" and text.rpartition("=")[0] == subject:
                     amounts[text.endswith("%")] = _amount(text)
+        if tensor and "android" in self.tolerances and tensor.dtype.is_float not in amounts:
+            return Tolerance(android=android_limits(code, tensor))
         return Tolerance(amounts.get(False, 0.0), amounts.get(True, 0.0) / 100)
 
 

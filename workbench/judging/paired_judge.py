@@ -1,13 +1,15 @@
 """Judges a run against another run, whose values take the place of the reference's."""
 
+from dataclasses import replace
+
 from flatbuf.dtype import Array
 from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.judging.gate import Gate
-from workbench.judging.operand_judge import TOLERATED, Ruling
+from workbench.judging.ruling import TOLERATED, Ruling
 from workbench.judging.run_judge import Evaluate, RunJudge, same_values
-from workbench.reports.report import Verdict
+from workbench.reports.report import SHARED, Verdict
 
 
 class PairedJudge(RunJudge):
@@ -35,8 +37,26 @@ class PairedJudge(RunJudge):
         super().judge(step, evaluate, reference)
 
     def ruling(self, index: int) -> Ruling:
-        judge = self.operands[index]
-        own = judge.ruling()
+        own, other = super().ruling(index), self._other.ruling(index)
+        ruling = self._compared(index, own, other)
+        if ruling.verdict in (Verdict.UNEXPLAINED, Verdict.UNCHECKED):
+            return ruling
+        where = f"on {self._other.name}"
+        if own.fault:
+            return replace(ruling, fault=own.fault, reason=own.reason)
+        if other.fault:
+            return replace(ruling, fault=other.fault, reason=f"{where}: {other.reason}")
+        if other.verdict is Verdict.UNEXPLAINED and not own.fits:
+            reason = f"it agrees with {self._other.name}, but no known arithmetic gives either"
+            reason = "; ".join(filter(None, (reason, other.reason)))
+            return replace(ruling, fault=SHARED, reason=reason, cause=other.cause)
+        return ruling
+
+    def judged_at(self, index: int) -> int | None:
+        ends = super().judged_at(index), self._other.judged_at(index)
+        return next((at for at in ends if at is not None and at not in self._incomparable), None)
+
+    def _compared(self, index: int, own: Ruling, other: Ruling) -> Ruling:
         if index in self._incomparable:
             unchecked = Ruling(Verdict.UNCHECKED, reason=self._incomparable[index])
             return own if own.verdict is Verdict.UNEXPLAINED else unchecked
@@ -47,13 +67,26 @@ class PairedJudge(RunJudge):
             return own
         if own.verdict is Verdict.UNCHECKED:
             return own if index in self._unlike_inputs else self._without_kernel(index, own)
-        other = self._other.ruling(index)
-        if other.fits:
-            if judge.is_identical and own.fits:
-                verdict = Verdict.WITHIN if judge.is_bounded else Verdict.EXPLAINED
-                return Ruling(verdict, own.fits, "it only inherits a difference")
+        return (
+            self._explained(index, own, other)
+            if other.fits
+            else self._without_their_rule(index, other)
+        )
+
+    def _explained(self, index: int, own: Ruling, other: Ruling) -> Ruling:
+        """The two runs differ, and some arithmetic accounts for the other one."""
+        judge, is_float = self.operands[index], self.graph.tensors[index].dtype.is_float
+        if not own.fits:
             return own
-        return self._without_their_rule(index, other)
+        if judge.is_identical:
+            verdict = Verdict.WITHIN if is_float else Verdict.EXPLAINED
+            return Ruling(verdict, own.fits, "it only inherits a difference")
+        if Verdict.WITHIN not in (own.verdict, other.verdict):
+            return replace(own, verdict=Verdict.EXPLAINED)
+        if not is_float or any(fit in other.fits for fit in own.fits):
+            return replace(own, verdict=Verdict.WITHIN, other_arithmetic=False)
+        reason = f"{self._other.name} computes it by another rule, {other.fits[0].name}"
+        return Ruling(Verdict.WITHIN, own.fits, reason, other_arithmetic=True)
 
     def _without_their_rule(self, index: int, other: Ruling) -> Ruling:
         # On unequal inputs the reference stood in for the other run, so that must be close too.
@@ -103,6 +136,9 @@ class PairedJudge(RunJudge):
         fits, mine = self._other.operands[index].fits(), self.operands[index].fits()
         shared = [fit for fit in fits if fit in mine] or fits
         return outcome.under(shared[0]) if shared else outcome.baseline
+
+    def _expected_of_span(self, index: int, baseline: Array) -> Array:
+        return baseline if self._obstacle(index) else self._other.trace.values[index]
 
     def _whole(self, index: int, reference: Values) -> Array | None:
         return None if self._obstacle(index) else self._other.trace.values[index]

@@ -61,6 +61,10 @@ class ErrorTally:
         self._subset += [part for part in subset if part.size]
         self._subset_size += sum(map(len, subset))
 
+    @property
+    def largest(self) -> float:
+        return float(self._largest.max(initial=0))
+
     def overall(self, step: float = 1.0) -> Error:
         totals = self._largest.max(), self._sum.sum(), self._squares.sum(), self._kept.sum()
         figures = _figures(

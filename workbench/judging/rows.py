@@ -3,9 +3,11 @@
 from typing import Any
 
 from flatbuf.model import Graph
+from flatbuf.resources import is_handle
 from kernels_ref.executor import Executor
 from workbench.judging.gate import Gate
 from workbench.judging.ranges import RangeTally, quantization_error
+from workbench.judging.ruling import Ruling
 from workbench.judging.run_judge import RunJudge
 from workbench.reports.report import OperandRow, ProducedRow, Role
 
@@ -38,21 +40,31 @@ class RowWriter:
         fields = self._identity(index, role_of(graph, index))
         if index in judge.ranges:
             fields |= {"range": judge.ranges[index].result(), "shape": judge.shapes[index]}
-        if index not in graph.producers:
+        if index not in graph.producers or is_handle(graph, index):
             return OperandRow(**fields)
         op_index = graph.producers[index]
         op, ruling = graph.ops[op_index], judge.ruling(index)
+        end = judge.judged_at(index)
         return ProducedRow(
             **fields,
             op=op.code,
             op_index=op_index,
             delegated=None if delegated is None else op_index in delegated,
             verdict=ruling.verdict,
-            passed=self._gate.accepts(ruling.verdict, graph.tensors[index].dtype.is_float),
+            passed=self._passes(index, ruling)
+            if end is None
+            else self._passes(end, judge.ruling(end)),
             reason=ruling.reason,
             cause=ruling.cause,
-            **judge.operands[index].figures(ruling),
+            fault=ruling.fault,
+            judged_at=None if end is None else graph.keys[end],
+            **judge.figures(index, ruling),
         )
+
+    def _passes(self, index: int, ruling: Ruling) -> bool:
+        is_float = self._graph.tensors[index].dtype.is_float and not ruling.other_arithmetic
+        is_allowed = ruling.fault in (None, *self._gate.allow_faults)
+        return is_allowed and self._gate.accepts(ruling.verdict, is_float)
 
     def _identity(self, index: int, role: Role) -> dict[str, Any]:
         tensor = self._graph.tensors[index]
@@ -68,7 +80,7 @@ class RowWriter:
 
 
 def role_of(graph: Graph, index: int) -> Role:
-    if graph.tensors[index].is_variable:
+    if graph.tensors[index].is_variable or is_handle(graph, index):
         return "state"
     if index in graph.inputs:
         return "input"

@@ -17,6 +17,7 @@ _FIELDS = (
     *(f"accumulated.{name}" for name in _DIFFERENCE),
     *(f"error.{name}" for name in ("max_steps", "mean_steps", "rms_steps", "clipped")),
     *(f"range.{name}" for name in ("min", "max", "used", "saturated")),
+    *("fault", "judged_at", "deviation.elements", "deviation.max_steps"),
 )
 
 

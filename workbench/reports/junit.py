@@ -41,7 +41,12 @@ def _suites(result: Report | Unloaded) -> Iterator[Element]:
 def _suite(report: Report, run: Run) -> Element:
     name = f"{report.model.name}.{run.runtime}"
     facts = {"sha256": report.model.sha256, "samples": report.samples, "seed": report.seed}
-    facts |= {"require": report.require, "version": run.version, "machine": run.machine}
+    facts |= {
+        "require": report.require,
+        "gate": wording.gate(report),
+        "version": run.version,
+        "machine": run.machine,
+    }
     properties = [
         _element("property", name=fact, value=str(value))
         for fact, value in facts.items()
@@ -51,6 +56,9 @@ def _suite(report: Report, run: Run) -> Element:
     classes = {index: f"{name}.{block}" for index, block in block_of_operator(report).items()}
     cases = [_app_fault(fault, name) for fault in run.app_faults]
     cases += [_case(report, run, row, classes.get(row.op_index, name)) for row in run.produced]
+    if run.checked_nothing and all(row.passed for row in run.produced):
+        failure = _problem("failure", "gate", "Nothing was checked.")
+        cases.append(_element("testcase", failure, classname=name, name="gate"))
     suite = _element("testsuite", _element("properties", *properties), *cases, name=name)
     if report.warnings:
         suite.append(_element("system-err", text="\n".join(map(printable, report.warnings))))
@@ -58,10 +66,10 @@ def _suite(report: Report, run: Run) -> Element:
 
 
 def _case(report: Report, run: Run, row: ProducedRow, classname: str) -> Element:
-    summary = printable(f"{row.verdict}: {wording.finding(row)}".removesuffix(": "))
-    if not row.passed:
+    summary = printable(f"{wording.label(row)}: {wording.finding(row)}".removesuffix(": "))
+    if not row.passed and not row.judged_at:
         commands = map(printable, wording.next_commands(report, run, row))
-        outcome = _problem("failure", row.verdict, "\n".join([summary, *commands]))
+        outcome = _problem("failure", wording.label(row), "\n".join([summary, *commands]))
     elif row.verdict is Verdict.UNCHECKED:
         outcome = _element("skipped", message=summary)
     else:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from workbench.support.text import WIDTH, printable, table, width, wrap
+from workbench.support.text import WIDTH, printable, shorten, table, width, wrap
 
 
 def command_lines(command: str, indent: str) -> list[str]:
@@ -33,6 +33,22 @@ def _quoted_pieces(word: str, room: int) -> list[str]:
 def sentence(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Wrapped as one paragraph, so that a line break in a name cannot start a line."""
     return wrap(printable(text), first, rest)
+
+
+def table_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """A name that is too long for the first column gets a line to itself."""
+    titles = [heading.removeprefix(">") for heading in header]
+    widths = [max(map(width, column)) for column in zip(titles, *rows, strict=True)]
+    room = WIDTH - sum(size + 2 for size in widths) + widths[0]
+    are_long = [width(printable(name)) > room for name, *_ in rows]
+    cells = [
+        ["" if is_long else row[0], *row[1:]] for row, is_long in zip(rows, are_long, strict=True)
+    ]
+    heading, *body = table(header, cells)
+    lines = [heading]
+    for row, is_long, line in zip(rows, are_long, body, strict=True):
+        lines += [f"  {shorten(row[0], WIDTH - 2)}", line] if is_long else [line]
+    return lines
 
 
 def table_with_rules(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

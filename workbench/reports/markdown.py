@@ -26,7 +26,7 @@ def render(results: Sequence[Report | Unloaded]) -> str:
 
 def _overview(results: Sequence[Report | Unloaded]) -> Iterator[str]:
     troubled = [result for result in results if _status(result) != "PASS"]
-    overall = min(map(_status, troubled), key=("ERROR", "FAIL").index, default="PASS")
+    overall = min(map(_status, troubled), key=("ERROR", "FAIL", "WARN").index, default="PASS")
     targets = set(map(_target, results))
     passed = len(targets - set(map(_target, troubled)))
     yield f"## {overall}: {passed} of {count(len(targets), 'target')} passed"
@@ -56,7 +56,8 @@ def _result(result: Report | Unloaded, heading: str) -> Iterator[str]:
         yield _fenced([result.message])
         return
     yield f"{heading} {wording.status(result)}: {_code(result.model.name)}"
-    yield f"{wording.conclusion(result, _code)} ({wording.sampling(result)})"
+    allowed = f"; {_code(gate)}" if (gate := wording.gate(result)) else ""
+    yield f"{wording.conclusion(result, _code)} ({wording.sampling(result)}{allowed})"
     if runs := result.completed_runs:
         yield _table(["runtime", "verdicts", "rules", "first difference"], map(_run_cells, runs))
     for run in result.failed_runs:
@@ -64,6 +65,9 @@ def _result(result: Report | Unloaded, heading: str) -> Iterator[str]:
         yield _fenced([run.message or ""])
     yield from _findings(result)
     yield from _blocks(result)
+    if pin := wording.pin_command(result):
+        yield wording.PIN
+        yield _fenced([printable(pin)])
     if result.accuracy:
         yield from _accuracy(result.accuracy, f"{heading}#")
     if result.warnings:
@@ -90,7 +94,7 @@ def _findings(report: Report) -> Iterator[str]:
     found = wording.noteworthy(report)
     for run, row in found[:_FINDINGS_SHOWN]:
         where = f"{_code(wording.operator(row))} → {_code(row.key)}"
-        yield f"**{row.verdict}** on {_code(run.runtime)}: {where}"
+        yield f"**{wording.label(row)}** on {_code(run.runtime)}: {where}"
         lines = [wording.finding(row), *wording.next_commands(report, run, row)]
         yield _fenced(map(printable, lines))
     if len(found) > _FINDINGS_SHOWN:

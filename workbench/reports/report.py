@@ -12,6 +12,10 @@ from workbench.support.errors import Exit
 SCHEMA_VERSION = 1
 GOLDENS = "the goldens"
 """In place of a RUNTIME, the name of the run that `verify` compares against."""
+NEAR_TIE = "near-tie"
+"""In place of a rule, for an operand that is correctly rounded except next to ties."""
+SHARED = "shared"
+"""The fault of two runs that agree on what no known arithmetic gives."""
 Role = Literal["input", "constant", "intermediate", "output", "state"]
 
 
@@ -54,6 +58,29 @@ class Error:
 @dataclass(frozen=True)
 class Channel(Error):
     mismatches: int
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """The elements that lie more than a step from their ideal value, or are the wrong boolean."""
+
+    elements: int
+    max_steps: float
+    arithmetic: str | None = None
+    """What the rule that reproduces them does."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """Operators that were judged as a whole, since the tensors between them were not shown."""
+
+    operators: int
+    sample: int | None = None
+    """If rounding's reach had to be measured: the sample that the two figures are of."""
+    distance: float | None = None
+    """From the reference, in steps, or as a number for a float operand."""
+    reach: float | None = None
+    """How far rounding alone can move that sample."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +160,12 @@ class ProducedRow(OperandRow):
     """Why it is `unchecked`, or what is known about an `unexplained` one."""
     cause: str | None = None
     """The name of a usual fault that reproduces an `unexplained` operand."""
+    fault: str | None = None
+    """The name of a known fault, such as `wrap32`. It fails the gate unless it is allowed."""
+    deviation: Deviation | None = None
+    span: Span | None = None
+    judged_at: str | None = None
+    """For an operand that was not shown: the key of the one at which its span was judged."""
     introduced: Difference | None = None
     accumulated: Difference | None = None
     worst: Element | None = None
@@ -178,18 +211,45 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        is_sound = self.status == "ok" and not self.app_faults
+        is_sound = self.status == "ok" and not self.app_faults and not self.checked_nothing
         return is_sound and all(row.passed for row in self.produced)
+
+    @property
+    def judged(self) -> list[ProducedRow]:
+        """Without the hidden operands of spans, for which the spans' ends stand."""
+        return [row for row in self.produced if row.judged_at is None]
+
+    @property
+    def checked_nothing(self) -> bool:
+        rows = self.produced
+        return bool(rows) and all(r.verdict is Verdict.UNCHECKED and not r.judged_at for r in rows)
 
     @property
     def verdict(self) -> Verdict:
         """The worst of its operands' verdicts."""
         nothing = Verdict.EXACT if self.status == "ok" else Verdict.UNCHECKED
-        return max((row.verdict for row in self.produced), key=lambda v: v.rank, default=nothing)
+        return max((row.verdict for row in self.judged), key=lambda v: v.rank, default=nothing)
 
     @property
     def first_difference(self) -> ProducedRow | None:
         return next((row for row in self.produced if row.differs), None)
+
+    @property
+    def first_fault(self) -> ProducedRow | None:
+        """The earliest of the operands that fail the gate, those that were checked first."""
+        failing = (row for row in self.judged if not row.passed)
+        return min(failing, key=lambda row: row.verdict is Verdict.UNCHECKED, default=None)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The output channels of the convolutions and matrix products."""
+
+    channels: int
+    constant: int
+    """Those that had one value in all the samples."""
+    dead: int
+    """Of the constant ones, those that provably no input can move."""
 
 
 @dataclass(frozen=True)
@@ -203,6 +263,10 @@ class Report:
     schema: int = SCHEMA_VERSION
     passed: bool
     require: str
+    tolerances: list[str] = field(default_factory=list)
+    """As `--tolerance` took them."""
+    allow_unchecked: bool = False
+    allowed_faults: list[str] = field(default_factory=list)
     samples: int
     seed: int | None
     model: ModelInfo
@@ -213,6 +277,7 @@ class Report:
     runs: list[Run]
     against: Run | None = None
     """The run that stands in for the reference, itself judged against the reference kernels."""
+    coverage: Coverage | None = None
     blocks: list[Block] = field(default_factory=list)
     accuracy: Accuracy | None = None
     """What quantization cost, with `--float`."""
@@ -237,7 +302,7 @@ class Report:
 
     def findings(self) -> Iterator[tuple[Run, ProducedRow]]:
         """The operands that fail the gate."""
-        return ((run, row) for run in self.runs for row in run.produced if not row.passed)
+        return ((run, row) for run in self.runs for row in run.judged if not row.passed)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,9 @@ def block_of_operand(report: Report) -> dict[int, str]:
 
 
 def worst_verdict(rows: Sequence[ProducedRow]) -> Verdict:
-    return max((row.verdict for row in rows), key=lambda verdict: verdict.rank)
+    """A span's hidden operands count only where there is nothing else."""
+    judged = [row for row in rows if row.judged_at is None] or rows
+    return max((row.verdict for row in judged), key=lambda verdict: verdict.rank)
 
 
 def total(differences: Iterable[Difference | None]) -> Difference | None:

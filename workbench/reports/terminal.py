@@ -5,10 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from workbench.reports import wording
 from workbench.reports.accuracy import sections as accuracy_sections
-from workbench.reports.layout import command_lines, sentence, table_with_rules
+from workbench.reports.layout import command_lines, sentence, table_of_names, table_with_rules
 from workbench.reports.report import Channel, OperandRow, ProducedRow, Report, Run, Verdict
 from workbench.reports.rollup import BlockResult, by_block, total, worst_blocks, worst_verdict
-from workbench.support.text import WIDTH, count, dimensions, percent, shorten, table, width, wrap
+from workbench.support.text import (
+    WIDTH,
+    count,
+    dimensions,
+    percent,
+    printable,
+    shorten,
+    table,
+    width,
+    wrap,
+)
 
 _SMALL_MODEL = 4
 """Up to this many produced operands, everything is shown."""
@@ -16,6 +26,7 @@ _FINDINGS_SHOWN = 4
 _OUTPUTS_SHOWN = 2
 _BLOCKS_SHOWN = 8
 _MESSAGE_LINES = 4
+_NAME_WIDTH = WIDTH - 4
 _LEGEND = (
     "introduced, accumulated: elements that differ (largest step) on the runtime's own inputs, and "
     "from the model's. max, mean, rms: output minus the ideal value, in steps; perfect rounding "
@@ -33,8 +44,8 @@ def render(report: Report, *, verbose: bool = False) -> str:
     if report.accuracy:
         sections += accuracy_sections(report.accuracy, verbose=verbose)
     if runs and (verbose or not report.accuracy):
-        produced = runs[0].produced
-        everything = verbose or len(produced) <= _SMALL_MODEL
+        produced = runs[0].produced if verbose else runs[0].judged
+        everything = verbose or len(runs[0].produced) <= _SMALL_MODEL
         outputs = [row for row in produced if row.role == "output"][:_OUTPUTS_SHOWN]
         sections.append(_by_block(report, verbose))
         if len(produced) > _SMALL_MODEL and (verbose or not report.blocks):
@@ -51,7 +62,8 @@ def render(report: Report, *, verbose: bool = False) -> str:
 
 def _head(report: Report, runs: Sequence[Run]) -> list[str]:
     lines = sentence(wording.conclusion(report), f"{wording.status(report):6}")
-    lines += sentence(f"{shorten(report.model.name, 64)}: {wording.sampling(report)}", " " * 6)
+    setting = "; ".join(filter(None, (wording.sampling(report), wording.gate(report))))
+    lines += sentence(f"{shorten(report.model.name, 64)}: {setting}", " " * 6)
     rows = [
         [
             run.runtime,
@@ -83,19 +95,24 @@ def _failures(report: Report, verbose: bool) -> Iterator[str]:
 def _findings(report: Report, verbose: bool) -> Iterator[str]:
     for run, fault in report.app_faults:
         yield from sentence(f"app fault on {run.runtime}: {fault.kind}", "", "  ")
-        yield from sentence(fault.message, "  ")
+        said, _, code = fault.message.partition("\n")
+        yield from sentence(said, "  ")
+        yield from [f"    {printable(code)}"] * bool(code)
     found = wording.noteworthy(report)
     for run, row in found if verbose else found[:_FINDINGS_SHOWN]:
-        where = f'{wording.operator(row)} -> "{shorten(row.key, 32)}"'
-        yield from sentence(f"{row.verdict} on {run.runtime}: {where}", "", "  ")
+        where = f'{wording.operator(row)} -> "{shorten(row.key, _NAME_WIDTH)}"'
+        yield from sentence(f"{wording.label(row)} on {run.runtime}: {where}", "", "  ")
         yield from sentence(wording.finding(row), "  ")
         for command in wording.next_commands(report, run, row):
             yield from command_lines(command, "    ")
     if not verbose and len(found) > _FINDINGS_SHOWN:
         yield f"... and {len(found) - _FINDINGS_SHOWN} more; --verbose lists them."
     is_unchecked = any(row.verdict is Verdict.UNCHECKED and not row.passed for _, row in found)
-    if is_unchecked and not report.failed_runs:
+    if is_unchecked and not (report.failed_runs or any(r.checked_nothing for r in report.runs)):
         yield "--allow-unchecked lets the gate pass on what could not be checked."
+    for name in dict.fromkeys(row.fault for _, row in found if row.fault):
+        if name not in report.allowed_faults:
+            yield from sentence(f"--allow-fault {name} lets the gate pass on that fault.")
 
 
 def _by_block(report: Report, verbose: bool) -> list[str]:
@@ -124,7 +141,7 @@ def _by_operator(runs: Sequence[Run]) -> list[str]:
         lambda: defaultdict(list)
     )
     for run in runs:
-        for row in run.produced:
+        for row in run.judged:
             groups[row.op][run.runtime].append(row)
     lines = []
     for op, by_runtime in groups.items():
@@ -155,7 +172,7 @@ def _operator_cells(rows: Sequence[ProducedRow]) -> list[str]:
 
 def _operand(rows: Sequence[tuple[Run, ProducedRow]]) -> list[str]:
     first = rows[0][1]
-    title = f'{wording.operator(first)} -> "{shorten(first.key, 36)}"'
+    title = f'{wording.operator(first)} -> "{shorten(first.key, _NAME_WIDTH)}"'
     header = ["runtime", "verdict", "rules", ">introduced", ">accumulated"]
     lines = sentence(f"{title} {first.dtype} {dimensions(first.shape)}", "", "  ")
     lines += table_with_rules(
@@ -166,6 +183,8 @@ def _operand(rows: Sequence[tuple[Run, ProducedRow]]) -> list[str]:
     for run, row in rows:
         if len(row.rules) > 1 and row.verdict is not Verdict.EXACT:
             remarks[f"these samples fit {', '.join(row.rules)}"].append(run.runtime)
+        if row.passed and row.reason and row.verdict is not Verdict.UNCHECKED:
+            remarks[row.reason].append(run.runtime)
         if row.splits:
             remarks[wording.split(row.splits[0])].append(run.runtime)
     for remark, runtimes in remarks.items():
@@ -209,7 +228,7 @@ def _given(run: Run, everything: bool) -> list[str]:
     rows = [row for row in run.operands if not isinstance(row, ProducedRow)]
     shown = rows if everything else [row for row in rows if row.role == "input"][:3]
     header = ["operand", "role", "type", ">range used", ">saturated", ">quant. error"]
-    return table(header, [_given_cells(row) for row in shown]) if shown else []
+    return table_of_names(header, [_given_cells(row) for row in shown]) if shown else []
 
 
 def _given_cells(row: OperandRow) -> list[str]:
@@ -228,6 +247,11 @@ def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
     builds = dict.fromkeys(map(wording.build, runs))
     if versions := "; ".join(filter(None, builds)):
         lines += sentence(f"Runtime versions: {versions}.")
+    if (coverage := report.coverage) and coverage.constant:
+        moved = coverage.channels - coverage.constant
+        lines += sentence(
+            f"The samples moved {moved:,} of the layers' {coverage.channels:,} channels."
+        )
     for run in runs:
         if run.details:
             details = ", ".join(f"{name} {value}" for name, value in run.details.items())
@@ -241,4 +265,6 @@ def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
             for command in wording.next_commands(report, run, row):
                 lines += ["To see one difference worked out:", *command_lines(command, "  ")]
             break
+    if pin := wording.pin_command(report):
+        lines += [wording.PIN, *command_lines(pin, "  ")]
     return lines

@@ -2,50 +2,146 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from workbench.reports.report import GOLDENS, Difference, ProducedRow, Report, Run, Split, Verdict
-from workbench.support.text import count
+from kernels_ref.families import family_of
+from workbench.inputs.runtime_name import RuntimeName
+from workbench.reports.report import (
+    GOLDENS,
+    SHARED,
+    Deviation,
+    Difference,
+    ProducedRow,
+    Report,
+    Run,
+    Split,
+    Verdict,
+)
+from workbench.support.text import count, percent
 
 
 def status(report: Report) -> str:
-    return "PASS" if report.passed else "ERROR" if report.failed_runs else "FAIL"
+    if report.passed:
+        return "WARN" if _alarms(report) else "PASS"
+    return "ERROR" if report.failed_runs else "FAIL"
+
+
+def _alarms(report: Report) -> list[str]:
+    """With `--float`, a model that runs rightly may still have lost its accuracy."""
+    from workbench.reports.accuracy import alarm
+
+    return [text] if report.accuracy and (text := alarm(report.accuracy)) else []
 
 
 def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
-    """`quote` marks the runtimes' names."""
-    rows = [row for run in report.runs for row in run.produced]
-    verdicts = Counter(row.verdict for row in rows)
-    failing = Counter(row.verdict for row in rows if not row.passed)
-    baseline = quote(report.against.runtime) if report.against else "the reference kernels"
-    sentences = []
+    """`quote` marks users' text, such as the runtimes' names."""
+    remarks = [*_allowances(report, quote), *_deviations(report, quote)]
+    troubles = list(_troubles(report, quote))
+    verdict = troubles or [_all_is_well(report, quote, remarks)]
+    return " ".join([*_alarms(report), *verdict, *remarks])
+
+
+def _troubles(report: Report, quote: Callable[[str], str]) -> Iterator[str]:
+    rows = [row for run in report.runs for row in run.judged]
     completed = {run.runtime for run in report.runs if run.status == "ok"}
     for in_part, outcome in ((False, "did not run"), (True, "failed in part")):
         names = [r.runtime for r in report.failed_runs if (r.runtime in completed) is in_part]
         if names:
-            sentences.append(f"{', '.join(map(quote, names))} {outcome}.")
+            yield f"{', '.join(map(quote, names))} {outcome}."
     if kinds := dict.fromkeys(quote(fault.kind) for _, fault in report.app_faults):
-        sentences.append(f"The app around the model is at fault: {', '.join(kinds)}.")
-    if number := failing.pop(Verdict.UNEXPLAINED, 0):
-        sentences.append(f"No known arithmetic explains {count(number, 'result')}.")
-    if number := verdicts[Verdict.UNCHECKED]:
-        sentences.append(f"{count(number, 'result')} could not be checked.")
-        del failing[Verdict.UNCHECKED]
-    if number := failing.total():
-        sentences.append(f"Exact was required, and {count(number, 'result')} fell short of it.")
-    if sentences:
-        return " ".join(sentences)
+        yield f"The app around the model is at fault: {', '.join(kinds)}."
+    verdicts = Counter(row.verdict for row in rows)
+    if number := verdicts[Verdict.UNEXPLAINED]:
+        yield f"No known arithmetic explains {count(number, 'result')}."
+    faulty = [row for row in rows if row.fault not in (None, *report.allowed_faults)]
+    for name, number in Counter(row.fault or "" for row in faulty).items():
+        if name == SHARED:
+            yield f"Both sides share {count(number, 'result')} that no known arithmetic explains."
+        else:
+            yield f"The known fault {quote(name)} shows in {count(number, 'result')}."
+    measured = sum(row.verdict is Verdict.UNCHECKED and is_measured(row) for row in rows)
+    if measured:
+        yield f"No known arithmetic gives {count(measured, 'result')}, though rounding could."
+    if number := verdicts[Verdict.UNCHECKED] - measured:
+        yield f"{count(number, 'result')} could not be checked."
+    if names := [quote(run.runtime) for run in report.runs if run.checked_nothing]:
+        yield f"Nothing was checked on {', '.join(names)}, so it cannot pass."
+    checked = (row for row in rows if row.verdict.rank < Verdict.UNCHECKED.rank)
+    if number := sum(not row.passed for row in checked) - len(faulty):
+        yield f"Exact was required, and {count(number, 'result')} fell short of it."
+
+
+def _all_is_well(report: Report, quote: Callable[[str], str], remarks: list[str]) -> str:
+    rows = [row for run in report.runs for row in run.judged]
+    baseline = quote(report.against.runtime) if report.against else "the reference kernels"
     if not report.passed:
         return "The gate failed."
     if not rows:
         return "The model has no operator to check."
-    if verdicts[Verdict.WITHIN]:
-        tolerated = any(row.verdict is Verdict.WITHIN and not row.rules for row in rows)
-        bound = "the tolerance" if tolerated else "its float error bound"
-        return f"Every operator is bit-exact under a named rule, or inside {bound}."
-    if verdicts[Verdict.EXPLAINED]:
-        return f"Every bit is explained: all differences from {baseline} are rounding."
-    return f"Every operator is bit-identical to {baseline}."
+    hides = any(row.judged_at for run in report.runs for row in run.produced)
+    subject = "Every result that was shown" if hides else "Every operator"
+    if within := [row for row in rows if row.verdict is Verdict.WITHIN]:
+        ways = dict.fromkeys(map(_within, within))
+        return f"{subject} is bit-exact under a named rule, or {', or '.join(ways)}."
+    if all(row.verdict is Verdict.EXACT for row in rows):
+        return f"{subject} is bit-identical to {baseline}."
+    if remarks or hides:
+        return f"{subject} is bit-exact under a known arithmetic."
+    return f"Every bit is explained: all differences from {baseline} are rounding."
+
+
+def _within(row: ProducedRow) -> str:
+    if not row.rules:
+        return "inside the tolerance"
+    return "inside its float error bound" if row.is_float else "correctly rounded but next to ties"
+
+
+def _allowances(report: Report, quote: Callable[[str], str]) -> Iterator[str]:
+    shown = Counter(row.fault for run in report.runs for row in run.judged)
+    for name in dict.fromkeys(report.allowed_faults):
+        if shown[name]:
+            yield f"The allowed fault {quote(name)} shows in {count(shown[name], 'result')}."
+
+
+def _deviations(report: Report, quote: Callable[[str], str]) -> Iterator[str]:
+    """Of the results that are far from their ideal value and yet accounted for, the worst."""
+    found = [
+        (row.deviation, row, run.runtime)
+        for run in report.runs
+        for row in run.produced
+        if row.deviation and row.verdict is not Verdict.UNEXPLAINED
+    ]
+    for are_booleans in (False, True):
+        if not (group := [x for x in found if (x[1].dtype == "bool") is are_booleans]):
+            continue
+        worst, row, _ = max(group, key=lambda x: (x[0].max_steps, x[0].elements))
+        names = [quote(name) for x, other, name in group if (x, other.index) == (worst, row.index)]
+        text = f"On {', '.join(names)}, {quote(operator(row))} {_how_far(worst, row)}"
+        yield f"{text} ({quote(worst.arithmetic)})." if worst.arithmetic else f"{text}."
+        if more := len(group) - len(names):
+            also = "wrong in places" if are_booleans else "more than a step from it"
+            yield f"{count(more, 'other result')} {'is' if more == 1 else 'are'} also {also}."
+
+
+def _how_far(deviation: Deviation, row: ProducedRow) -> str:
+    if row.dtype != "bool":
+        size = deviation.max_steps
+        return f"is up to {steps(round(size, 2 * (size < 10)))} steps from the ideal value"
+    text = f"is wrong about the real values in {count(deviation.elements, 'element')}"
+    known = row.introduced
+    return f"{text} ({percent(deviation.elements / known.elements)})" if known else text
+
+
+def is_measured(row: ProducedRow) -> bool:
+    """Whether it ends a span that was held to the reach of rounding."""
+    return row.span is not None and row.span.sample is not None
+
+
+def gate(report: Report) -> str:
+    """What the gate let through beyond the default."""
+    tolerances = [f"tolerance {', '.join(report.tolerances)}"] * bool(report.tolerances)
+    allowed = [*["unchecked"] * report.allow_unchecked, *report.allowed_faults]
+    return "; ".join([*tolerances, *[f"allowing {', '.join(allowed)}"] * bool(allowed)])
 
 
 def sampling(report: Report) -> str:
@@ -54,8 +150,12 @@ def sampling(report: Report) -> str:
 
 
 def verdict_counts(run: Run) -> str:
-    verdicts = Counter(row.verdict for row in run.produced)
-    return ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+    verdicts, hidden = (
+        Counter(row.verdict for row in run.judged),
+        len(run.produced) - len(run.judged),
+    )
+    counts = [f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]]
+    return ", ".join(counts + [f"{hidden} not shown"] * bool(hidden))
 
 
 def rules(rows: Iterable[ProducedRow]) -> str:
@@ -121,10 +221,14 @@ def noteworthy(report: Report) -> list[tuple[Run, ProducedRow]]:
     found = [
         (run, row)
         for run in report.runs
-        for row in run.produced
+        for row in run.judged
         if not row.passed or row.verdict is Verdict.UNCHECKED
     ]
-    return sorted(found, key=lambda pair: (-pair[1].verdict.rank, pair[1].op_index))
+    return sorted(found, key=lambda pair: (-_gravity(pair[1]), pair[1].op_index))
+
+
+def _gravity(row: ProducedRow) -> int:
+    return (Verdict.UNEXPLAINED if row.fault else row.verdict).rank
 
 
 def finding(row: ProducedRow) -> str:
@@ -132,15 +236,23 @@ def finding(row: ProducedRow) -> str:
     parts = [difference(row.introduced)] if row.introduced and row.introduced.mismatches else []
     if row.rules:
         parts.append(f"reproduced by {', '.join(row.rules)}")
+    if row.judged_at:
+        return f'it was not shown, and was judged as part of "{row.judged_at}"'
     return "; ".join([*parts, *([row.reason] if row.reason else [])])
+
+
+def label(row: ProducedRow) -> str:
+    """What kind of finding it is."""
+    return f"fault {row.fault}" if row.fault else row.verdict
 
 
 def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
     """The commands that answer: why this number, what do I send, could I have known?"""
     if not report.arguments:
         return []
-    target, *options = report.arguments
-    target = f"./{target}" if target.startswith("-") else target
+    target, *options = _arguments(report)
+    if row.span and row.introduced:
+        return []  # Only the tensors inside it could tell more.
     if row.verdict is Verdict.UNCHECKED or (row.op == "CUSTOM" and not row.rules):
         return [shlex.join(["workbench", "inspect", target])]
     operand = row.key if row.key.isprintable() and len(row.key) <= 24 else f"#{row.index}"
@@ -153,6 +265,29 @@ def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
     return [shlex.join(["workbench", *command]) for command in commands]
 
 
+PIN = "These differences are rounding, and they reach the outputs. To get one answer everywhere:"
+
+
+def pin_command(report: Report) -> str | None:
+    """If the rounding of integers, and nothing worse, changes an output."""
+    rows = [row for run in report.runs for row in run.judged]
+    if not (report.passed and report.arguments) or any(row.fault for row in rows):
+        return None
+    rounds = any(row.verdict is Verdict.EXPLAINED and not row.is_float for row in rows)
+    reaches = (
+        row.accumulated.mismatches for row in rows if row.role == "output" and row.accumulated
+    )
+    if not (rounds and any(reaches)) or any(family_of(row.rules[0]) for row in rows if row.rules):
+        return None
+    pinned = f"--output={report.model.name}_pinned.tflite"
+    return shlex.join(["workbench", "pin", *_arguments(report), pinned])
+
+
+def _arguments(report: Report) -> list[str]:
+    target, *options = report.arguments
+    return [f"./{target}" if target.startswith("-") else target, *options]
+
+
 def _culprit(report: Report, run: Run, row: ProducedRow) -> Run:
     """Of two runs that differ, it may be the other one that no rule fits."""
     other = report.against
@@ -162,7 +297,9 @@ def _culprit(report: Report, run: Run, row: ProducedRow) -> Run:
 
 def _borrowed_inputs(report: Report, runtime: str) -> list[str]:
     """Beside a dump, a runtime ran on the dump's samples. Alone, it would draw others."""
-    if runtime.startswith("dump:") or any(x.startswith("--input=") for x in report.arguments):
+    if RuntimeName.parse(runtime).engine == "dump" or any(
+        x.startswith("--input=") for x in report.arguments
+    ):
         return []
-    dumps = (run.runtime for run in report.completed_runs if run.runtime.startswith("dump:"))
-    return [f"--input={dump.removeprefix('dump:')}" for dump in dumps][:1]
+    names = (RuntimeName.parse(run.runtime) for run in report.completed_runs)
+    return [f"--input={name.argument}" for name in names if name.engine == "dump"][:1]

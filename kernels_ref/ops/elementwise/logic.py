@@ -1,5 +1,8 @@
 """Comparisons, the logical operators, and SELECT."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from flatbuf.dtype import Array, DType
@@ -11,6 +14,7 @@ from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice
 from kernels_ref.pointwise import broadcast_shape, check_same_type
 from kernels_ref.registry import kernel
+from kernels_ref.results import Result
 from kernels_ref.rounding import Multiplier
 
 _COMPARISONS = {
@@ -24,14 +28,30 @@ _COMPARISONS = {
 _LOGIC = {"LOGICAL_AND": np.logical_and, "LOGICAL_OR": np.logical_or, "LOGICAL_NOT": np.logical_not}
 
 
+@dataclass(eq=False)
+class _Compared(Result):
+    """Its ideal value compares the real numbers."""
+
+    answers: Array
+    truth: Callable[[], Array]
+
+    def under(self, rule: str) -> Array:
+        return self.answers
+
+    def ideal(self) -> Array:
+        return np.asarray(self.truth(), np.float64)
+
+
 @kernel(*_COMPARISONS, stacks=constants_spare_batch)
-def compare(call: Call, a: Operand, b: Operand) -> Array:
+def compare(call: Call, a: Operand, b: Operand) -> Array | Result:
     check_same_type(a, b)
     broadcast_shape(a, b)
     first, second = _comparable(call, a), _comparable(call, b)
     note("first input as compared", first)
     note("second input as compared", second)
-    return np.asarray(_COMPARISONS[call.code](first, second))
+    relation = _COMPARISONS[call.code]
+    answers = np.asarray(relation(first, second))
+    return _Compared(answers, lambda: relation(a.real(), b.real())) if a.is_quantized else answers
 
 
 def _comparable(call: Call, x: Operand) -> Array:

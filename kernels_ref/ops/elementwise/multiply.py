@@ -56,6 +56,7 @@ def multiply(call: Call, a: Operand, b: Operand) -> Returned:
         formulas: dict[str, Formula] = {"double": _q15_product}
     else:
         formulas = both_precisions(partial(_product, double))
+    if a.dtype.bits == 8:
         formulas["single_m32"] = partial(_product, single, in_float32)  # qs8-vmul's "rndnu".
         formulas["fp32"] = partial(_product, fp32, in_float32)
     return Pointwise(call, (a, b), formulas, np.multiply, call.activation, {"single_m32", "fp32"})

@@ -6,6 +6,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import rounding_bound
+from kernels_ref.errors import InvalidOperator
 from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.notebook import note
 from kernels_ref.numerics.scales import (
@@ -67,6 +68,8 @@ def _leaky(x: Array, slope: Array | float) -> Array:
 
 @kernel("LEAKY_RELU", "PRELU", types=FLOAT, stacks=constants_spare_batch)
 def float_leaky_relu(call: Call, x: Operand, alpha: Operand | None = None) -> Bounded:
+    if alpha is None and call.code == "PRELU":
+        raise InvalidOperator("it has no input for its slopes")
     if alpha is not None:
         broadcast_shape(x, alpha)
     value = _leaky(x.real(), call.options["alpha"] if alpha is None else alpha.real())

@@ -9,6 +9,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType, Shape
 from kernels_ref.bounds.propagation import along_last_axis, exactly, product, term, total
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.families import Scaling
 from kernels_ref.layout.axes import require_axes
 from kernels_ref.notebook import note, notebook
 from kernels_ref.numerics.dynamic_range import Quantizer
@@ -106,6 +107,10 @@ def integer_svdf(
     def real_output() -> Array:
         return accumulator(in_float64) * (float(state.scale) * float(time.scale))
 
+    def scaling() -> Scaling:
+        multiplier = Multiplier.between(state.scale, time.scale, y.scale)
+        return Scaling(accumulator(in_float64), multiplier, y.zero, y.limits())
+
     def real_state() -> Array:
         return memory.pushed(state.real(), responses * (float(x.scale) * float(feature.scale)))
 
@@ -116,7 +121,7 @@ def integer_svdf(
             outputs[rule] = partial(output, precision, wraps=True)
             states[rule] = partial(remembered, precision)
     return Stateful(
-        Variants(y, outputs, real_output, feeds=feeds),
+        Variants(y, outputs, real_output, feeds=feeds, last_stage=scaling),
         {_STATE: Variants(state, states, real_state)},
     )
 

@@ -161,3 +161,29 @@ def test_dumps_that_lack_the_models_input(tmp_path, first, second, verdicts):
     report = diff(Target.of(LAYERS, "layers"), first, against=second)
     assert [row.verdict for row in report.runs[0].produced] == verdicts
     assert report.against.verdict != "unexplained"
+
+
+@pytest.mark.parametrize(("allowed", "passed"), [([], False), (["shared"], True)])
+def test_a_fault_that_both_sides_share_fails_unless_it_is_allowed(allowed, passed):
+    wrong = moved(recorded(), "y", 7)
+    y = rows(LAYERS, wrong, wrong, Gate(allow_faults=allowed))["y"]
+    assert (y.verdict, y.fault, y.passed) == ("exact", "shared", passed)
+
+
+def test_a_float_reshape_that_only_inherits_a_difference_passes_exact():
+    graph = GraphBuilder()
+    x, mean = graph.input("x", "float32", [4, 999]), graph.tensor("mean", "float32", [4])
+    y = graph.tensor("y", "float32", [2, 2])
+    graph.op("MEAN", [x, graph.constant("axis", np.array([1], np.int32))], [mean])
+    graph.op("RESHAPE", [mean, graph.constant("shape", np.array([2, 2], np.int32))], [y])
+    model = graph.model([y])
+    found = rows(model, recorded(model, "litert"), recorded(model), Gate(require="exact"))
+    assert found["y"].accumulated.mismatches
+    assert [(row.verdict, row.passed) for row in found.values()] == [("within", True)] * 2
+
+
+@pytest.mark.parametrize(("theirs", "passed"), [("ref:symmetric", False), ("ref:asymmetric", True)])
+def test_exact_fails_two_sides_that_quantize_their_input_differently(theirs, passed):
+    name = "Quant_FullyConnected_Dynamic_000"
+    found = rows(name, recorded(name, "litert"), recorded(name, theirs), Gate(require="exact"))
+    assert [(row.verdict, row.passed) for row in found.values()] == [("within", passed)]

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from flatbuf.builder import GraphBuilder
+from flatbuf.dtype import DType
 from flatbuf.errors import InputError
+from flatbuf.model import Quant, Tensor
 from tests.support import judging
 from tests.support.layers import CHANNELS, replay_of, two_layers
 from workbench.inputs import workload
 from workbench.judging.comparison import compare
-from workbench.judging.gate import Gate, Tolerance
+from workbench.judging.gate import Gate
+from workbench.reports import wording
 
 MODEL = two_layers()
 
@@ -101,19 +104,25 @@ def test_a_vector_loop_and_its_leftover_are_one_explanation():
     [np.arange(CHANNELS) < 9, np.arange(CHANNELS) % 2 == 0, np.arange(8).reshape(8, 1, 1) < 4],
     ids=["at no vector width", "every other channel", "by sample"],
 )
-def test_any_other_mix_of_rules_is_unexplained(mask):
-    assert rows(replay(spliced(mask)))["hidden"].verdict == "unexplained"
+def test_any_other_mix_of_rules_is_no_explanation(mask):
+    row = rows(replay(spliced(mask)))["hidden"]
+    assert (row.verdict, row.rules) == ("within", ["near-tie"])
 
 
 def test_a_missing_operand_is_unchecked_with_the_reason():
     arrays = recorded()
-    del arrays["hidden"]
+    del arrays["y"]
     report = replay(arrays)
-    assert [row.verdict for row in rows(report).values()] == ["unchecked", "unchecked"]
-    assert '"hidden" is missing' in rows(report)["y"].reason
-    assert rows(report)["y"].accumulated.mismatches == 0
+    assert [row.verdict for row in rows(report).values()] == ["exact", "unchecked"]
+    assert rows(report)["y"].reason == "the runtime did not give it"
     assert not report.passed
     assert replay(arrays, Gate(allow_unchecked=True)).passed
+
+
+def test_a_run_in_which_nothing_was_checked_never_passes():
+    report = replay({"x": recorded()["x"]}, Gate(allow_unchecked=True))
+    assert not report.passed
+    assert "Nothing was checked" in wording.conclusion(report)
 
 
 def test_a_wrong_shape_is_unexplained():
@@ -144,10 +153,32 @@ def test_tolerances(gate, verdict, passed):
     assert any("lacks" in text for text in report.warnings) == ("CONV_2D=3" in gate.tolerances)
 
 
-def test_the_android_preset_follows_the_kind_of_operator():
-    gate = Gate(tolerances=["android"])
-    found = [gate.tolerance(code, "y") for code in ("RESHAPE", "ADD", "CONV_2D")]
-    assert found == [Tolerance(1), Tolerance(2), Tolerance(10)]
+@pytest.mark.parametrize(
+    ("steps", "every", "complaint"),
+    [(9, 1, "bias of"), (9, 20, "mean squared error of"), (11, 456, "error of 11"), (9, 456, None)],
+)
+def test_android_bounds_the_bias_and_the_mean_square_too(steps, every, complaint):
+    arrays = recorded()
+    moved = arrays["y"].reshape(-1)[::every]
+    moved += np.where(moved < 100, steps, -steps).astype(np.int8)
+    row = rows(replay(arrays, Gate(tolerances=["android"])))["y"]
+    assert row.verdict == ("unexplained" if complaint else "within")
+    assert (complaint or "inside the tolerance") in row.reason
+
+
+@pytest.mark.parametrize(
+    ("code", "dtype", "limit"),
+    [
+        ("RESHAPE", DType.INT8, 1),
+        ("CONCATENATION", DType.INT8, 2),
+        ("LOGISTIC", DType.INT8, 10),
+        ("ARG_MAX", DType.INT32, 1),
+        ("MUL", DType.FLOAT32, 1e-5),
+    ],
+)
+def test_android_follows_the_kind_of_operator(code, dtype, limit):
+    y = Tensor("y", dtype, (4,), quant=Quant.of(1.0) if dtype is DType.INT8 else None)
+    assert Gate(tolerances=["android"]).tolerance(code, "y", y).android.absolute == limit
 
 
 @pytest.mark.parametrize("text", ["", "-1", "nan", "ADD=", "many"])
@@ -199,3 +230,15 @@ def test_a_fault_inside_a_folded_constant_is_not_hidden_by_it():
     arrays = recorded("litert", name)
     arrays[report.runs[0].produced[0].key] *= 1.001
     assert replay(arrays, model=name).runs[0].verdict == "unexplained"
+
+
+def test_the_report_counts_the_channels_that_the_samples_left_constant():
+    builder = GraphBuilder()
+    x = builder.input("x", "int8", (1, 2), Quant.of(1.0))
+    weights = builder.constant("w", np.array([[1, 0], [0, 1], [0, 0]], np.int8), Quant.of(1.0))
+    y = builder.tensor("y", "int8", (1, 3), Quant.of(1.0))
+    builder.op("FULLY_CONNECTED", [x, weights], [y])
+    first_moves = {0: np.array([[[3, 5]], [[4, 5]]], np.int8)}
+    report = judging.report(builder.model([y]), ["ref"], first_moves)
+    assert vars(report.coverage) == {"channels": 3, "constant": 2, "dead": 1}
+    assert "left 2 of the layers' 3 channels constant" in report.warnings[-1]

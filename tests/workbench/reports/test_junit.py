@@ -51,7 +51,8 @@ def test_a_failure_gives_the_figures_and_the_next_command():
 def test_an_unchecked_operand_never_passes_in_silence(allowed, outcome):
     g = GraphBuilder()
     g.op("CUSTOM", [g.input("x", "float32", [1])], [g.tensor("y", "float32", [1])])
-    report = judged(g.model([1]), ["ref"], gate=Gate(allow_unchecked=allowed))
+    g.op("ABS", [0], [g.tensor("z", "float32", [1])])
+    report = judged(g.model([1, 2]), ["ref"], gate=Gate(allow_unchecked=allowed))
     assert [kind for *_, kind in problems(parsed(report))] == [outcome]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from flatbuf.tflite.writer import write_model
-from tests.support import reports
+from tests.support import judging, reports
 from tests.support.cli import workbench
 from workbench.inputs.blocks import Block
 from workbench.reports import terminal
@@ -111,3 +111,8 @@ def test_the_shell_reads_a_folded_command_as_the_same_words():
     echoed = subprocess.run(["sh", "-c", "\n".join(lines)], capture_output=True, check=True)
     assert max(map(columns, lines)) <= 100
     assert echoed.stdout.decode().splitlines() == words
+
+
+def test_names_are_not_cut_where_a_line_has_room_for_them():
+    text = terminal.render(judging.report("Quant_DepthwiseConv2D_I8_000", ["ref"], samples=1))
+    assert "  depthwise_conv2d/BiasAdd;depthwise_conv2d/depthwise;\n" in text

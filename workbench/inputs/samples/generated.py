@@ -1,6 +1,7 @@
 """Seeded samples: uniform over a quantized type, standard normal for floats, indices in range."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,13 +18,23 @@ MAX_ELEMENTS = 1 << 28
 _PLAIN_INTEGERS = (-100, 100)
 """For wide integers without a scale: far from overflow, even in a sum of products."""
 
+_COLOURS = 4
+"""The longest axis that is taken to hold colours."""
+
 Draw = Callable[["np.random.Generator"], Array]
 
 
 class GeneratedSamples(Samples):
     seed: int
 
-    def __init__(self, graph: Graph, count: int, seed: int, graphs: Sequence[Graph] = ()) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        count: int,
+        seed: int,
+        graphs: Sequence[Graph] = (),
+        varied: bool = False,
+    ) -> None:
         """`graphs` are the model's, so that an index can be followed into those that are called."""
         if count < 1:
             raise InputError(f"The number of samples must be at least 1, not {count}.")
@@ -36,13 +47,18 @@ class GeneratedSamples(Samples):
                 f"generated samples is {MAX_ELEMENTS:,}."
             )
         self.count, self.seed = count, seed
-        self._graph, self._graphs = graph, graphs
+        self._graph, self._graphs, self._varied = graph, graphs, varied
         domains = Domains(graph, graphs)
         self._draws = {index: _draw_for(graph, index, domains) for index in graph.inputs}
+        for index in graph.inputs if varied else ():
+            tensor = graph.tensors[index]
+            is_real = tensor.is_quantized or tensor.dtype.is_float
+            if is_real and not _is_symmetric_weight(graph, index):
+                self._draws[index] = partial(_varied, tensor)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Pickled for a cluster, they are their seed."""
-        return type(self), (self._graph, self.count, self.seed, self._graphs)
+        return type(self), (self._graph, self.count, self.seed, self._graphs, self._varied)
 
     def read(self, start: int, stop: int) -> Values:
         values = {}
@@ -106,6 +122,25 @@ def _uniform(tensor: Tensor) -> Draw:
             rng.bit_generator.random_raw(words).view(held)[:size].reshape(tensor.shape)
         )
     return lambda rng: rng.integers(low, high, tensor.shape, held, endpoint=True)
+
+
+def _varied(tensor: Tensor, rng: "np.random.Generator") -> Array:
+    """Patches of many sizes, at a contrast of its own. A filter averages white noise away."""
+    shape, share = tensor.shape, rng.uniform()
+    grey = (*shape[:-1], 1) if len(shape) > 2 and shape[-1] <= _COLOURS else shape
+    layers = (share * _patches(rng, grey) + (1 - share) * _patches(rng, shape) for _ in range(4))
+    signal = np.asarray(sum(layers) * 2 ** rng.uniform(-1.5, 1.5))
+    if tensor.dtype.is_float:
+        return signal
+    low, high = tensor.dtype.limits
+    return np.asarray(np.clip(np.rint((low + high + signal * (high - low)) / 2), low, high))
+
+
+def _patches(rng: "np.random.Generator", shape: Shape) -> Array:
+    """Uniform over ±1, and constant over boxes of one random size."""
+    counts = [n if n <= _COLOURS else round(n ** rng.uniform()) for n in shape]
+    positions = (np.arange(n) * count // max(n, 1) for n, count in zip(shape, counts, strict=True))
+    return np.asarray(rng.uniform(-1, 1, counts)[np.ix_(*positions)])
 
 
 def _within(domain: Domain, tensor: Tensor) -> Draw:

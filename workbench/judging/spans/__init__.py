@@ -1,0 +1,1 @@
+"""Judging operators as a whole, where the tensors between them are not shown."""

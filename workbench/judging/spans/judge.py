@@ -1,0 +1,217 @@
+"""Judges each shown tensor that is computed from hidden ones, with all that lies between."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from flatbuf.dtype import Array
+from flatbuf.model import Tensor
+from kernels_ref.arithmetic import Arithmetic
+from kernels_ref.executor import Executor, Trace
+from kernels_ref.rounding import BASELINE
+from kernels_ref.step import Step, Values
+from workbench.judging.ruling import Ruling
+from workbench.judging.spans.passes import KnownPass, NoisyPass
+from workbench.judging.spans.reach import Reading, Trials, furthest
+from workbench.reports.report import Deviation, Span, Verdict
+from workbench.support.text import count
+
+_CLOSE = 1e-4
+"""Of a sample's peak: a float result that is further from every known arithmetic cannot pass."""
+_LAST_BITS = 2.0**-20
+"""Of a sample's peak: so little needs no measuring."""
+
+
+@dataclass
+class _End:
+    tensor: Tensor
+    hidden: set[int]
+    operators: int
+    fits: list[KnownPass] = field(default_factory=list)
+    is_inexact: bool = False
+    """Some arithmetic came close on a float, but none gave the same bits."""
+    worst: Reading | None = None
+    least_reach: float = np.inf
+    ruling: Ruling | None = None
+    """If it was settled by something other than its values."""
+
+
+class SpanJudge:
+    """`shown` are the tensors whose values `add` is given: inputs, outputs and any in between.
+
+    Without `measure`, it only looks for an arithmetic that reproduces them, which is quicker.
+    """
+
+    def __init__(self, executor: Executor, shown: Collection[int], *, measure: bool = True) -> None:
+        self._shown, self._measure, self._done = set(shown), measure, 0
+        self.ends = dict(_ends(executor, self._shown))
+        """By tensor index."""
+        steps = [
+            step
+            for step in executor.steps
+            if not step.op.outputs or not self._shown.issuperset((*step.needs, *step.op.outputs))
+        ]
+        self._baseline = KnownPass(executor, steps, BASELINE)
+        last = {*self.ends, *(i for s in steps if s.op.code == "DEQUANTIZE" for i in s.needs)}
+        noisy = partial(NoisyPass, executor, steps, last=last)
+        self._carries_state = executor.carries_state
+        self._trials = Trials(noisy, carries_state=self._carries_state and measure)
+
+    def add(self, values: Values, samples: int) -> Values:
+        """Judge a batch. Returns what the baseline gives for the ends."""
+        if all(end.ruling for end in self.ends.values()):
+            return {}
+        shown = {index: values[index] for index in self._shown if index in values}
+        baseline = self._baseline.run(shown, samples)
+        for index, end in self.ends.items():
+            end.ruling = end.ruling or _obstacle(index, baseline, shown)
+        ends = {index: end for index, end in self.ends.items() if not end.ruling}
+        if ends and not self._done:
+            self._open(ends, shown, samples)
+        closest = self._narrow(ends, shown, samples, baseline)
+        if self._measure and ends:
+            self._trials.begin(shown, samples)
+            for index, end in ends.items():
+                if closest[index] > _LAST_BITS and not (end.worst and end.worst.is_beyond):
+                    self._read(
+                        end, self._trials.readings(index, end.tensor, baseline.values[index])
+                    )
+        self._done += samples
+        return {index: baseline.values[index] for index in ends}
+
+    def ruling(self, index: int) -> Ruling:
+        end = self.ends[index]
+        if end.ruling:
+            return end.ruling
+        whole = f"the {count(end.operators, 'operator')} up to it"
+        if end.worst and (end.worst.is_beyond or not end.fits):
+            verdict = Verdict.UNEXPLAINED if end.worst.is_beyond else Verdict.UNCHECKED
+            return Ruling(
+                verdict, reason=f"no known arithmetic reproduces {whole}; {_figures(end)}"
+            )
+        if not end.fits:
+            return Ruling(Verdict.UNCHECKED, reason=f"no known arithmetic reproduces {whole}")
+        fits = [Arithmetic(fit.name) for fit in end.fits]
+        is_baseline = self._baseline in end.fits
+        verdict = Verdict.EXACT if is_baseline else Verdict.EXPLAINED
+        faults = [next((f for i, f in fit.faults.items() if i in end.hidden or i == index), None)
+                  for fit in end.fits]  # fmt: skip
+        fault = faults[0] if all(faults) else None
+        return Ruling(
+            Verdict.WITHIN if end.is_inexact else verdict,
+            fits,
+            f"judged with {whole}" + (f", one of which has the fault {fault}" if fault else ""),
+            fault=fault,
+            other_arithmetic=end.is_inexact and not is_baseline,
+        )
+
+    def is_checked(self, index: int) -> bool:
+        """Also where it is only within the reach of rounding, if that rules something out."""
+        end = self.ends[index]
+        low, high = end.tensor.dtype.limits if end.tensor.is_quantized else (0, np.inf)
+        binds = end.least_reach < (high - low) / 2
+        return self.ruling(index).verdict is not Verdict.UNCHECKED or (binds and not end.ruling)
+
+    def figures(self, index: int) -> Span:
+        end = self.ends[index]
+        if not end.worst or end.ruling:
+            return Span(end.operators)
+        distance, reach = (x if x < np.inf else None for x in (end.worst.distance, end.worst.reach))
+        return Span(end.operators, end.worst.sample, distance, reach)
+
+    def deviation(self, index: int) -> Deviation | None:
+        """Of a tensor in a span, under the arithmetic that reproduces the span."""
+        ends = (end for at, end in self.ends.items() if at == index or index in end.hidden)
+        fit = next((end.fits[0] for end in ends if end.fits), None)
+        return fit.deviations[index].result() if fit else None
+
+    def _open(self, ends: dict[int, _End], shown: Values, samples: int) -> None:
+        rivals = list(self._baseline.rivals())
+        for end in ends.values():
+            end.fits = [self._baseline, *rivals]
+        if samples > 1:  # One sample rules out most of them, at a fraction of the cost.
+            first = {index: values[:1] for index, values in shown.items()}
+            self._narrow(ends, first, 1, None)
+
+    def _narrow(
+        self, ends: dict[int, _End], shown: Values, samples: int, baseline: Trace | None
+    ) -> dict[int, float]:
+        """Drop what does not fit. Gives each end's gap to the closest fit, as a share of peak."""
+        closest = dict.fromkeys(ends, np.inf)
+        for known in dict.fromkeys(fit for end in ends.values() for fit in end.fits):
+            given = baseline if known is self._baseline else known.run(shown, samples)
+            for index, end in ends.items():
+                if given is not None and known in end.fits:
+                    gap = self._gap(end, given.values.get(index), shown[index])
+                    if gap > _CLOSE:
+                        end.fits.remove(known)
+                    closest[index] = min(closest[index], gap)
+        for index, end in ends.items() if baseline is not None else ():
+            end.is_inexact |= closest[index] > 0
+        return closest
+
+    def _gap(self, end: _End, given: Array | None, observed: Array) -> float:
+        gaps = np.full(1, np.inf) if given is None else furthest(given, observed)
+        if not gaps.any():
+            return 0
+        if given is None or not (end.tensor.dtype.is_float and self._baseline.has_floats):
+            return np.inf
+        sizes = np.where(np.isfinite(given), np.abs(given), 0).reshape(len(given), -1)
+        return float(np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0).max())
+
+    def _read(self, end: _End, readings: list[Reading]) -> None:
+        for reading in readings:
+            end.least_reach = min(end.least_reach, reading.reach)
+            if end.worst is None or reading.rank > end.worst.rank:
+                end.worst = Reading(self._done + reading.sample, reading.distance, reading.reach)
+
+
+def _ends(executor: Executor, shown: set[int]) -> Iterator[tuple[int, _End]]:
+    producers = {index: step for step in executor.steps for index in step.op.outputs}
+    for index, step in producers.items():
+        if index in shown and not shown.issuperset(step.needs):
+            hidden, steps = _upstream(step, producers, shown)
+            yield index, _End(executor.graph.tensors[index], hidden, len(steps))
+
+
+def _upstream(
+    last: Step, producers: dict[int, Step], shown: set[int]
+) -> tuple[set[int], set[Step]]:
+    hidden: set[int] = set()
+    steps, pending = {last}, [last]
+    while pending:
+        for index in set(pending.pop().needs) - shown - hidden:
+            hidden.add(index)
+            if index in producers and producers[index] not in steps:
+                steps.add(producers[index])
+                pending.append(producers[index])
+    return hidden, steps
+
+
+def _obstacle(index: int, baseline: Trace, shown: Values) -> Ruling | None:
+    if index not in baseline.values:
+        why = baseline.missing.get(index, "the runtime did not give it")
+        return Ruling(Verdict.UNCHECKED, reason=f"the operators up to it cannot be run: {why}")
+    expected, observed = (list(x[index].shape[1:]) for x in (baseline.values, shown))
+    if expected != observed:
+        return Ruling(
+            Verdict.UNEXPLAINED, reason=f"its shape is {observed}, but should be {expected}"
+        )
+    return None
+
+
+def _figures(end: _End) -> str:
+    assert end.worst
+    sample, distance, reach = end.worst.sample, end.worst.distance, end.worst.reach
+    if np.isinf(distance):
+        return f"sample {sample} has an unexpected NaN or infinity"
+    if not (end.tensor.is_quantized or end.tensor.dtype.is_float):
+        return f"sample {sample} differs, which rounding alone can{'' if reach else 'not'} cause"
+    amount = f"{distance:.3g}" if end.tensor.dtype.is_float else count(int(distance), "step")
+    figure = f"{reach:.3g}" if end.tensor.dtype.is_float or np.isinf(reach) else f"{reach:,.0f}"
+    where = (
+        "but rounding alone reaches only" if end.worst.is_beyond else "and rounding alone reaches"
+    )
+    return f"sample {sample} is {amount} from the reference, {where} {figure}"
