@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from flatbuf.dtype import Array
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.executor import Executor, Trace, memory_of
+from kernels_ref.ops.custom.detection import written
 from kernels_ref.outcome import Outcome
 from kernels_ref.results import differs
 from kernels_ref.step import Step, Values
@@ -56,7 +57,8 @@ class RunJudge:
         # A dump may lack the model's inputs. The samples are then mere placeholders.
         known = {index: x for index, x in inputs.items() if index not in trace.missing}
         self.knows_inputs = len(known) == len(inputs)
-        self.trace = Trace({**known, **trace.values}, dict(trace.missing), trace.updated)
+        shown = written(self.graph, trace.values)
+        self.trace = Trace({**known, **shown}, dict(trace.missing), trace.updated)
         for index, values in self.trace.values.items():
             if index not in self.ranges:
                 self.ranges[index] = RangeTally(self.graph.tensors[index])

@@ -36,7 +36,7 @@ def sentence(text: str, first: str = "", rest: str | None = None) -> list[str]:
 
 
 def table_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """A name that is too long for the first column gets a line to itself."""
+    """A name that is too long for the first column stands above its row."""
     titles = [heading.removeprefix(">") for heading in header]
     widths = [max(map(width, column)) for column in zip(titles, *rows, strict=True)]
     room = WIDTH - sum(size + 2 for size in widths) + widths[0]
@@ -47,7 +47,7 @@ def table_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
     heading, *body = table(header, cells)
     lines = [heading]
     for row, is_long, line in zip(rows, are_long, body, strict=True):
-        lines += [f"  {shorten(row[0], WIDTH - 2)}", line] if is_long else [line]
+        lines += [*(sentence(shorten(row[0], 2 * WIDTH - 4), "  ") if is_long else ()), line]
     return lines
 
 

@@ -200,6 +200,8 @@ class Run:
     machine: str = ""
     details: dict[str, str] = field(default_factory=dict)
     operands: list[OperandRow] = field(default_factory=list)
+    inner: list[ProducedRow] = field(default_factory=list)
+    """The operands inside a WHILE, an IF or a composite. Its own row has their worst verdict."""
     app_faults: list[AppFault] = field(default_factory=list)
     """Any of them fails the gate."""
 

@@ -113,6 +113,8 @@ def test_the_shell_reads_a_folded_command_as_the_same_words():
     assert echoed.stdout.decode().splitlines() == words
 
 
-def test_names_are_not_cut_where_a_line_has_room_for_them():
-    text = terminal.render(judging.report("Quant_DepthwiseConv2D_I8_000", ["ref"], samples=1))
-    assert "  depthwise_conv2d/BiasAdd;depthwise_conv2d/depthwise;\n" in text
+def test_a_name_too_long_for_its_table_is_given_whole():
+    report = judging.report("Quant_DepthwiseConv2D_I8_000", ["ref"], samples=1)
+    longest = max((row.key for row in report.runs[0].operands), key=len)
+    assert len(longest) > 100
+    assert longest in terminal.render(report).replace("\n  ", "")
