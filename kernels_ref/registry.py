@@ -57,6 +57,7 @@ def kernel(
     types: Sequence[DType] | Mapping[int, Sequence[DType]] = (),
     rules: Mapping[str, Rule | str] | None = None,
     stacks: bool | Stacks = False,
+    first: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Register `function(call, *operands)`. An absent optional input arrives as None.
 
@@ -65,6 +66,7 @@ def kernel(
     `rules` gives each rule that the results can have, or just a one-line summary of it.
     `stacks` says that axis 0 of the computed inputs and of the outputs is a plain batch, so that
     many samples can be stacked along it and computed in one call.
+    `first` puts it before the kernels that are registered for the same operands.
     """
     by_position = types if isinstance(types, Mapping) else {0: types} if types else {}
     can_stack = stacks if callable(stacks) else lambda call, op: bool(stacks)
@@ -72,7 +74,8 @@ def kernel(
     def register(function: _Function) -> _Function:
         for code in codes:
             entry = Kernel(code, function, by_position, rules or {}, can_stack)
-            _kernels.setdefault(code, []).append(entry)
+            group = _kernels.setdefault(code, [])
+            group.insert(0 if first else len(group), entry)
         return function
 
     return register

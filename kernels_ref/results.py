@@ -17,6 +17,9 @@ from kernels_ref.rounding import BASELINE
 Feeds = Callable[[Shape], Mapping[str, Array]]
 """For an output element's index, the stored values that feed it, by role ("input", "weights")."""
 
+_PIECE = 1 << 15
+"""Elements that stay in the cache while they are held to their bounds."""
+
 
 class Result(ABC):
     feeds: Feeds | None = None
@@ -130,6 +133,18 @@ class Estimate:
     bound: Array | float
 
 
+class LazyEstimate(Estimate):
+    """Its bound is worked out when it is asked for, which the reference's own chain never does."""
+
+    def __init__(self, value: Array, bound: Callable[[], Array]) -> None:
+        vars(self).update(value=value, _bound=bound)
+
+    @cached_property
+    def bound(self) -> Array:
+        bound: Array = vars(self)["_bound"]()
+        return bound
+
+
 @dataclass(eq=False)
 class Bounded(Result):
     """A float output. Its bits depend on the order of summation, so it is held to a bound.
@@ -163,8 +178,9 @@ class Bounded(Result):
         return self._estimates[rule]
 
     def under(self, rule: str) -> Array:
-        clamped = np.clip(self.estimate(rule).value, *self.limits)
-        return np.asarray(clamped).astype(self.output.dtype.numpy)
+        # Rounding keeps the order, and the limits are exact, so it may come before the clamp.
+        stored = np.asarray(self.estimate(rule).value).astype(self.output.dtype.numpy)
+        return stored if self.activation == "NONE" else np.clip(stored, *self.limits, out=stored)
 
     def ideal(self) -> Array:
         return np.asarray(self.estimate(BASELINE).value, np.float64)
@@ -172,9 +188,18 @@ class Bounded(Result):
     def mismatches(self, rule: str, observed: Array) -> Array:
         """The flat indices outside the bound. NaN and infinity fit only where they are expected."""
         estimate = self.estimate(rule)
-        distance = np.abs(observed - np.clip(estimate.value, *self.limits))
-        inside = np.isfinite(distance) & (distance <= estimate.bound)
-        return np.flatnonzero(~inside & differs(self.under(rule), observed))
+        arrays = np.broadcast_arrays(observed, estimate.value, estimate.bound)
+        seen, values, bounds = (np.ravel(array) for array in arrays)
+        outside = [np.empty(0, np.intp)]
+        for start in range(0, seen.size, _PIECE):
+            piece = slice(start, start + _PIECE)
+            distance = np.abs(seen[piece] - _clipped(values[piece], self.limits))
+            inside = distance <= bounds[piece]
+            if not (inside.all() and np.isfinite(distance.max())):
+                outside.append(start + np.flatnonzero(~(inside & np.isfinite(distance))))
+        if not (wrong := np.concatenate(outside)).size:
+            return wrong
+        return wrong[differs(self.under(rule).ravel()[wrong], seen[wrong])]
 
 
 @dataclass(frozen=True)
@@ -192,6 +217,6 @@ def _clipped(values: Array, limits: tuple[float, float]) -> Array:
 def differs(expected: Array, observed: Array) -> Array:
     """Where two arrays are not the same number. NaN is the same as NaN, and as nothing else."""
     unequal: Array = expected != observed
-    if expected.dtype.kind in "fc":
+    if expected.dtype.kind in "fc" and np.isnan(expected.max(initial=0)):
         unequal = unequal & ~(np.isnan(expected) & np.isnan(observed))
     return unequal

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
+    "Evaluation",
     "Gate",
     "InputError",
     "LintReport",
+    "PinResult",
+    "Quantized",
     "Report",
     "RuntimeFailure",
     "Scenario",
@@ -16,34 +19,48 @@ __all__ = [
     "__version__",
     "compile",
     "diff",
+    "evaluate",
     "lint",
+    "pin",
+    "quantize",
     "run",
 ]
 
 # Each name loads on first use, so that `workbench --help` and pytest do not wait for NumPy.
 # No submodule may have one of these names: importing it would replace the function.
 _HOMES = {
+    "Evaluation": "reports.evaluation",
     "Gate": "judging.gate",
     "InputError": "support.errors",
     "LintReport": "linting.report",
+    "PinResult": "commands.pin.report",
+    "Quantized": "commands.quantize",
     "Report": "reports.report",
     "RuntimeFailure": "support.errors",
     "Scenario": "inputs.scenario",
     "Verdict": "reports.report",
     "compile": "commands.compile",
     "diff": "commands.diff",
+    "evaluate": "commands.evaluate",
     "lint": "linting.run",
+    "pin": "commands.pin.pinning",
+    "quantize": "commands.quantize",
     "run": "commands.run",
 }
 
 if TYPE_CHECKING:
     from workbench.commands.compile import compile
     from workbench.commands.diff import diff
+    from workbench.commands.evaluate import evaluate
+    from workbench.commands.pin.pinning import pin
+    from workbench.commands.pin.report import PinResult
+    from workbench.commands.quantize import Quantized, quantize
     from workbench.commands.run import run
     from workbench.inputs.scenario import Scenario
     from workbench.judging.gate import Gate
     from workbench.linting.report import LintReport
     from workbench.linting.run import lint
+    from workbench.reports.evaluation import Evaluation
     from workbench.reports.report import Report, Verdict
     from workbench.support.errors import InputError, RuntimeFailure
 else:  # Hidden from type checkers, which would take any misspelt name for valid.
@@ -51,6 +68,8 @@ else:  # Hidden from type checkers, which would take any misspelt name for valid
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+        if name.islower():  # A function, which may meet what a plugin adds.
+            import_module("workbench.support.plugin_loading").load_installed()
         return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
 
     def __dir__():

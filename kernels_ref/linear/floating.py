@@ -7,11 +7,11 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.bounds.roundoff import deep_sum_bound, sum_bound
+from kernels_ref.bounds.roundoff import PROVED_TERMS, deep_sum_bound, sum_bound
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.linear.blocks import block_scales, block_size
 from kernels_ref.linear.layer import Layer
-from kernels_ref.notebook import note
+from kernels_ref.notebook import is_open, note
 from kernels_ref.numerics.bfloat16 import from_bfloat16, to_bfloat16
 from kernels_ref.numerics.dynamic_range import (
     QUANTIZER_SUMMARIES,
@@ -20,7 +20,7 @@ from kernels_ref.numerics.dynamic_range import (
     QuantizedInput,
     Quantizer,
 )
-from kernels_ref.results import Bounded, Estimate
+from kernels_ref.results import Bounded, Estimate, LazyEstimate
 from kernels_ref.rounding import BASELINE
 
 _OF_XNNPACK = ("asymmetric_even", "asymmetric_fp32")
@@ -44,28 +44,45 @@ class _Dequantized:
 
 
 def float_layer(layer: Layer) -> Bounded:
-    estimate, call = _joined([_float_estimate(tile) for tile in layer.tiles()]), layer.call
+    tiles, call = layer.tiles(), layer.call
+    value = _joined([_float_value(tile) for tile in tiles])
+    estimate = LazyEstimate(value, lambda: _float_bound(tiles, value))
     return Bounded(call.output, {BASELINE: lambda: estimate}, call.activation, layer.feeds)
 
 
-def _float_estimate(layer: Layer) -> Estimate:
-    product, bias = layer.product, _bias(layer)
-    x = layer.x.real()
-    columns = layer.weights.cached(layer.call, lambda: product.columns(layer.weights.real()))
-    sums = note("Σ x · w", product.sums(x, columns))
-    magnitude = product.sums(np.abs(x), np.abs(columns)) + np.abs(bias)
+def _float_value(layer: Layer) -> Array:
+    product, weights = layer.product, layer.weights
+    columns = weights.cached(layer.call, lambda: product.columns(weights.real()))
+    value = note("Σ x · w", product.sums(layer.x.values, columns))
+    return np.add(value, _bias(layer), out=None if is_open() else value)
+
+
+def _float_bound(tiles: list[Layer], value: Array) -> Array:
+    bias = _joined([np.broadcast_to(_bias(tile), tile.channels) for tile in tiles])
+    magnitude = _joined([_magnitude(tile) for tile in tiles]) + np.abs(bias)
     # Any order of summation, with the bias as one more term. Weights that a DEQUANTIZE unpacked
     # may themselves be two roundings away from ours.
-    bound = deep_sum_bound(magnitude, np.abs(sums) + np.abs(bias), columns.shape[-2] + 1, extra=2)
-    return Estimate(sums + bias, bound)
+    terms = tiles[0].product.columns(tiles[0].weights.values).shape[-2] + 1
+    if terms <= PROVED_TERMS:
+        return sum_bound(magnitude, terms, extra=2)
+    return deep_sum_bound(magnitude, np.abs(value - bias) + np.abs(bias), terms, extra=2)
 
 
-def _joined(tiles: list[Estimate]) -> Estimate:
-    if len(tiles) == 1:
-        return tiles[0]
-    values = [tile.value for tile in tiles]
-    bounds = [np.broadcast_to(tile.bound, tile.value.shape) for tile in tiles]
-    return Estimate(np.concatenate(values, axis=-1), np.concatenate(bounds, axis=-1))
+def _magnitude(layer: Layer) -> Array:
+    """Σ|x · w|. It only sizes a bound, so float32 is precise enough wherever it stays finite."""
+    product, weights = layer.product, layer.weights
+    columns = weights.cached(
+        (layer.call, "sizes"), lambda: np.abs(product.columns(weights.values), dtype=np.float32)
+    )
+    sizes = np.abs(layer.x.values)
+    magnitude = product.sums(sizes, columns)
+    if not np.isfinite(magnitude.max(initial=0)):
+        return product.sums(sizes, columns.astype(np.float64))
+    return magnitude
+
+
+def _joined(tiles: list[Array]) -> Array:
+    return tiles[0] if len(tiles) == 1 else np.concatenate(tiles, axis=-1)
 
 
 def dynamic_range_layer(layer: Layer) -> Bounded:
@@ -96,7 +113,9 @@ def _is_asymmetric(layer: Layer) -> bool:
 def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = False) -> Estimate:
     x = quantize(layer.x.values, axes)
     note("input scale", x.scale)
-    return _joined([_tile_estimate(tile, x, bfloat16) for tile in layer.tiles()])
+    tiles = [_tile_estimate(tile, x, bfloat16) for tile in layer.tiles()]
+    bounds = [np.broadcast_to(tile.bound, tile.value.shape) for tile in tiles]
+    return Estimate(_joined([tile.value for tile in tiles]), _joined(bounds))
 
 
 def _tile_estimate(layer: Layer, x: QuantizedInput, bfloat16: bool) -> Estimate:

@@ -78,15 +78,15 @@ def centred(x: Array, zero: int, like: Array) -> Array:
     return converted
 
 
-def tall_product(rows: Array, columns: Array, zero: int) -> Array:
+def tall_product(rows: Array, columns: Array, zero: int, out: Array | None = None) -> Array:
     """(rows − zero) @ columns, for rows that are not yet in the columns' type.
 
     Thin matrices go in parts that stay in the cache, and for which OpenBLAS has a faster kernel.
     """
     height = _SMALL_PRODUCT // max(columns.shape[-2] * columns.shape[-1], 1)
     if height < 100:
-        return np.asarray(centred(rows, zero, columns) @ columns)
-    sums = np.empty((*rows.shape[:-1], columns.shape[-1]), columns.dtype)
+        return np.asarray(np.matmul(centred(rows, zero, columns), columns, out=out))
+    sums = np.empty((*rows.shape[:-1], columns.shape[-1]), columns.dtype) if out is None else out
     for top in range(0, rows.shape[-2], height):
         part = np.s_[..., top : top + height, :]
         np.matmul(centred(rows[part], zero, columns), columns, out=sums[part])

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from flatbuf.builder import GraphBuilder
+from flatbuf.model import Quant
 from kernels_ref import cache
 from tests.support import judging
 from tests.support.needs import ROOT
@@ -52,3 +54,24 @@ def test_a_model_that_plainly_cannot_fit_is_refused_unread(tmp_path, monkeypatch
         file.truncate(650 << 20)
     with pytest.raises(InputError, match=r"650 MiB needs about 2,200 MiB .* 1,024 MiB here"):
         diff(tmp_path / "big.tflite")
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize("taps", [3, 5, 39])
+def test_strips_and_bands_of_a_convolution_match_litert(taps, padding, monkeypatch):
+    monkeypatch.setattr("kernels_ref.ops.convolution._STRIP", 1)
+    monkeypatch.setattr("kernels_ref.ops.convolution._LEAST_PATCHES", 70)
+    builder, rng = GraphBuilder(), np.random.default_rng(0)
+    x = builder.input("x", "int8", (1, 9, 61, 3), Quant.of(0.1, 7))
+    weights = rng.integers(-127, 128, (4, 3, taps, 3), np.int8)
+    inputs = [
+        x,
+        builder.constant("w", weights, Quant.of(0.01)),
+        builder.constant("b", np.zeros(4, np.int32), Quant.of(0.001)),
+    ]
+    size = (5, 61) if padding == "SAME" else (4, 62 - taps)
+    y = builder.tensor("y", "int8", (1, *size, 4), Quant.of(0.4 * taps**0.5))
+    builder.op("CONV_2D", inputs, [y], padding=padding, stride_h=2, version=3)
+    model = builder.model([y])
+    ours, theirs = (judging.tensors(model, name)["y"] for name in ("ref", "litert-ref"))
+    assert (ours == theirs).all() and len(np.unique(theirs)) > 100

@@ -5,6 +5,7 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from workbench import __version__
 from workbench.cli import commands, console
 from workbench.cli.groups import with_groups
 from workbench.cli.guard import GuardedCommand
+from workbench.support import plugin_loading
 from workbench.support.errors import Exit, InputError, explained
 from workbench.support.tuning import tune_process
 
@@ -31,7 +33,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     app.callback()(_workbench)
     for name in [only] if only in COMMANDS else COMMANDS:
         command = import_module(f"workbench.cli.commands.{name}").command
-        app.command(name, cls=GuardedCommand)(with_groups(command))
+        app.command(name, cls=GuardedCommand)(with_groups(command, _load_plugins))
     return app
 
 
@@ -65,6 +67,19 @@ def _unwind_on_signals() -> list[int]:
         if signal.getsignal(ending) is not signal.SIG_IGN:  # `nohup` keeps its meaning.
             signal.signal(ending, unwind)
     return received
+
+
+def _load_plugins(
+    plugins: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--plugin", metavar="FILE.py", help="Load this plugin; repeat it for several."
+        ),
+    ] = None,
+) -> None:
+    plugin_loading.load_installed()
+    for file in plugins or ():
+        plugin_loading.load_file(file)
 
 
 def _print_version(asked: bool) -> None:

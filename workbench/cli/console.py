@@ -18,7 +18,7 @@ from workbench.support.text import harmless, printable, quotes_source, wrap
 _COLOURS = {
     "green": ("PASS", "exact"),
     "cyan": ("explained", "within"),
-    "yellow": ("unchecked",),
+    "yellow": ("WARN", "unchecked"),
     "red": ("FAIL", "ERROR", "unexplained"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}

@@ -13,7 +13,8 @@ class Group:
     build: Callable[..., Any]
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+def with_groups(command: Callable[..., None], common: Callable[..., None]) -> Callable[..., None]:
+    """`common` has the options of every command, and is called with them first."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Callable[..., Any]] = {}
     for name, parameter in inspect.signature(command).parameters.items():
@@ -24,13 +25,14 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         else:
             parameters.append(parameter)
 
+    parameters += inspect.signature(common).parameters.values()
+
     def expanded(**given: Any) -> None:
-        built = {
-            name: build(
-                **{option: given.pop(option) for option in inspect.signature(build).parameters}
-            )
-            for name, build in groups.items()
-        }
+        def called(build: Callable[..., Any]) -> Any:
+            return build(**{name: given.pop(name) for name in inspect.signature(build).parameters})
+
+        called(common)
+        built = {name: called(build) for name, build in groups.items()}
         command(**given, **built)
 
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

@@ -1,5 +1,7 @@
 """Running totals of how two streams of arrays differ. Memory does not grow with samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
@@ -10,6 +12,13 @@ from workbench.reports.report import Difference, Element, MismatchMap
 _MAP_CELLS = 16
 _PIECE = 1 << 17
 """Elements that stay in the cache over the passes that measure them."""
+
+
+class _Gaps(NamedTuple):
+    differs: Array
+    largest: float
+    at: int
+    """The flat index of the first largest."""
 
 
 class DifferenceTally:
@@ -27,9 +36,14 @@ class DifferenceTally:
         self._count(expected, 0)
         expected, observed = expected.reshape(-1), observed.reshape(-1)
         for start in range(0, expected.size, _PIECE):
-            gaps = distances(expected[start : start + _PIECE], observed[start : start + _PIECE])
-            self.mismatches += int(np.count_nonzero(gaps))
-            self._measure(gaps)
+            piece = slice(start, start + _PIECE)
+            if near := _finite_gaps(expected[piece], observed[piece]):
+                self.mismatches += int(np.count_nonzero(near.differs))
+                self.largest = max(self.largest, near.largest)
+            else:
+                gaps = distances(expected[piece], observed[piece])
+                self.mismatches += int(np.count_nonzero(gaps))
+                self._measure(gaps)
 
     def result(self) -> Difference:
         steps = self.largest / self.step
@@ -45,7 +59,9 @@ class DifferenceTally:
         self.mismatches += mismatches
         self.is_float = expected.dtype.kind == "f"
         if self.is_float:
-            peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            peak = np.maximum(expected.max(initial=0), -expected.min(initial=0))
+            if not np.isfinite(peak):
+                peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             self.peak = max(self.peak, float(peak))
             limits = np.finfo(expected.dtype)
             exponent = np.frexp(max(self.peak, float(limits.tiny)) if self.peak else 1.0)[1]
@@ -77,13 +93,15 @@ class LocatedTally(DifferenceTally):
 
     def add(self, expected: Array, observed: Array, wrong: Array | None = None) -> None:
         """`wrong` gives the flat indices at which they differ, if those are known."""
+        if observed.shape[1:] == self.shape and (gaps := _finite_gaps(expected, observed)):
+            return self._add_floats(expected, gaps)
         wrong = np.flatnonzero(differs(expected, observed)) if wrong is None else wrong
         self._count(expected, wrong.size)
         if wrong.size:
-            gaps = distances(expected.reshape(-1)[wrong], observed.reshape(-1)[wrong])
-            self._measure(gaps)
+            sizes = distances(expected.reshape(-1)[wrong], observed.reshape(-1)[wrong])
+            self._measure(sizes)
             if observed.shape[1:] == self.shape:  # The map is of the first sample's shape.
-                self._locate(wrong, gaps)
+                self._locate(wrong, sizes)
         self._samples += len(observed)
 
     def map(self) -> MismatchMap | None:
@@ -92,18 +110,52 @@ class LocatedTally(DifferenceTally):
         rows, columns = ("height", "width") if self._is_image else ("row", "channel")
         return MismatchMap(rows, columns, self._grid.tolist())
 
+    def _add_floats(self, expected: Array, gaps: _Gaps) -> None:
+        """Most elements of a float operand differ, so they are counted in place, not listed."""
+        channels = self.per_channel.size
+        by_pixel = gaps.differs.reshape(len(expected), -1, channels).sum(axis=0, dtype=np.int32)
+        per_channel = np.einsum("pc->c", by_pixel)
+        self._count(expected, int(per_channel.sum()))
+        self.per_channel += per_channel
+        self.largest = max(self.largest, gaps.largest)
+        self._keep_worst(gaps.at, gaps.largest)
+        counts = np.einsum("pc->p", by_pixel) if self._is_image else by_pixel.ravel()
+        self._map(np.arange(counts.size), counts)
+        self._samples += len(expected)
+
     def _locate(self, wrong: Array, gaps: Array) -> None:
         at = int(gaps.argmax())
-        if gaps[at] > self._worst_gap:
-            sample, flat = divmod(int(wrong[at]), length(self.shape, "elements"))
-            index = [int(i) for i in np.unravel_index(flat, self.shape)]
-            self.worst, self._worst_gap = Element(self._samples + sample, index), float(gaps[at])
+        self._keep_worst(int(wrong[at]), float(gaps[at]))
         channels = self.per_channel.size
         self.per_channel += np.bincount(wrong % channels, minlength=channels)
+        self._map(wrong // channels if self._is_image else wrong)
+
+    def _keep_worst(self, at: int, gap: float) -> None:
+        if gap > self._worst_gap:
+            sample, flat = divmod(at, length(self.shape, "elements"))
+            index = [int(i) for i in np.unravel_index(flat, self.shape)]
+            self.worst, self._worst_gap = Element(self._samples + sample, index), gap
+
+    def _map(self, points: Array, counts: Array | None = None) -> None:
         (height, width), (rows, columns) = self._plane, self._grid.shape
-        row, column = np.divmod((wrong // channels if self._is_image else wrong), width)
+        row, column = np.divmod(points, width)
         cells = row % height * rows // height * columns + column * columns // width
-        self._grid += np.bincount(cells, minlength=self._grid.size).reshape(rows, columns)
+        totals = np.bincount(cells, counts, self._grid.size).astype(np.int64)
+        self._grid += totals.reshape(rows, columns)
+
+
+def _finite_gaps(expected: Array, observed: Array) -> _Gaps | None:
+    """The quick way for float32, where every value is finite."""
+    if not (expected.dtype == observed.dtype == np.float32 and expected.size):
+        return None
+    expected, observed = expected.reshape(-1), observed.reshape(-1)
+    gaps = np.subtract(observed, expected)
+    if not np.isfinite(most := np.abs(gaps, out=gaps).max()):
+        return None
+    # Rounding keeps the order, so the exact largest gap is among those that round to the most.
+    ties = np.flatnonzero(gaps == most) if most else np.zeros(1, np.intp)
+    exact = distances(expected[ties], observed[ties])
+    return _Gaps(gaps != 0, float(exact.max()), int(ties[exact.argmax()]))
 
 
 def distances(expected: Array, observed: Array) -> Array:

@@ -95,7 +95,8 @@ class OperandJudge:
             self._is_measured = False
             return
         self._is_measured &= observed.dtype.kind in "iuf"
-        known = outcome.differences(observed) if outcome and expected is outcome.baseline else None
+        is_baseline = outcome and expected is outcome.baseline and not outcome.is_bounded
+        known = outcome.differences(observed) if outcome and is_baseline else None
         tally.add(expected, observed, known)
         if self._tolerance.android and self._is_measured and not self._breach:
             self._breach = self._tolerance.android.breach(expected, observed)

@@ -16,7 +16,7 @@ from typing import Any
 
 from workbench import __version__
 from workbench.parallel import cluster_worker
-from workbench.parallel.task import Outcome, Pool, Queues, T, Task, outcome_of
+from workbench.parallel.task import Outcome, Pool, Queues, T, Task, outcome_of, pickled
 from workbench.support.errors import InputError, InternalError, RuntimeFailure
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})")
@@ -141,4 +141,4 @@ class ClusterPool(Pool):
 
 
 def _packed(task: Task[T]) -> bytes:
-    return pickle.dumps(task.packed())
+    return pickled(task.packed())

@@ -8,7 +8,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from workbench.parallel.process import JobProcess
-from workbench.parallel.task import Outcome, Pool, Queues, T
+from workbench.parallel.task import Outcome, Pool, Queues, T, pickled
 
 
 def usable_cores() -> int:
@@ -35,7 +35,7 @@ class LocalPool(Pool):
         def feed(slot: int) -> None:
             if numbered := next(sources[slot], None):
                 process = self._process(slot)
-                process.send(pickle.dumps(numbered[1]))
+                process.send(pickled(numbered[1]))
                 busy[process] = slot, numbered[0]
 
         for slot in range(self._size):

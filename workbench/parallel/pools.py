@@ -1,5 +1,6 @@
 """Chooses the pool that `--jobs` and `--scheduler` ask for."""
 
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.parallel.local import LocalPool
 from workbench.parallel.task import Pool
 from workbench.support.errors import InputError
@@ -21,4 +22,4 @@ def open_pool(jobs: int | None, scheduler: str | None, timeout: float, *, expect
 
 def reads_files(runtime: str) -> bool:
     """Whether the runtime is itself files of this machine, which a cluster would not have."""
-    return runtime.startswith(("dump:", "profile:"))
+    return RuntimeName.parse(runtime).engine in ("dump", "profile")

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.parallel.task import outcome_of
+from workbench.support.plugin_loading import load_same
 from workbench.support.tuning import tune_process
 
 
@@ -51,5 +52,7 @@ def _listen(connection: Connection, tasks: SimpleQueue[bytes]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _run(task: bytes, cache: RuntimeCache) -> object:
-    return pickle.loads(task).run(cache)
+def _run(parcel: bytes, cache: RuntimeCache) -> object:
+    plugins, task = pickle.loads(parcel)
+    load_same(plugins)
+    return task.run(cache)

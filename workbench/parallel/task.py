@@ -1,9 +1,11 @@
 """What a pool runs, and what comes back."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypeVar
 
+from workbench.support import plugin_loading
 from workbench.support.errors import InputError, RuntimeFailure, explained
 
 if TYPE_CHECKING:
@@ -22,6 +24,11 @@ def outcome_of(work: Callable[[], T]) -> Outcome[T]:
         return work()
     except Exception as error:
         return explained(error)
+
+
+def pickled(task: "Task[object]") -> bytes:
+    """With this process's plugins, which the far end loads before it runs the task."""
+    return pickle.dumps((plugin_loading.loaded, task))
 
 
 class Task(Protocol[R]):

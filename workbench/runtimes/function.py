@@ -24,6 +24,7 @@ from workbench.runtimes.environments.pythons import Environment, set_up_environm
 from workbench.runtimes.interpreted import how_to_forget
 from workbench.runtimes.places import Place
 from workbench.support.errors import InputError, RuntimeFailure
+from workbench.support.plugin_loading import loaded
 
 if TYPE_CHECKING:
     from workbench.runtimes.client import Client
@@ -81,6 +82,7 @@ class FunctionRuntime(BlackBox):
         plan = {
             "runtime": self.name,
             "module": _module(self.function.load),
+            "plugins": {path: source.hex() for path, source in loaded.files.items()},
             "rebuild": not job.sequence and how_to_forget(job.model) is not None,
             "folder": None,
         }
@@ -165,7 +167,7 @@ def version_of(function: Function) -> str:
     if package := function.distribution or next((each[0] for each in named if each), None):
         return version(package)
     file = str(sys.modules[_module(function.load)].__file__)
-    source = Path(file).read_bytes()
+    source = loaded.files.get(file) or Path(file).read_bytes()
     return f"source {hashlib.sha256(source).hexdigest()[:12]}"
 
 

@@ -13,6 +13,7 @@ from flatbuf.dtype import Array
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.function import Function, FunctionRuntime, Invoke, version_of
 from workbench.support.errors import InputError, RuntimeFailure
+from workbench.support.plugin_loading import Plugins, load_same
 
 Message = dict[str, Any]
 
@@ -54,6 +55,7 @@ def _registered(plan: Message) -> Function:
     with suppress(InputError):
         runtime = open_runtime(plan["runtime"])
     if runtime is None:
+        load_same(Plugins(files={at: bytes.fromhex(x) for at, x in plan["plugins"].items()}))
         import_module(plan["module"])
         runtime = open_runtime(plan["runtime"])
     assert isinstance(runtime, FunctionRuntime)

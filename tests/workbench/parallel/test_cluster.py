@@ -188,3 +188,12 @@ def test_without_dask_the_message_says_what_to_install(tmp_path):
 def test_what_is_no_address_is_refused_before_dask_sees_it(address):
     with pytest.raises(InputError, match="give an address such as"):
         open_pool(None, address, 1, expected=1)
+
+
+@pytest.mark.slow
+def test_a_plugins_file_reaches_the_workers(cluster, tmp_path):
+    cluster.start_workers(1)
+    example = ROOT / "examples/plugin"
+    options = "--runtime=toy-npu", f"--plugin={example / 'toy_npu.py'}"
+    done = suite(tmp_path, example, *options, "--scheduler", cluster.address, env=cluster.env)
+    assert "toy_quarter" in str(done.report)

@@ -6,7 +6,7 @@ import pytest
 from flatbuf.dtype import DType
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.executor import Executor
-from kernels_ref.rounding import RULES
+from kernels_ref.rules import USUAL_RULES as RULES
 from tests.support import judging
 from tests.support.runtimes import need_runtime
 from workbench.synthetic.ties import near_ties, tie_geometry

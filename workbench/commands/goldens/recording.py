@@ -28,6 +28,7 @@ from workbench.commands.goldens.receipt import (
 from workbench.commands.goldens.shards import ShardReader, ShardWriter
 from workbench.inputs.blocks import Grouping, blocks_of, find_blocks
 from workbench.inputs.job import Job
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, find_operand, prepare
@@ -196,7 +197,7 @@ def _write_headers(
 
 def _cpu(run: Run) -> str:
     """The architecture and, for a run on this machine, the processor's name."""
-    if "@" not in run.runtime and run.machine:
+    if RuntimeName.parse(run.runtime).place is None and run.machine:
         with suppress(OSError):
             if name := re.search(r"(?im)^model(?: name)?\s*: (\D.*)", _CPU_INFO.read_text()):
                 return f"{run.machine}, {name[1]}"

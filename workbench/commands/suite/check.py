@@ -15,6 +15,7 @@ from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.reports.json_format import to_json
 from workbench.reports.report import Report, Run
 from workbench.runtimes.base import RuntimeInfo
+from workbench.support import plugin_loading
 from workbench.support.errors import InputError
 
 MAX_TRAVELLING_BYTES = 256 << 20
@@ -70,7 +71,14 @@ class Check:
     def _fingerprint(self, workload: Workload) -> str:
         """Of all that decides the report, but for the runtimes' versions."""
         target = workload.target
-        facts = [__version__, target.sha256, target.notes, workload.warnings, workload.blocks]
+        facts = [
+            __version__,
+            repr(plugin_loading.loaded),
+            target.sha256,
+            target.notes,
+            workload.warnings,
+            workload.blocks,
+        ]
         options = replace(self.entry, runtimes=self.runtimes)
         digest = hashlib.sha256(to_json([*facts, options]).encode())
         for inputs, _ in workload.batches():

@@ -24,6 +24,7 @@ from workbench.reports import terminal
 from workbench.reports.report import Report
 from workbench.runtimes.environments.cache import cache_folder
 from workbench.support.errors import InputError
+from workbench.support.plugin_loading import load_installed
 from workbench.support.text import printable
 
 
@@ -42,6 +43,7 @@ class Plugin:
         config.add_cleanup(self._cache.close)
         given = Settings(runtimes=config.option.workbench_runtime)
         try:
+            load_installed()
             self.rules = Rules(find_config(config.rootpath.resolve()), given)
             for name in self.rules.settings(None).runtime_names:
                 self._cache.runtime(name)

@@ -9,6 +9,7 @@ from workbench.inputs.scenario import LITERT_PATHS, Fillers, Scenario
 from workbench.judging.gate import Gate, Requirement
 from workbench.support.documents import check_version, decode, parse_file
 from workbench.support.errors import InputError
+from workbench.support.plugin_loading import load_file
 
 SCHEMA_VERSION = 1
 FILE_NAMES = ("workbench.toml", "pyproject.toml")
@@ -71,6 +72,7 @@ class Override(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Document(Settings):
     schema: int = SCHEMA_VERSION
+    plugins: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     overrides: list[Override] = field(default_factory=list)
 
@@ -110,6 +112,8 @@ def _decode(table: Any, path: Path) -> Config:
     version = table.get("schema", 1) if isinstance(table, dict) else 1
     check_version(version, SCHEMA_VERSION, path, "configuration")
     document = decode(_Document, table, path, strict=True)
+    for plugin in document.plugins:  # Now, since the settings may name what they add.
+        load_file(path.parent / plugin)
     _check(document, f"{path}:")
     if table.get("targets") == []:  # Or the shipped recipes would pass in place of the user's.
         raise InputError(f"{path}: targets is empty. Name one, or leave the line out.")
