@@ -22,13 +22,16 @@ def diff(
     *,
     against: str | None = None,
     float_model: TargetLike | None = None,
+    devices: Sequence[str] = (),
+    try_advice: bool = True,
     blocks: Grouping = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Report:
     """Judge every operand of `target` on each runtime, and name the arithmetic that it used.
 
-    With `float_model`, the report also says what quantization cost, and where.
+    With `float_model`, the report also says what quantization cost and where, and what would
+    help on these `devices`. That advice is tried first, unless `try_advice` is false.
     Raises `InputError` for a bad file or argument. A runtime's failure is part of the report.
     """
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
@@ -41,10 +44,20 @@ def diff(
         ]
         workload = prepare(target, scenario or Scenario(), opened).grouped(blocks)
         if float_model is not None:
-            from workbench.accuracy.assessment import with_accuracy
             from workbench.accuracy.model_pair import pair_models
+            from workbench.quantizing.advice.advising import with_accuracy
 
             models = pair_models(workload, load_target(float_model))
         baseline = opened.pop() if against else None
         report = compare(workload, opened, gate, against=baseline, progress=progress)
-    return report if float_model is None else with_accuracy(report, models, progress)
+    if float_model is None:
+        return report
+    return with_accuracy(
+        report,
+        models,
+        scenario or Scenario(),
+        devices=devices,
+        try_advice=try_advice,
+        timeout=timeout,
+        progress=progress,
+    )
