@@ -6,7 +6,7 @@ import numpy as np
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
-from flatbuf.model import Quant
+from flatbuf.model import Model, Quant
 from tests.support import judging
 
 F32 = DType.FLOAT32
@@ -71,3 +71,31 @@ def in_int8(model, x, *, narrowed=None, per_channel=True):
 def _stored(tensor, scales, dtype):
     data = np.rint(tensor.data / scales).astype(dtype.numpy)
     return replace(tensor, dtype=dtype, data=data, quant=Quant.of(scales))
+
+
+def dequantized(model):
+    """The float model behind a quantized one whose outputs' conversions are last."""
+
+    def real(tensor):
+        if not tensor.is_quantized:
+            return tensor
+        data, quant = tensor.data, tensor.quant
+        if data is not None:
+            shape = [-1 if axis == quant.dimension else 1 for axis in range(data.ndim)] or [-1]
+            shape = shape if -1 in shape else [-1]
+            data = (data - quant.zero_point.reshape(shape)) * quant.scale.reshape(shape)
+            data = data.astype(np.float32).reshape(tensor.shape)
+        return replace(tensor, dtype=F32, data=data, quant=None)
+
+    def plain(op):
+        options = {k: v for k, v in op.options.items() if k != "quantized_bias_type"}
+        return replace(op, options=options, version=1)
+
+    graphs = []
+    for graph in model.graphs:
+        before = {op.outputs[0]: op.inputs[0] for op in graph.ops if op.code == "QUANTIZE"}
+        ops = tuple(plain(op) for op in graph.ops if op.code != "QUANTIZE")
+        outputs = tuple(before.get(index, index) for index in graph.outputs)
+        tensors = tuple(map(real, graph.tensors))
+        graphs.append(replace(graph, tensors=tensors, ops=ops, outputs=outputs))
+    return Model(tuple(graphs))

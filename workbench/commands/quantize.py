@@ -126,7 +126,12 @@ def _report(
     source, calibration, plan = maker.source, maker.calibration, built.plan
     # A search asked for the narrowest scheme everywhere, and the user did not.
     asked = [each for each in built.operators if not is_found or each.got is FLOAT]
-    warnings = [*source.warnings, *calibration.warnings, *shortfalls(asked), *built.cautions]
+    warnings = [
+        *source.warnings,
+        *calibration.warnings,
+        *shortfalls(source.model, asked),
+        *built.cautions,
+    ]
     if plan.scheme is not FLOAT and all(each.got is FLOAT for each in built.operators):
         warnings.append(f"Nothing was quantized: no operator here takes {plan.scheme.name}.")
     return Quantization(

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from flatbuf.dtype import Array
-from flatbuf.model import Model, Signature
+from flatbuf.dtype import Array, DType
+from flatbuf.model import Graph, Model, Signature
 from kernels_ref.step import Values
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.scenario import Scenario
@@ -97,7 +97,7 @@ class Calibration:
             "rules": rules_for(model, Plan(INT8)),
             "samples": self._files,
             "sequence": self.workload.job.sequence,
-            "empty": [t.name for graph in model.graphs for t in graph.tensors if not t.size],
+            "unreadable": [name for graph in model.graphs for name in _unreadable(graph)],
         }
         ranges = {
             name: (np.array(low, np.float32), np.array(high, np.float32))
@@ -147,6 +147,16 @@ def check_finite(workload: Workload, values: Values) -> None:
                 f'The samples for "{workload.job.graph.keys[index]}" hold NaN or infinity, which '
                 "have no range to calibrate on. Leave those samples out."
             )
+
+
+def _unreadable(graph: Graph) -> list[str]:
+    """A handle has no values, and those of a constant or an unused tensor are not needed."""
+    return [
+        tensor.name
+        for index, tensor in enumerate(graph.tensors)
+        if tensor.dtype in (DType.RESOURCE, DType.VARIANT)
+        or not (index in graph.producers or index in graph.inputs or tensor.is_variable)
+    ]
 
 
 def _is_streaming(model: Model) -> bool:

@@ -1,18 +1,19 @@
-"""The float model's constants as the quantizer needs them. Tensors keep their indices."""
+"""The float model's constants as the quantizer needs them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from flatbuf.dtype import DType
-from flatbuf.model import ABSENT, Graph, Model, Tensor
-from workbench.quantizing.labels import Place
+from flatbuf.model import Graph, Model
+from workbench.quantizing.labels import Place, label
 from workbench.quantizing.plan import Bounds
+from workbench.quantizing.pruning import without_unread
 
 
 def in_float32(model: Model) -> Model:
-    """Each DEQUANTIZE of a float16 constant gives way to its result."""
+    """Each DEQUANTIZE of a float16 constant gives way to its result. Indices stay."""
     return replace(model, graphs=tuple(map(_in_float32, model.graphs)))
 
 
@@ -28,21 +29,10 @@ def clipped(model: Model, bounds: Mapping[Place, Bounds]) -> Model:
 
 
 def without_halves(model: Model, original: Model) -> Model:
-    """Drops the float16 constants that `in_float32(original)` left unread, and renumbers."""
-    graphs, signatures = list(model.graphs), list(model.signatures)
-    for at, graph in enumerate(model.graphs):
-        read = {*graph.outputs, *(index for op in graph.ops for index in op.inputs)}
-        if unread := set(_halves(original.graphs[at]).values()) - read:
-            kept = [index for index in range(len(graph.tensors)) if index not in unread]
-            moves = {ABSENT: ABSENT} | {old: new for new, old in enumerate(kept)}
-            graphs[at] = _renumbered(graph, kept, moves)
-            signatures = [
-                replace(s, inputs=_named(s.inputs, moves), outputs=_named(s.outputs, moves))
-                if s.graph == at
-                else s
-                for s in signatures
-            ]
-    return replace(model, graphs=tuple(graphs), signatures=tuple(signatures))
+    """Drops the float16 constants that `in_float32(original)` left unread, by their labels."""
+    graphs = enumerate(original.graphs)
+    names = {label(at, index) for at, graph in graphs for index in _halves(graph).values()}
+    return without_unread(model, names) if names else model
 
 
 def _halves(graph: Graph) -> dict[int, int]:
@@ -64,37 +54,3 @@ def _in_float32(graph: Graph) -> Graph:
         tensors[index] = replace(tensors[index], data=data, shape=data.shape)
     ops = (op for op in graph.ops if halves.keys().isdisjoint(op.outputs))
     return replace(graph, tensors=tuple(tensors), ops=tuple(ops))
-
-
-def _renumbered(graph: Graph, kept: Sequence[int], moves: Mapping[int, int]) -> Graph:
-    def moved(indices: Sequence[int]) -> tuple[int, ...]:
-        return tuple(moves[index] for index in indices)
-
-    def with_blocks(tensor: Tensor) -> Tensor:
-        if not (tensor.quant and (blocks := tensor.quant.blocks)):
-            return tensor
-        blocks = replace(blocks, scales=moves[blocks.scales], zero_points=moves[blocks.zero_points])
-        return replace(tensor, quant=replace(tensor.quant, blocks=blocks))
-
-    ops = (
-        replace(
-            op,
-            inputs=moved(op.inputs),
-            outputs=moved(op.outputs),
-            intermediates=moved(op.intermediates),
-        )
-        for op in graph.ops
-    )
-    return replace(
-        graph,
-        tensors=tuple(with_blocks(graph.tensors[index]) for index in kept),
-        ops=tuple(ops),
-        inputs=moved(graph.inputs),
-        outputs=moved(graph.outputs),
-    )
-
-
-def _named(
-    ends: Sequence[tuple[str, int]], moves: Mapping[int, int]
-) -> tuple[tuple[str, int], ...]:
-    return tuple((name, moves[index]) for name, index in ends)

@@ -28,7 +28,12 @@ class Tool:
     def opened(self, subject: str, timeout: float) -> Iterator["Driver"]:
         """`subject` names the user's model in errors. A missing environment fails at once."""
         python = environment_python(self.environment)
-        command = [str(python), "-I", str(Path(__file__).with_name("drivers") / self.script)]
+        command = [
+            str(python),
+            "-I",
+            "-Wignore",
+            str(Path(__file__).with_name("drivers") / self.script),
+        ]
         with self.blamed():
             folder = TemporaryDirectory(prefix="workbench-")
         with folder as name, closing(Driver(self, command, Path(name), subject, timeout)) as driver:
@@ -88,7 +93,7 @@ class Driver:
     def _started(self) -> "io.BufferedReader[Pipes]":
         if self._answers is None:
             # The tool's own temporary files then go with the folder, even if it is stopped.
-            environment = {**foreign_environment(), "TMPDIR": str(self.folder)}
+            environment = {**foreign_environment(), "TMPDIR": str(self.folder), "TQDM_DISABLE": "1"}
             pipes = Pipes([*self._command, str(self.folder)], environment)
             self._answers = io.BufferedReader(pipes)
         return self._answers

@@ -29,6 +29,7 @@ from workbench.quantizing.progress import Stage, quietly
 from workbench.quantizing.rules import rules_for
 from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_of
 from workbench.quantizing.soundness import cautions, errors
+from workbench.quantizing.state import with_integer_state
 from workbench.quantizing.tally import Treatment, treatments, unheeded_ranges
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import InputError
@@ -110,7 +111,7 @@ class Quantizer:
                 model, notes = subject.quantized(plan)
         operators = list(treatments(original, model, plan))
         warnings = list(unheeded_ranges(self.model, model, plan))
-        model = with_versions(without_halves(restored(model, original), original))
+        model = with_versions(restored(without_halves(model, original), original))
         return Built(plan, Target.of(model, self.source.name), operators, notes, warnings)
 
     @cached_property
@@ -153,7 +154,8 @@ class _Subject:
             return safe
 
         result = read_model(driver.result(), f"{QUANTIZER.title}'s result")
-        return refitted(result, self._layers, refit), _notes(sum(widened), sum(unfitted))
+        result = with_integer_state(refitted(result, self._layers, refit))
+        return result, _notes(sum(widened), sum(unfitted))
 
     @cached_property
     def _file(self) -> str:

@@ -1,6 +1,6 @@
 """What each operator really got. The quantizer passes over what it cannot do in silence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isclose
@@ -9,6 +9,7 @@ from flatbuf.model import Model
 from workbench.accuracy.reals import step_of
 from workbench.quantizing.labels import place_of
 from workbench.quantizing.plan import Plan
+from workbench.quantizing.rules import calibrated_graphs
 from workbench.quantizing.schemes import Scheme, scheme_of
 from workbench.support.text import count
 
@@ -54,12 +55,21 @@ def unheeded_ranges(original: Model, quantized: Model, plan: Plan) -> Iterator[s
             yield f'"{graph.keys[index]}" did not get the range {low:g}..{high:g}: {why}.'
 
 
-def shortfalls(treated: Sequence[Treatment]) -> Iterator[str]:
+def shortfalls(original: Model, treated: Sequence[Treatment]) -> Iterator[str]:
+    calibrated = calibrated_graphs(original)
     groups: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    branches: Counter[int] = Counter()
     for each in treated:
-        if each.got is not each.asked:
+        if each.asked.activations and each.subgraph not in calibrated:
+            branches[each.subgraph] += 1
+        elif each.got is not each.asked:
             where = f"{each.op_index} of subgraph {each.subgraph}" if each.subgraph else None
             groups[each.op, each.asked.name, each.got.name].append(where or str(each.op_index))
+    for subgraph, operators in branches.items():
+        yield (
+            f"Subgraph {subgraph} stays in float, with {count(operators, 'operator')}: the "
+            "quantizer cannot calibrate inside an IF or a WHILE."
+        )
     for (op, asked, got), indices in groups.items():
         shown = ", ".join(indices[:_INDICES_SHOWN]) + ", ..." * (len(indices) > _INDICES_SHOWN)
         outcome = "unquantized, in float" if got == "float" else f"in {got}"

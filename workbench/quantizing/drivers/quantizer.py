@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,7 +28,11 @@ def main(folder: Path) -> None:
 
 
 def calibrate(
-    model: str, rules: Rules, samples: dict[str, dict[str, str]], sequence: bool, empty: list[str]
+    model: str,
+    rules: Rules,
+    samples: dict[str, dict[str, str]],
+    sequence: bool,
+    unreadable: list[str],
 ) -> Ranges:
     # The default is a moving average of each sample's extremes. It depends on the samples'
     # order, and clips the very data that it was given.
@@ -36,8 +41,9 @@ def calibrate(
         num_threads=1,
         qsv_update_func=_tool("utils.qsv_utils").min_max_update,
     )
-    # It does not read a tensor without elements, and then fails to find its values.
-    calibrator._tensor_content_map.update(dict.fromkeys(empty, np.zeros(1, np.float32)))
+    _tool("utils.tfl_interpreter_utils").get_tensor_name_to_content_map = partial(
+        _contents, set(unreadable)
+    )
     recipe = _recipe(rules)
     for key, files in samples.items():
         # State is reset after each call.
@@ -96,6 +102,17 @@ def _add_rule(
             recipe.add_static_config(regex, operators, activations, weights, granularity)
         else:
             recipe.add_dynamic_config(regex, operators, weights, granularity)
+
+
+def _contents(unreadable: set[str], interpreter: Any, graph: int) -> dict[str, Any]:
+    """In place of the tool's own, which skips an empty tensor and crashes on a handle."""
+    return {
+        name: np.zeros(1, np.float32)
+        if name in unreadable or not tensor["shape"].all()
+        else interpreter.get_tensor(tensor["index"], graph)
+        for tensor in interpreter.get_tensor_details(graph)
+        if (name := tensor["name"])
+    }
 
 
 def _samples(files: dict[str, str]) -> Iterator[dict[str, Any]]:
