@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flatbuf.dtype import Array, Shape
-from kernels_ref.bounds.roundoff import rounding_bound, sum_bound
+from kernels_ref.bounds.roundoff import TINY, rounding_bound
+from kernels_ref.bounds.sums import summed
 from kernels_ref.families import Scaling
 from kernels_ref.layout.axes import IMAGE, require_axes
 from kernels_ref.layout.windows import Window
@@ -35,15 +36,16 @@ class _Pool:
         image = (1, *self.x.shape[1:3], 1)
         return self.call.prepared(("count", image), lambda: self.total(np.ones(image), np.int64))
 
-    @property
-    def taps(self) -> int:
-        return self.window.rows.taps * self.window.columns.taps
-
     def total(self, values: Array, dtype: DTypeLike) -> Array:
         totals: Array = self.window.slide(values).sum((3, 4), dtype)
         return totals
 
-    def bounded(self, value: Array, bound: Array) -> Bounded:
+    def float_mean(self, values: Array) -> Estimate:
+        # Dividing may round 1 / count as well as the product with it.
+        total = summed(self.window.slide(values), self.window.slide(abs(values)), (3, 4), extra=2)
+        return Estimate(total.value / self.count, total.bound / self.count + TINY)
+
+    def bounded(self, value: Array, bound: Array | float) -> Bounded:
         variants = {BASELINE: lambda: Estimate(value, bound)}
         return Bounded(self.call.output, variants, self.call.activation, self.feeds)
 
@@ -105,16 +107,15 @@ def max_pool(call: Call, x: Operand) -> Variants:
 @kernel("AVERAGE_POOL_2D", types=FLOAT, stacks=True)
 def float_average_pool(call: Call, x: Operand) -> Bounded:
     pool = _Pool(call, x)
-    mean, magnitude = (pool.total(v, np.float64) / pool.count for v in (x.values, abs(x.values)))
-    # Dividing may round 1 / count as well as the product with it.
-    return pool.bounded(mean, sum_bound(magnitude, pool.taps, extra=2))
+    mean = pool.float_mean(x.values)
+    return pool.bounded(mean.value, mean.bound)
 
 
 @kernel("L2_POOL_2D", types=FLOAT, stacks=True)
 def l2_pool(call: Call, x: Operand) -> Bounded:
     pool = _Pool(call, x)
-    mean_square = pool.total(x.real() ** 2, np.float64) / pool.count
+    mean_square = pool.float_mean(x.real() ** 2)
     # The root falls furthest when the mean square is at the low end of its own bound.
-    lowest = np.maximum(mean_square - sum_bound(mean_square, pool.taps, extra=2), 0)
-    root = np.sqrt(mean_square)
+    lowest = np.maximum(mean_square.value - mean_square.bound, 0)
+    root = np.sqrt(mean_square.value)
     return pool.bounded(root, root - np.sqrt(lowest) + rounding_bound(root, 4))

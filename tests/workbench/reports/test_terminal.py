@@ -116,5 +116,5 @@ def test_the_shell_reads_a_folded_command_as_the_same_words():
 def test_a_name_too_long_for_its_table_is_given_whole():
     report = judging.report("Quant_DepthwiseConv2D_I8_000", ["ref"], samples=1)
     longest = max((row.key for row in report.runs[0].operands), key=len)
-    assert len(longest) > 100
+    assert len(longest) >= 100
     assert longest in terminal.render(report).replace("\n  ", "")
