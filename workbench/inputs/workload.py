@@ -213,9 +213,8 @@ def _other_signatures(model: Model, index: int) -> list[str]:
 def _samples(job: Job, scenario: Scenario, aliases: Mapping[str, int]) -> Samples:
     graph = job.graph
     if not scenario.inputs:
-        return GeneratedSamples(
-            graph, scenario.samples or DEFAULT_SAMPLES, scenario.seed, job.model.graphs
-        )
+        count, varied = scenario.samples or DEFAULT_SAMPLES, scenario.draw == "varied"
+        return GeneratedSamples(graph, count, scenario.seed, job.model.graphs, varied=varied)
 
     from workbench.inputs.samples.files import load_samples, samples_from_arrays
 

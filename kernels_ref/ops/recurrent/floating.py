@@ -8,6 +8,7 @@ from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.propagation import Terms, dot, dynamic_range_dot, monotone
 from kernels_ref.bounds.roundoff import UNIT
 from kernels_ref.numerics.dynamic_range import QUANTIZER_SUMMARIES, QUANTIZERS, Quantizer
+from kernels_ref.numerics.reciprocal import stepped
 from kernels_ref.operand import Call, Operand, activation_range
 from kernels_ref.ops.elementwise.functions import FUNCTIONS
 from kernels_ref.results import Estimate
@@ -41,10 +42,11 @@ def weighted(x: Estimate, weights: Operand, quantize: Quantizer | None) -> Terms
     return dynamic_range_dot(x, real_weights(weights), quantize)
 
 
-def activated(x: Estimate, activation: str) -> Estimate:
+def activated(x: Estimate, activation: str, by_step: bool = False) -> Estimate:
     if activation in ("TANH", "LOGISTIC"):
         function = FUNCTIONS[activation]  # At most 1, so its relative error is absolute too.
-        return monotone(function.real, x, function.relative * UNIT)
+        exact = monotone(function.real, x, function.relative * UNIT)
+        return stepped(exact, exact.value) if by_step else exact
     return clamped(x, *activation_range(activation))
 
 

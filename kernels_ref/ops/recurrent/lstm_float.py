@@ -22,6 +22,7 @@ from kernels_ref.bounds.propagation import (
     total,
 )
 from kernels_ref.numerics.dynamic_range import Quantizer
+from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.recurrent.floating import (
     DYNAMIC_RULES,
@@ -35,6 +36,8 @@ from kernels_ref.ops.recurrent.lstm_operands import CELL_STATE, CODE, HIDDEN_STA
 from kernels_ref.registry import FLOAT, kernel
 from kernels_ref.results import Bounded, Estimate, Stateful
 
+_Way = tuple[Quantizer | None, bool]
+
 OUTPUT = -1
 """The key of the output, next to the positions of the two states."""
 
@@ -43,6 +46,7 @@ OUTPUT = -1
 class RealLstm:
     lstm: Lstm
     quantize: Quantizer | None = None
+    by_step: bool = False
 
     def run(self, observed: Array | None = None) -> dict[int, Estimate]:
         """The output and both final states. Steps start from `observed` outputs, if given."""
@@ -72,7 +76,7 @@ class RealLstm:
         candidate = gate(lstm.cell_gate, cell, activation)
         cell = total(term(product(keep, cell)), term(product(admit, candidate)))
         cell = _clipped(cell, options["cell_clip"])
-        hidden = product(gate(lstm.output_gate, cell), activated(cell, activation))
+        hidden = product(gate(lstm.output_gate, cell), activated(cell, activation, self.by_step))
         if lstm.projection:
             bias = term(exactly(lstm.projection_bias.real() if lstm.projection_bias else 0))
             hidden = total(weighted(hidden, lstm.projection, self.quantize), bias)
@@ -96,7 +100,7 @@ class RealLstm:
             terms.append(term(_scaled(cell, gate.peephole)))
         if gate.norm:
             terms = [term(_scaled(_normalized(total(*terms)), gate.norm))]
-        return activated(total(*terms, term(exactly(gate.bias.real()))), activation)
+        return activated(total(*terms, term(exactly(gate.bias.real()))), activation, self.by_step)
 
 
 def _scaled(x: Estimate, weights: Operand) -> Estimate:
@@ -127,18 +131,16 @@ class _Runs:
 
     lstm: Lstm
     observed: Array | None = None
-    _done: dict[tuple[Quantizer | None, bool], dict[int, Estimate]] = field(default_factory=dict)
+    _done: dict[tuple[_Way, bool], dict[int, Estimate]] = field(default_factory=dict)
 
     def follow(self, observed: Array) -> None:
         if self.observed is None or self.observed.tobytes() != observed.tobytes():
             self.observed = observed
             self._done = {key: run for key, run in self._done.items() if not key[1]}
 
-    def estimate(self, part: int, quantize: Quantizer | None, following: bool) -> Estimate:
-        if (key := (quantize, following)) not in self._done:
-            self._done[key] = RealLstm(self.lstm, quantize).run(
-                self.observed if following else None
-            )
+    def estimate(self, part: int, way: _Way, following: bool) -> Estimate:
+        if (key := (way, following)) not in self._done:
+            self._done[key] = RealLstm(self.lstm, *way).run(self.observed if following else None)
         return self._done[key][part]
 
 
@@ -148,7 +150,9 @@ class _Followed(Bounded):
     def __init__(self, runs: _Runs, part: int) -> None:
         lstm = runs.lstm
         self._runs, self._part = runs, part
-        self._ways = quantizers(lstm.call, lstm.forget_gate.from_input)
+        ways = quantizers(lstm.call, lstm.forget_gate.from_input)
+        self._ways = {rule: (how, False) for rule, how in ways.items()}
+        self._ways[RECIP_STEP] = ([*ways.values()][-1], True)  # The last has NEON's rounding.
         alone = {rule: partial(runs.estimate, part, how, False) for rule, how in self._ways.items()}
         super().__init__(lstm.call.output, alone, feeds=lstm.feeds if part == OUTPUT else None)
 
@@ -159,7 +163,7 @@ class _Followed(Bounded):
         return Bounded(self.output, {rule: following}).mismatches(rule, observed)
 
 
-@kernel(CODE, types=FLOAT, rules=DYNAMIC_RULES)
+@kernel(CODE, types=FLOAT, rules=DYNAMIC_RULES | RECIP_STEP_RULE)
 def float_lstm(call: Call, *operands: Operand | None) -> Stateful:
     runs = _Runs(Lstm.of(call, operands))
     states = {part: _Followed(runs, part) for part in (HIDDEN_STATE, CELL_STATE)}
