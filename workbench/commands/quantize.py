@@ -7,12 +7,13 @@ from workbench.accuracy.evaluation import Exam
 from workbench.accuracy.labels.reading import LabelsLike
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, FilePath, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
+from workbench.quantizing.built import Built
 from workbench.quantizing.conversion import converted, needs_converting
 from workbench.quantizing.driving import QUANTIZER
 from workbench.quantizing.examining import Examiner
 from workbench.quantizing.progress import Stage, quietly
-from workbench.quantizing.quantizer import Built, Quantizer
-from workbench.quantizing.schemes import FLOAT, scheme_named
+from workbench.quantizing.quantizer import Quantizer
+from workbench.quantizing.schemes import FLOAT, INT4, scheme_named
 from workbench.quantizing.search import Budget, Search
 from workbench.quantizing.tally import shortfalls
 from workbench.reports.quantization import Fidelity, OperatorScheme, Quantization, Trial
@@ -45,6 +46,8 @@ def quantize(
     overrides: Sequence[str] = (),
     ranges: Sequence[str] = (),
     method: str | None = None,
+    devices: Sequence[str] = (),
+    pin: bool = False,
     max_size: int | None = None,
     max_drop: float | None = None,
     hold_out: float | None = None,
@@ -59,14 +62,25 @@ def quantize(
     Each override is WHAT=SCHEME, and each range OPERAND=LOW..HIGH. With `max_size` (bytes) or
     `max_drop` (points) it searches for a mix of schemes, and `method` is "best" unless it is given
     as "minmax". With those or with `labels`, half of the samples are held out to judge on.
+    A result that fails `lint`, the `devices`, `pin`'s proof or the budget has `report.problems`.
     """
     scenario, budget = scenario or Scenario(), Budget(max_size, max_drop)
-    overrides, ranges = ([x] if isinstance(x, str) else list(x) for x in (overrides, ranges))
+    overrides, ranges, devices = (
+        [x] if isinstance(x, str) else list(x) for x in (overrides, ranges, devices)
+    )
     hold_out = _share_held_out(hold_out, is_needed=bool(budget) or labels is not None)
     source = _float_model(
         target, scenario, timeout, scheme_named(scheme) is FLOAT and not overrides
     )
-    with Quantizer(source, scenario, hold_out=hold_out, timeout=timeout, stage=progress) as maker:
+    with Quantizer(
+        source,
+        scenario,
+        devices=devices,
+        pin=pin,
+        hold_out=hold_out,
+        timeout=timeout,
+        stage=progress,
+    ) as maker:
         plan = maker.plan(scheme, overrides, ranges, method or ("best" if budget else "minmax"))
         examiner = _examiner(maker, budget, labels, classes, scores) if hold_out else None
         if examiner and budget:
@@ -77,6 +91,8 @@ def quantize(
             report = _judged(report, examiner, chosen.trial.fidelity, budget, trials)
         else:
             report = _report(maker, built := maker.build(plan), overrides, ranges)
+            if pin and INT4 in (plan.scheme, *plan.overrides.values()):
+                report.warnings.append("Pinned weights take 8 bits, so int8 took int4's place.")
             if examiner:
                 fidelity = examiner.fidelity(examiner.score(built.target))
                 report = _judged(report, examiner, fidelity, budget, [])
@@ -137,7 +153,7 @@ def _report(
     return Quantization(
         passed=not built.problems,
         problems=built.problems,
-        refused=False,
+        refused=built.is_refused,
         model=source.name,
         sha256=built.target.sha256,
         size=len(built.target.content),
@@ -147,8 +163,8 @@ def _report(
         ranges=ranges,
         method=plan.method,
         hold_out=calibration.hold_out,
-        devices=[],
-        pinned=False,
+        devices=[device.name for device in maker.devices],
+        pinned=maker.pins,
         operators=[
             OperatorScheme(x.subgraph, x.op_index, x.op, x.asked.name, x.got.name)
             for x in built.operators

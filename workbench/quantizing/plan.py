@@ -25,8 +25,8 @@ class Plan:
     """An operator goes by its outputs."""
     ranges: Mapping[Place, Bounds] = field(default_factory=dict)
     method: str = "minmax"
-    per_tensor: frozenset[str] = frozenset()
-    """The kinds of layer whose weights are to have one scale."""
+    per_tensor: frozenset[tuple[str, int | None]] = frozenset()
+    """The layers whose weights are to have one scale, by their code and their weights' bits."""
 
     @property
     def needs_calibration(self) -> bool:

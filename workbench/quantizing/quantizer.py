@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -15,9 +14,9 @@ from flatbuf.versions import with_versions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import find_signature
-from workbench.linting.report import Finding
-from workbench.linting.run import lint
+from workbench.linting.devices import parse_device
 from workbench.quantizing.best import Fitter
+from workbench.quantizing.built import Built as Built
 from workbench.quantizing.calibration import Calibration, Ranges
 from workbench.quantizing.constants import clipped, in_float32, without_halves
 from workbench.quantizing.driving import QUANTIZER, Driver
@@ -28,36 +27,14 @@ from workbench.quantizing.plan import Bounds, Plan, make_plan
 from workbench.quantizing.progress import Stage, quietly
 from workbench.quantizing.rules import rules_for
 from workbench.quantizing.schemes import CONVERSIONS, FLOAT, scheme_of
-from workbench.quantizing.soundness import cautions, errors
 from workbench.quantizing.state import with_integer_state
-from workbench.quantizing.tally import Treatment, treatments, unheeded_ranges
+from workbench.quantizing.tally import treatments, unheeded_ranges
+from workbench.quantizing.targeting import pinnable, pinned, suited
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.errors import InputError
 from workbench.support.text import count
 
 _RUNTIME = "litert"
-
-
-@dataclass(frozen=True)
-class Built:
-    plan: Plan
-    target: Target
-    operators: list[Treatment]
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return lint(self.target).findings
-
-    @property
-    def problems(self) -> list[str]:
-        """Why it should not be used."""
-        return errors(self.findings)
-
-    @property
-    def cautions(self) -> list[str]:
-        return [*self.warnings, *cautions(self.findings)]
 
 
 class Quantizer:
@@ -68,6 +45,8 @@ class Quantizer:
         source: Target,
         scenario: Scenario | None = None,
         *,
+        devices: Sequence[str] = (),
+        pin: bool = False,
         hold_out: float = 0,
         timeout: float = DEFAULT_TIMEOUT,
         stage: Stage = quietly,
@@ -75,6 +54,7 @@ class Quantizer:
         scenario = scenario or Scenario()
         self.source, self.model = source, in_float32(source.model)
         _check_float(source, self.model)
+        self.devices, self.pins = [*dict.fromkeys(map(parse_device, devices))], pin
         signature = find_signature(source, scenario.signature)
         self.graph_index = signature.graph if signature else 0
         self.calibration = Calibration(source, scenario, hold_out)
@@ -100,7 +80,9 @@ class Quantizer:
         return make_plan(self.source.model, self.graph_index, scheme, overrides, ranges, method)
 
     def build(self, plan: Plan) -> Built:
-        return self.draft(plan)
+        """Suited to the devices as far as can be, and pinned if that was asked for."""
+        built = suited(pinnable(plan) if self.pins else plan, self.draft)
+        return pinned(built) if self.pins else built
 
     def draft(self, plan: Plan) -> Built:
         """Just as the plan says."""
@@ -112,7 +94,8 @@ class Quantizer:
         operators = list(treatments(original, model, plan))
         warnings = list(unheeded_ranges(self.model, model, plan))
         model = with_versions(restored(without_halves(model, original), original))
-        return Built(plan, Target.of(model, self.source.name), operators, notes, warnings)
+        target = Target.of(model, self.source.name)
+        return Built(plan, target, operators, self.devices, notes, warnings)
 
     @cached_property
     def driver(self) -> Driver:

@@ -8,6 +8,9 @@ from workbench.quantizing.labels import Place, label
 from workbench.quantizing.plan import Plan
 from workbench.quantizing.schemes import FLOAT, Scheme, weights_of
 
+PER_TENSOR = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "EMBEDDING_LOOKUP")
+"""The operators that a plan can ask one scale for."""
+
 
 def rules_for(model: Model, plan: Plan) -> list[dict[str, object]]:
     """The quantizer passes over a rule that it cannot apply to an operator."""
@@ -68,7 +71,7 @@ def _suits(scheme: Scheme, graph: Graph, op: Op) -> bool:
 def _granularities(scheme: Scheme, plan: Plan) -> dict[str, str]:
     if scheme.block:
         return {"*": f"BLOCKWISE_{scheme.block}"}
-    per_tensor = set() if scheme.in_float else set(plan.per_tensor)
+    per_tensor = {code for code, bits in plan.per_tensor if bits == scheme.weights}
     if scheme.weights == 8 and not scheme.in_float:
         per_tensor.add("BATCH_MATMUL")  # LiteRT's does not read a scale for each channel.
     return {"*": "CHANNELWISE", **dict.fromkeys(sorted(per_tensor), "TENSORWISE")}

@@ -10,9 +10,10 @@ from itertools import accumulate, pairwise
 
 from workbench.inputs.scenario import Progress
 from workbench.quantizing import schemes
+from workbench.quantizing.built import Built
 from workbench.quantizing.examining import Examiner
 from workbench.quantizing.plan import Plan, spelled
-from workbench.quantizing.quantizer import Built, Quantizer
+from workbench.quantizing.quantizer import Quantizer
 from workbench.quantizing.schemes import Scheme, weights_of
 from workbench.reports.quantization import Fidelity, Trial
 from workbench.support.errors import InputError
@@ -65,7 +66,7 @@ class _Step:
     effect: float
 
 
-def ladder_for(scheme: Scheme, budget: Budget) -> Sequence[Scheme]:
+def _ladder_for(scheme: Scheme, budget: Budget) -> Sequence[Scheme]:
     """Spare bytes alone are no reason to go past 8 bits: that costs memory and time."""
     ladder = next((ladder for ladder in reversed(_LADDERS) if scheme is ladder[2]), None)
     if not (ladder := ladder or next((each for each in _LADDERS if scheme in each), None)):
@@ -86,7 +87,8 @@ class Search:
     ) -> None:
         self._quantizer, self._examiner, self._budget = quantizer, examiner, budget
         self._plan, self._overrides = plan, overrides
-        self._ladder = ladder_for(plan.scheme, budget)
+        ladder = _ladder_for(plan.scheme, budget)
+        self._ladder = ladder[1:] if quantizer.pins else ladder  # Pinned weights take 8 bits.
         self._tried: dict[str, Candidate] = {}
         self._steps: dict[Scheme, list[_Step]] = {}
         self._progress: Progress = lambda done, total: None
@@ -177,10 +179,10 @@ class Search:
         if lower not in self._steps:
             below, above = (self._schemes(self._try(rung).built) for rung in (lower, upper))
             movers = [index for index in below if below[index] is not above.get(index)]
-            steps = []
+            steps, plan = [], self._try(lower).built.plan
             with self._quantizer.stage("operators weighed") as progress:
                 for done, index in enumerate(movers, 1):
-                    steps.append(self._step(index, below[index], above.get(index, upper)))
+                    steps.append(self._step(plan, index, below[index], above.get(index, upper)))
                     progress(done, len(movers))
             self._steps[lower] = sorted(steps, key=lambda step: -step.effect / step.cost)
         return self._steps[lower]
@@ -189,11 +191,11 @@ class Search:
         at = self._quantizer.graph_index
         return {each.op_index: each.got for each in built.operators if each.subgraph == at}
 
-    def _step(self, index: int, lower: Scheme, upper: Scheme) -> _Step:
+    def _step(self, plan: Plan, index: int, lower: Scheme, upper: Scheme) -> _Step:
         """Its effect is the error at the outputs when it alone is quantized."""
         quantizer = self._quantizer
         alone = quantizer.plan("float", spelled({index: _PROBES.get(lower, lower)}))
-        probe = quantizer.draft(replace(self._plan, scheme=alone.scheme, overrides=alone.overrides))
+        probe = quantizer.draft(replace(plan, scheme=alone.scheme, overrides=alone.overrides))
         effect = self._examiner.effect(probe.target)
         graph = quantizer.source.model.graphs[quantizer.graph_index]
         weights = sum(tensor.size for tensor in weights_of(graph, graph.ops[index]))

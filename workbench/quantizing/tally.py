@@ -7,7 +7,7 @@ from math import isclose
 
 from flatbuf.model import Model
 from workbench.accuracy.reals import step_of
-from workbench.quantizing.labels import place_of
+from workbench.quantizing.labels import Place, place_of
 from workbench.quantizing.plan import Plan
 from workbench.quantizing.rules import calibrated_graphs
 from workbench.quantizing.schemes import Scheme, scheme_of
@@ -25,19 +25,23 @@ class Treatment:
     op: str
     asked: Scheme
     got: Scheme
+    place: Place
+    """Of its first output."""
+    result_index: int
+    """Among the operators of the quantizer's result."""
 
 
 def treatments(original: Model, quantized: Model, plan: Plan) -> Iterator[Treatment]:
     """`quantized` still has labels for names."""
     for graph in quantized.graphs:
-        for op in graph.ops:
+        for at, op in enumerate(graph.ops):
             place = place_of(graph.tensors[op.outputs[0]].name) if op.outputs else None
             if place is None or (got := scheme_of(graph, op)) is None:
                 continue
             source = original.graphs[place[0]]
             if (index := source.producers.get(place[1])) is not None:
                 asked = plan.asks(place).for_operator(source, source.ops[index])
-                yield Treatment(place[0], index, op.label, asked, got)
+                yield Treatment(place[0], index, op.label, asked, got, place, at)
 
 
 def unheeded_ranges(original: Model, quantized: Model, plan: Plan) -> Iterator[str]:

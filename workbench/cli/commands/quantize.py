@@ -60,6 +60,15 @@ def command(
             help="best chooses scales and rounding by their error. It is a search's default.",
         ),
     ] = None,
+    devices: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--for", metavar="DEVICE", help="Write only what this device runs rightly; repeat it."
+        ),
+    ] = None,
+    pin: Annotated[
+        bool, typer.Option("--pin", help="Make every runtime give the same bits, as `pin` does.")
+    ] = False,
     max_size: Annotated[
         int | None,
         typer.Option(metavar="BYTES", help="Search for the most accurate mix of this size."),
@@ -97,6 +106,8 @@ def command(
         overrides=overrides or (),
         ranges=ranges or (),
         method=method,
+        devices=devices or (),
+        pin=pin,
         max_size=max_size,
         max_drop=max_drop,
         hold_out=hold_out,
@@ -115,7 +126,7 @@ def command(
         _write(result, output)
         if output.is_file():  # Not into the model, if that went to standard output.
             console.show(_summary(result, output, scenario))
-    for problem in report.problems:
+    for problem in [*report.problems, *[f"{output} was not written."] * report.refused]:
         console.error("\n".join(wrap(problem)))
     raise typer.Exit(report.exit_code)
 

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -94,14 +95,17 @@ def _add_rule(
         return
     for operators, name in granularities.items():
         granularity = _tool("qtyping").QuantGranularity[name]
-        if weights == 16:
-            recipe.add_weight_only_config(regex, operators, weights, granularity, "float_casting")
-        elif in_float:
-            recipe.add_weight_only_config(regex, operators, weights, granularity)
-        elif activations:
-            recipe.add_static_config(regex, operators, activations, weights, granularity)
-        else:
-            recipe.add_dynamic_config(regex, operators, weights, granularity)
+        with suppress(ValueError):  # It refuses an operator that cannot take the scheme at all.
+            if weights == 16:
+                recipe.add_weight_only_config(
+                    regex, operators, weights, granularity, "float_casting"
+                )
+            elif in_float:
+                recipe.add_weight_only_config(regex, operators, weights, granularity)
+            elif activations:
+                recipe.add_static_config(regex, operators, activations, weights, granularity)
+            else:
+                recipe.add_dynamic_config(regex, operators, weights, granularity)
 
 
 def _contents(unreadable: set[str], interpreter: Any, graph: int) -> dict[str, Any]:
