@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +22,7 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import Op, Quant, Tensor
 from flatbuf.roles import LAYERS, bias_of
 from kernels_ref.errors import InvalidOperator, Unsupported
+from kernels_ref.ops.custom.detection import written
 from kernels_ref.step import Step, Values
 from workbench.inputs.library import SHIPPED
 from workbench.inputs.scenario import LITERT_PATHS, Scenario
@@ -64,9 +66,9 @@ class Site:
     def zero(self) -> int:
         return self.step.call.output.zero
 
-    def changed(self, where: object, change: Callable[[Array], object]) -> Array:
+    def changed(self, where: Any, change: Callable[[Array], Array | float]) -> Array:
         y = self.y.astype(np.float64)
-        y[where] = change(y[where])  # type: ignore[index]
+        y[where] = change(y[where])
         return y
 
     def anywhere(self) -> tuple[int, ...]:
@@ -154,7 +156,8 @@ def planted(work: Workload, fault: str | None, at: int, rng: Generator) -> Value
             return None
         batches.append(trace.values)
     kept = [i for i in batches[0] if i in work.job.wanted or i in work.job.variables]
-    return {i: np.concatenate([batch[i] for batch in batches]) for i in kept}
+    joined = {i: np.concatenate([batch[i] for batch in batches]) for i in kept}
+    return written(work.job.graph, joined)
 
 
 def _faulty(fault: str, site: Site) -> Array | None:
@@ -210,13 +213,15 @@ def healthy_runs(work: Workload, runtimes: Sequence[Runtime]) -> Iterator[tuple[
 def with_hidden_outputs(case: Case) -> Case:
     """Each output is flattened by one more operator, so that its own can go unshown."""
     graph = case.graph
+    if graph.ops[-1].code == "CUSTOM":
+        return case  # A detector's outputs are only valid together.
     tensors, ops = list(graph.tensors), list(graph.ops)
     flat = Tensor("flat", DType.INT32, (1,), data=np.array([-1], np.int32))
     tensors.append(flat)
     for index in graph.outputs:
         y = graph.tensors[index]
         quant: Quant | None = y.quant if y.quant and y.quant.scale.size == 1 else None
-        tensors.append(Tensor(f"{y.name}/flat", y.dtype, (y.size,), quant=quant))
+        tensors.append(Tensor(f"{y.name}/flat", y.dtype, (), quant=quant))
         ops.append(Op("RESHAPE", (index, len(graph.tensors)), (len(tensors) - 1,)))
     outputs = tuple(range(len(graph.tensors) + 1, len(tensors)))
     graph = replace(graph, tensors=tuple(tensors), ops=tuple(ops), outputs=outputs)

@@ -1,6 +1,6 @@
 """Pools. They work on stored values, since their input and output share one scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -13,6 +13,7 @@ from kernels_ref.families import Scaling
 from kernels_ref.layout.axes import IMAGE, require_axes
 from kernels_ref.layout.windows import Window
 from kernels_ref.notebook import note
+from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE, stepped
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Bounded, Estimate, Variants
@@ -111,11 +112,14 @@ def float_average_pool(call: Call, x: Operand) -> Bounded:
     return pool.bounded(mean.value, mean.bound)
 
 
-@kernel("L2_POOL_2D", types=FLOAT, stacks=True)
+@kernel("L2_POOL_2D", types=FLOAT, rules=RECIP_STEP_RULE, stacks=True)
 def l2_pool(call: Call, x: Operand) -> Bounded:
     pool = _Pool(call, x)
     mean_square = pool.float_mean(x.real() ** 2)
     # The root falls furthest when the mean square is at the low end of its own bound.
     lowest = np.maximum(mean_square.value - mean_square.bound, 0)
     root = np.sqrt(mean_square.value)
-    return pool.bounded(root, root - np.sqrt(lowest) + rounding_bound(root, 4))
+    result = pool.bounded(root, root - np.sqrt(lowest) + rounding_bound(root, 4))
+    # The root halves the error of 1 / count.
+    by_step = {RECIP_STEP: lambda: stepped(result.estimate(BASELINE), root / 2)}
+    return replace(result, variants={**result.variants, **by_step})

@@ -9,10 +9,12 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import UNIT, bound_for, rounding_bound
 from kernels_ref.numerics.libm import erfc
+from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE, stepped
 from kernels_ref.operand import Call, Operand
 from kernels_ref.pointwise import FLOATS
 from kernels_ref.registry import INTEGERS, kernel
-from kernels_ref.results import Bounded
+from kernels_ref.results import Bounded, Estimate
+from kernels_ref.rounding import BASELINE
 
 Real = Callable[[Array], Array]
 
@@ -40,6 +42,8 @@ class Function:
     """Units of the result."""
     absolute: Callable[[Array], Array | float] = lambda x: 0
     """Units of 1, where a kernel's method has an error that the result does not scale."""
+    quotient: Callable[[Array, Array], Array] | None = None
+    """From x and the result, the part of it that Eigen's kernel gets by a division."""
 
 
 def _gate_error(x: Array) -> Array:
@@ -60,11 +64,13 @@ FUNCTIONS = {
     "SQRT": Function(np.sqrt, 8),
     "RSQRT": Function(lambda x: 1 / np.sqrt(x), 8),
     "ELU": Function(lambda x: np.where(x < 0, np.expm1(x), x), 8),
-    "TANH": Function(np.tanh, 12),
+    "TANH": Function(np.tanh, 12, quotient=lambda x, y: y),
     # XNNPACK computes 2^(x · log2 e), so the exponent is rounded twice.
     "EXP": Function(np.exp, 8, lambda x: 2 * np.abs(x) * np.exp(x)),
     # Below −9 the reference kernel returns e^x, which is too large by about e^2x.
-    "LOGISTIC": Function(_logistic, 12, lambda x: np.where(x < -9, np.exp(2 * x) / UNIT, 0)),
+    "LOGISTIC": Function(
+        _logistic, 12, lambda x: np.where(x < -9, np.exp(2 * x) / UNIT, 0), lambda x, y: y
+    ),
     # Reducing the argument to a short interval makes an error that stays near the roots.
     "LOG": Function(np.log, 8, lambda x: 4),
     "SIN": Function(np.sin, 0, lambda x: 8),
@@ -72,19 +78,27 @@ FUNCTIONS = {
     "HARD_SWISH": Function(lambda x: x * np.clip(x + 3, 0, 6) / 6, 2, _gate_error),
     "GELU": Function(_gelu, 2, _gate_error),
 }
-_APPROXIMATE_GELU = Function(_approximate_gelu, 2, _gate_error)
+_APPROXIMATE_GELU = Function(_approximate_gelu, 2, _gate_error, lambda x, y: y - x / 2)
 
 
 def function_of(call: Call) -> Function:
     return _APPROXIMATE_GELU if call.options.get("approximate") else FUNCTIONS[call.code]
 
 
-@kernel(*FUNCTIONS, types=FLOATS, stacks=True)
+_DIVIDING = ("TANH", "LOGISTIC", "GELU")
+
+
+@kernel(*_DIVIDING, types=FLOATS, rules=RECIP_STEP_RULE, stacks=True)
+@kernel(*(code for code in FUNCTIONS if code not in _DIVIDING), types=FLOATS, stacks=True)
 def float_function(call: Call, x: Operand) -> Bounded:
     function, real = function_of(call), x.real()
     value = function.real(real)
     bound = rounding_bound(value, function.relative) + UNIT * function.absolute(real)
-    return Bounded.of(call.output, value, bound_for(x.dtype, bound))
+    exact = Estimate(value, bound_for(x.dtype, bound))
+    variants = {BASELINE: lambda: exact}
+    if (quotient := function.quotient) and x.dtype is DType.FLOAT32:
+        variants[RECIP_STEP] = lambda: stepped(exact, quotient(real, value))
+    return Bounded(call.output, variants)
 
 
 @kernel("ABS", "NEG", "SIGN", types=(*INTEGERS, DType.FLOAT64), stacks=True)

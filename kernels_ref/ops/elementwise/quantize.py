@@ -44,6 +44,7 @@ class _Steps(Variants):
     rules={
         "double": "x / scale in float32, ties away from zero",
         "fp32": "x · (1 / scale) in float32, ties to even (XNNPACK, NEON loop)",
+        "fp32_half": "x · (1 / scale) ± 0.5 in float32, truncated (the NEON loop on 32-bit Arm)",
         "fp64": "x / scale in float64, ties away from zero (the NEON loop's leftover)",
     },
     stacks=_is_per_tensor,
@@ -67,9 +68,15 @@ def quantize(call: Call, x: Operand) -> Variants:
         steps = note("x · (1 / scale) in float32", x.values * (1 / scale))
         return stored("rounded, ties to even", np.rint(steps))
 
+    def truncated() -> Array:
+        # RoundToNearest in optimized/optimized_ops.h: ARMv7 has no conversion that rounds.
+        steps = note("x · (1 / scale) in float32", x.values * (1 / scale))
+        return stored("± 0.5, truncated", np.trunc(steps + np.copysign(np.float32(0.5), steps)))
+
     variants = {
         "double": lambda: divided(x.values),
         "fp32": multiplied,
+        "fp32_half": truncated,
         "fp64": lambda: divided(x.real()),
     }
     return _Steps(call.output, variants, lambda: x.real() / scale + zero)

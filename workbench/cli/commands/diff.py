@@ -28,6 +28,13 @@ def command(
             "--float", metavar="FLOAT_MODEL", help="Also show what quantizing this model cost."
         ),
     ] = None,
+    devices: Annotated[
+        list[str] | None,
+        typer.Option("--for", metavar="DEVICE", help="Advise only what this device can run."),
+    ] = None,
+    no_trials: Annotated[
+        bool, typer.Option("--no-trials", help="Give --float's advice without trying it first.")
+    ] = False,
     blocks: BlocksOption = None,
     scenario: ScenarioOptions,
     gate: GateOptions,
@@ -45,6 +52,8 @@ def command(
             gate,
             against=against,
             float_model=float_model,
+            devices=devices or (),
+            try_advice=not no_trials,
             blocks=blocks,
             timeout=timeout,
             progress=progress,

@@ -1,6 +1,6 @@
 """Judges each shown tensor that is computed from hidden ones, with all that lies between."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,6 +27,7 @@ _LAST_BITS = 2.0**-20
 @dataclass
 class _End:
     tensor: Tensor
+    index: int
     hidden: set[int]
     operators: int
     fits: list[KnownPass] = field(default_factory=list)
@@ -36,6 +37,10 @@ class _End:
     least_reach: float = np.inf
     ruling: Ruling | None = None
     """If it was settled by something other than its values."""
+
+    def first_of(self, by_tensor: Mapping[int, str]) -> str | None:
+        """The first entry that concerns this span."""
+        return next((x for i, x in by_tensor.items() if i in self.hidden or i == self.index), None)
 
 
 class SpanJudge:
@@ -86,6 +91,8 @@ class SpanJudge:
         if end.ruling:
             return end.ruling
         whole = f"the {count(end.operators, 'operator')} up to it"
+        if not end.fits and (untried := end.first_of(self._baseline.untried)):
+            return Ruling(Verdict.UNCHECKED, reason=f"no rule fits {whole}, but {untried}")
         if end.worst and (end.worst.is_beyond or not end.fits):
             verdict = Verdict.UNEXPLAINED if end.worst.is_beyond else Verdict.UNCHECKED
             return Ruling(
@@ -96,8 +103,7 @@ class SpanJudge:
         fits = [Arithmetic(fit.name) for fit in end.fits]
         is_baseline = self._baseline in end.fits
         verdict = Verdict.EXACT if is_baseline else Verdict.EXPLAINED
-        faults = [next((f for i, f in fit.faults.items() if i in end.hidden or i == index), None)
-                  for fit in end.fits]  # fmt: skip
+        faults = [end.first_of(fit.faults) for fit in end.fits]
         fault = faults[0] if all(faults) else None
         return Ruling(
             Verdict.WITHIN if end.is_inexact else verdict,
@@ -111,12 +117,13 @@ class SpanJudge:
         """Also where it is only within the reach of rounding, if that rules something out."""
         end = self.ends[index]
         low, high = end.tensor.dtype.limits if end.tensor.is_quantized else (0, np.inf)
-        binds = end.least_reach < (high - low) / 2
-        return self.ruling(index).verdict is not Verdict.UNCHECKED or (binds and not end.ruling)
+        is_open = end.ruling or end.first_of(self._baseline.untried)
+        is_measured = end.least_reach < (high - low) / 2 and not is_open
+        return self.ruling(index).verdict is not Verdict.UNCHECKED or is_measured
 
     def figures(self, index: int) -> Span:
         end = self.ends[index]
-        if not end.worst or end.ruling:
+        if not end.worst or end.ruling or end.first_of(self._baseline.untried):
             return Span(end.operators)
         distance, reach = (x if x < np.inf else None for x in (end.worst.distance, end.worst.reach))
         return Span(end.operators, end.worst.sample, distance, reach)
@@ -173,7 +180,7 @@ def _ends(executor: Executor, shown: set[int]) -> Iterator[tuple[int, _End]]:
     for index, step in producers.items():
         if index in shown and not shown.issuperset(step.needs):
             hidden, steps = _upstream(step, producers, shown)
-            yield index, _End(executor.graph.tensors[index], hidden, len(steps))
+            yield index, _End(executor.graph.tensors[index], index, hidden, len(steps))
 
 
 def _upstream(

@@ -63,6 +63,7 @@ class KnownPass(Pass):
         self.offered: dict[str, None] = {}
         """The rules of the operators that it met."""
         self.has_floats = self.has_roundings = self.has_layers = False
+        self.untried: dict[int, str] = {}
         self.faults: dict[int, str] = {}
         self.deviations: defaultdict[int, DeviationTally] = defaultdict(DeviationTally)
         self._rule = BASELINE
@@ -82,6 +83,8 @@ class KnownPass(Pass):
 
     def _made(self, step: Step, index: int, outcome: Outcome, values: Array) -> Array:
         self.offered.update(dict.fromkeys(outcome.rules))
+        if outcome.untried:
+            self.untried[index] = outcome.untried
         self.has_floats |= outcome.is_bounded
         self.has_roundings |= len(outcome.rules) > 1 and not outcome.is_bounded
         self.has_layers |= "single" in outcome.rules
