@@ -42,7 +42,8 @@ def pin_model(
     Without `margin`, layers keep all their weights' bits where they can. Operators of the types
     in `keep` are never replaced by others. Raises `InputError` if no activation is quantized.
     """
-    _check_quantized(model)
+    if not can_pin(model):
+        raise NotQuantized(any(t.is_quantized for graph in model.graphs for t in graph.tensors))
     drafts = [Draft(model, subgraph, faults) for subgraph in range(len(model.graphs))]
     obstacles = [_pin_graph(draft, margin, keep) for draft in drafts]
     graphs = tuple(map(_with_needed_versions, model.graphs, (draft.graph for draft in drafts)))
@@ -61,11 +62,12 @@ def pin_model(
     return Pinned(pinned, proof, tuple(ordered), tuple(notes))
 
 
-def _check_quantized(model: Model) -> None:
-    for graph in model.graphs:
-        if any(graph.tensors[i].is_quantized for i in (*graph.inputs, *graph.producers)):
-            return
-    raise NotQuantized(any(t.is_quantized for graph in model.graphs for t in graph.tensors))
+def can_pin(model: Model) -> bool:
+    return any(
+        graph.tensors[index].is_quantized
+        for graph in model.graphs
+        for index in (*graph.inputs, *graph.producers)
+    )
 
 
 def _pin_graph(draft: Draft, margin: bool, keep: Collection[str]) -> dict[Op, str]:

@@ -6,19 +6,29 @@ import typer
 from workbench.cli import console
 from workbench.cli.options import (
     JobsOption,
-    RuntimeOption,
     SchedulerOption,
     SeedOption,
     TimeoutOption,
     VerboseOption,
 )
 from workbench.cli.reporting import JsonOption
+from workbench.inputs.scenario import LITERT_PATHS
 from workbench.support.errors import Exit, RuntimeFailure
 from workbench.support.text import count
 
 
 def command(
-    runtime: RuntimeOption = "litert",
+    runtimes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--runtime",
+            metavar="RUNTIME",
+            help="ENGINE or ENGINE@PLACE. By default litert, or with --pin its three paths.",
+        ),
+    ] = None,
+    pin: Annotated[
+        bool, typer.Option("--pin", help="Pin each case, and look for any difference at all.")
+    ] = False,
     cases: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after N cases. By default 1,000.")
     ] = None,
@@ -47,7 +57,8 @@ def command(
 
     with console.progress("cases") as progress:
         campaign = fuzz(
-            runtime,
+            list(dict.fromkeys(runtimes or (LITERT_PATHS if pin else ["litert"]))),
+            pinned=pin,
             folder=folder,
             seed=seed,
             cases=cases,

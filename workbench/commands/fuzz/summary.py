@@ -17,6 +17,8 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
     found = totals[Verdict.UNEXPLAINED]
     cases = f"{count(totals.total(), 'case')} on {campaign.runtime}, seed {campaign.seed}"
     verdict = f"No known arithmetic explains {found:,} of" if found else "Nothing unexplained in"
+    if campaign.pinned:
+        verdict = f"Pinning fails in {found:,} of" if found else "No proved operator differs in"
     lines = [*wrap(f"{verdict} {cases}.", "FAIL  " if found else "PASS  "), ""]
 
     def row(name: str, counts: Counter[str]) -> list[str]:
@@ -30,6 +32,8 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
     lines += table(
         ["generator", *(f">{result}" for result in RESULTS)], [*rows, row("all", totals)]
     )
+    if campaign.pinned and totals[Verdict.UNCHECKED]:
+        lines += ["An unchecked case has an operator that is not proved. --verbose says why."]
     unexplained = [trial for trial in campaign.notable if trial.result == Verdict.UNEXPLAINED]
     if known := [trial for trial in unexplained if trial.faults]:
         lines += ["", *_known(known)]

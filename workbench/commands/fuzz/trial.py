@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from kernels_ref.errors import InvalidOperator
 from workbench.inputs.workload import Workload
 from workbench.judging.comparison import run_comparison
 from workbench.linting.run import known_faults
@@ -48,10 +47,7 @@ class Trial:
 def try_case(case: CaseId, runtime: Runtime) -> Trial:
     """Raises `RuntimeFailure` only if the runtime itself is missing or out of reach."""
     workload = case.workload()
-    try:
-        comparison = run_comparison(workload, [runtime])
-    except InvalidOperator as error:
-        return Trial(case, Verdict.UNCHECKED, str(error))
+    comparison = run_comparison(workload, [runtime])
     if failure := comparison.model_failure():
         return Trial(case, "refused" if isinstance(failure, Refusal) else "crashed", str(failure))
     (run,) = comparison.report.runs
