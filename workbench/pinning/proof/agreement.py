@@ -52,13 +52,15 @@ class Operator:
         )
 
     def possible(self, position: int = 0) -> Array:
-        """Every value that an input of at most 16 bits can hold."""
+        """Every value that an input can hold."""
         known, source = self.stored(position), self.source(position)
         if source and source.op.code == "GATHER":
             known = source.stored(0)
         if known is not None:
             return np.unique(known)
         dtype = self.input(position).dtype
+        if dtype.bits > 16 or not dtype.is_integer:
+            raise Unproved(f"its {dtype} input has too many values to try")
         return np.arange(dtype.limits[0], dtype.limits[1] + 1).astype(dtype.numpy)
 
     @cached_property

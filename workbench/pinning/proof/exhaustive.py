@@ -1,18 +1,26 @@
 """The proofs that try every case."""
 
+from itertools import product
 from math import prod
 
 import numpy as np
 
-from flatbuf.dtype import Array, DType
+from flatbuf.dtype import Array
 from kernels_ref.notebook import notebook
+from kernels_ref.operand import Format
 from kernels_ref.results import Result
 from workbench.pinning.proof.agreement import Agreement, Operator, Unproved, agreed, margin_of
 from workbench.pinning.proof.records import Method
 
 MOST_CASES = 1 << 16
-_ALIGNING = {"double", "shift_first", "shift_down"}
-"""The rules of an ADD that differ only in how they bring each input to the common scale."""
+_WORKING = {
+    "ADD": (
+        ("double", "shift_first", "shift_down"),
+        ("first input on the common scale", "second input on the common scale"),
+    ),
+    "MUL": (("double", "double_m32"), ("m", "shift")),
+}
+"""By operator, rules that can differ only in the steps that the kernel notes under these labels."""
 
 
 def every_combination(operator: Operator) -> Agreement:
@@ -20,8 +28,10 @@ def every_combination(operator: Operator) -> Agreement:
     inputs = operator.op.inputs
     positions = [at for at, index in enumerate(inputs) if index not in inputs[:at]]
     axes = [operator.possible(at) for at in positions]
+    if operator.op.code in ("SQRT", "RSQRT"):  # A negative input is an error in every runtime.
+        axes[0] = axes[0][axes[0] >= Format(operator.input()).zero]
     if (cases := prod(map(len, axes))) > MOST_CASES:
-        return _input_by_input(operator, axes, cases)
+        return _by_working(operator, axes, cases)
     result = operator.compute(dict(zip(positions, np.ix_(*axes), strict=True)))
 
     def describe(at: tuple[int, ...]) -> str:
@@ -56,25 +66,25 @@ def _agreement(operator: Operator, result: Result, values: Array) -> Agreement:
     return Agreement(Method.EXHAUSTIVE, tuple(result.rules), margin)
 
 
-def _input_by_input(operator: Operator, axes: list[Array], cases: int) -> Agreement:
-    """Two int16 inputs. Sums are equal if their terms are, and each term has 65,536 cases."""
+def _by_working(operator: Operator, axes: list[Array], cases: int) -> Agreement:
+    """Two int16 inputs have too many pairs, so the values that the kernel notes are compared.
+
+    Those depend on one input at most, and the rules are one and the same from there on.
+    """
     rules = tuple(operator.compute().rules)
-    if len(rules) == 1:
-        return Agreement(Method.ONE_RULE, rules)
-    is_sum = operator.op.code == "ADD" and operator.output.dtype is DType.INT16
-    if not (is_sum and _ALIGNING.issuperset(rules)):
+    known, labels = _WORKING.get(operator.op.code, ((), ()))
+    if not set(rules) <= set(known):
         raise Unproved(f"it has several rules, and {cases:,} pairs of inputs are too many to try")
     for position, values in enumerate(axes):
         result = operator.compute({position: values, 1 - position: axes[1 - position][:1]})
-        first, *others = (_term(result, rule, position) for rule in rules)
-        for rule, terms in zip(rules[1:], others, strict=True):
-            if (unequal := terms != first).any():
-                value = values[unequal.argmax()]
-                raise Unproved(f"{rules[0]} and {rule} rescale the input {value} differently")
+        first, *others = (_notes(result, rule) for rule in rules)
+        for (rule, notes), label in product(zip(rules[1:], others, strict=True), labels):
+            if np.any(notes[label] != first[label]):
+                raise Unproved(f'{rules[0]} and {rule} differ in their "{label}"')
     return Agreement(Method.EXHAUSTIVE, rules)
 
 
-def _term(result: Result, rule: str, position: int) -> Array:
+def _notes(result: Result, rule: str) -> dict[str, Array]:
     with notebook() as notes:
         result.under(rule)
-    return np.asarray(dict(notes)[f"{('first', 'second')[position]} input on the common scale"])
+    return {label: np.asarray(value) for label, value in notes}

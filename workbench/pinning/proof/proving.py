@@ -87,10 +87,10 @@ def _by_result(operator: Operator, result: Result) -> Agreement:
         return by_thresholds(operator, result)
     if isinstance(result, Exact):
         return Agreement(Method.NO_ROUNDING)
-    if isinstance(result, Pointwise) or code == "ADD":
-        return every_combination(operator)
     if len(result.rules) == 1:
         return Agreement(Method.ONE_RULE, tuple(result.rules))
+    if isinstance(result, Pointwise) or code == "ADD":
+        return every_combination(operator)
     if code in _OTHERS:
         return _OTHERS[code](operator)
     raise Unproved(f"no proof is known that its rules agree: {', '.join(result.rules)}")

@@ -1,6 +1,6 @@
 """Pins a layer by rounding its weights and bias again, to a multiplier that leaves no doubt."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,54 +36,79 @@ def data_of(op: Op) -> int:
     return op.inputs[LAYERS[op.code].data]
 
 
+@dataclass(frozen=True, eq=False)
+class _Channels:
+    """A layer's output, in steps, is (rows · x) · multipliers + offsets. Each has a channel's."""
+
+    rows: Array
+    multipliers: Array
+    offsets: Array
+
+
 def pin_layer(draft: Draft, op: Op, input_scale: float, margin: bool) -> Op:
     """`input_scale` is the one that the bias was stored for."""
-    x, y = draft.format(data_of(op)), draft.format(op.outputs[0])
-    weights, bias_index = draft.tensors[op.inputs[1]], bias_of(op)
-    bias = None if bias_index is None else draft.tensors[bias_index]
-    assert weights.data is not None
-    axis = channel_axis(op, weights.data.ndim)
-    by_channel = np.moveaxis(Operand(weights, weights.data).centred(np.float32), axis, 0)
-    rows = by_channel.reshape(len(by_channel), -1)
-    scales, ratio = Format(weights).scales.astype(np.float64), float(x.scale) / float(y.scale)
-    # From here on a weight or a bias counts output steps.
-    multipliers = np.broadcast_to(scales * ratio, len(rows))
-    offsets = np.zeros(len(rows)) if bias is None else np.ravel(np.asarray(bias.data))
-    offsets = offsets * scales * (input_scale / float(y.scale))
-
-    dtype = weights.dtype if weights.dtype.bits >= 8 else DType.INT8
-    zeros = Format(weights).zero_points
-    low, high = dtype.limits
-    room = int(zeros.min()) - max(low, -high), high - int(zeros.max())
-
-    def needed(spacing: int) -> Array:
-        below, above = (max(side // spacing * spacing, 1e-9) for side in room)
-        least = multipliers * np.maximum(-rows.min(axis=1) / below, rows.max(axis=1) / above)
-        if x.dtype in INT8S:
-            reach = np.abs(offsets) + 255 * multipliers * np.abs(rows).sum(axis=1)
-            least = np.maximum(least, reach / _ACCUMULATOR_ROOM)
-        return np.asarray(least if scales.size > 1 else np.full_like(least, least.max()))
-
-    form = _form(op, y, margin)
-    least = needed(form.spacing)
+    weights = draft.format(op.inputs[1])
+    if weights.dtype.bits < 8:
+        draft.record(op, f"has int8 weights now: its {weights.dtype} ones have no bit to spare")
+        weights = Format(replace(weights.tensor, dtype=DType.INT8))
+    y = draft.format(op.outputs[0])
+    channels, form = _channels(draft, op, input_scale), _form(op, y, margin)
+    least = _least_multipliers(channels, weights, narrow_sums=y.dtype in INT8S)
     chosen, remainders = form.at_least(least)
     is_large = least > form.multipliers[-1]
-    chosen = np.where(is_large, WHOLE.at_least(needed(1))[0], chosen)
+    chosen = np.where(is_large, WHOLE.at_least(least)[0], chosen)
     spacing, remainders = np.where(is_large, 1, form.spacing), np.where(is_large, 0, remainders)
 
-    factors = (multipliers / chosen / spacing).astype(np.float32)
-    rounded = balanced(rows * factors[:, None]) * spacing[:, None].astype(np.float32)
-    stored = np.clip(rounded + zeros[:, None].astype(np.float32), low, high).astype(dtype.numpy)
-    quant = Quant((chosen[: scales.size] / ratio).astype(np.float32), zeros, _dimension(weights))
-    data = np.ascontiguousarray(np.moveaxis(stored.reshape(by_channel.shape), 0, axis))
-    pinned = replace(weights, dtype=dtype, data=data, quant=quant, drawn=None)
-    if dtype is not weights.dtype:
-        draft.record(op, f"has int8 weights now: its {weights.dtype} ones have no bit to spare")
-    return _replaced(draft, op, pinned, nearest_with(offsets / chosen, spacing, remainders))
+    factors = (channels.multipliers / chosen / spacing).astype(np.float32)[:, None]
+    below, above = ((side // spacing)[:, None].astype(np.float32) for side in _room(weights))
+    rows = np.clip(balanced(channels.rows * factors), -below, above).astype(np.int32)
+    scales = chosen[: weights.scales.size] * (float(y.scale) / draft.scale(data_of(op)))
+    pinned = _stored(op, weights, rows * spacing[:, None].astype(np.int32), scales)
+    return _replaced(
+        draft, op, pinned, nearest_with(channels.offsets / chosen, spacing, remainders)
+    )
 
 
-def _dimension(weights: Tensor) -> int:
-    return weights.quant.dimension if weights.quant else 0
+def _channels(draft: Draft, op: Op, input_scale: float) -> _Channels:
+    weights, bias = draft.tensors[op.inputs[1]], bias_of(op)
+    centred = Operand(weights, np.asarray(weights.data)).centred(np.float32)
+    rows = np.moveaxis(centred, channel_axis(op, centred.ndim), 0)
+    steps = np.broadcast_to(Format(weights).scales, len(rows)).astype(np.float64)
+    steps /= draft.scale(op.outputs[0])
+    stored = 0 if bias is None else np.asarray(draft.tensors[bias].data).ravel()
+    multipliers, offsets = steps * draft.scale(data_of(op)), stored * steps * input_scale
+    return _Channels(rows.reshape(len(rows), -1), multipliers, offsets)
+
+
+def _room(weights: Format) -> tuple[int, int]:
+    """How far weights may lie below and above their zero point. Kernels rely on −128 being out."""
+    low, high = weights.dtype.limits
+    zeros = weights.zero_points
+    return max(int(zeros.min()) - max(low, -high), 0), high - int(zeros.max())
+
+
+def _least_multipliers(channels: _Channels, weights: Format, *, narrow_sums: bool) -> Array:
+    """Under these the weights just fit their type, and the sums 32 bits if they must."""
+    below, above = (max(side, 1) for side in _room(weights))
+    rows = channels.rows
+    least = channels.multipliers * np.maximum(-rows.min(axis=1) / below, rows.max(axis=1) / above)
+    if narrow_sums:
+        reach = np.abs(channels.offsets) + 255 * channels.multipliers * np.abs(rows).sum(axis=1)
+        least = np.maximum(least, reach / _ACCUMULATOR_ROOM)
+    # A multiplier that is right but for its scale's last bits stays as it is.
+    least *= 1 - 2.0**-18
+    return np.asarray(least if weights.scales.size > 1 else np.full_like(least, least.max()))
+
+
+def _stored(op: Op, weights: Format, rows: Array, scales: Array) -> Tensor:
+    tensor = weights.tensor
+    assert tensor.quant
+    axis = channel_axis(op, len(tensor.shape))
+    stored = (rows + weights.zero_points[:, None].astype(np.int32)).astype(tensor.dtype.numpy)
+    by_channel = stored.reshape(len(rows), *tensor.shape[:axis], *tensor.shape[axis + 1 :])
+    data = np.ascontiguousarray(np.moveaxis(by_channel, 0, axis))
+    quant = Quant(scales.astype(np.float32), tensor.quant.zero_point, tensor.quant.dimension)
+    return replace(tensor, data=data, quant=quant, drawn=None)
 
 
 def _form(op: Op, y: Format, margin: bool) -> Form:

@@ -9,7 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import DType
 from flatbuf.model import Op
-from flatbuf.roles import bias_of
+from flatbuf.roles import LAYERS, bias_of
 from kernels_ref.errors import InvalidOperator, Unsupported
 from workbench.pinning.rewriting import candidates
 from workbench.pinning.rewriting.candidates import Scales
@@ -99,6 +99,8 @@ class ScaleSearch:
         draft = self._draft
         if draft.tensors[op.inputs[0]].dtype.is_float or self._is_beyond_scales(op):
             return
+        if self._is_wide(op) and op.options.get("pot_scale_int16") and not self._is_proved(op):
+            op = self._without_shifts(op)
         if op.code in _PRODUCTS and not self.is_done(op):
             draft.attempt(partial(self._solve_product, op))
         elif not self.is_done(op):
@@ -116,6 +118,11 @@ class ScaleSearch:
         if op.code == "SOFTMAX":
             return x.dtype.bits > 8 or x.shape[-1:] > (2,)
         return op.code in _PRODUCTS and (x.dtype.bits > 8 or self._is_wide(op))
+
+    def _without_shifts(self, op: Op) -> Op:
+        """With this option, only some runtimes replace the rescaling by a shift."""
+        plain = replace(op, options={**op.options, "pot_scale_int16": False})
+        return self._draft.substitute(op, partial(self._draft.ops.append, plain))[0]
 
     def _solve_product(self, op: Op) -> bool:
         """Computed weights are made even by a table, and the scales then follow a layer's."""
@@ -171,14 +178,12 @@ class ScaleSearch:
         return search(self._draft, self._groups, op)
 
     def _for_proof(self, op: Op) -> Iterator[Scales]:
-        arguments = self._draft, self._groups
-        nudges = candidates.nudges(*arguments, op)
-        if op in self._layers or self._is_wide(op):
-            if not self._is_wide(op) or op.code in _FIXED_OUTPUT:
-                return nudges
-            x = data_of(op) if op.code not in (*FUNCTIONS, *_SUMS, *_OTHERS) else op.inputs[0]
+        draft, groups = self._draft, self._groups
+        nudges = candidates.nudges(draft, groups, op)
+        if self._is_wide(op) and op.code not in _FIXED_OUTPUT:
+            x = data_of(op) if op.code in LAYERS else op.inputs[0]
             pair = x, op.inputs[1] if op.code == "ADD" else op.outputs[0]
-            return candidates.powers_of_two(*arguments, pair)
-        if op.code in ("MUL", *_PRODUCTS):
-            return chain(candidates.divisors(*arguments, op), nudges)
+            return chain(candidates.powers_of_two(draft, groups, pair), nudges)
+        if op.code in ("MUL", *_PRODUCTS) and op not in self._layers:
+            return chain(candidates.divisors(draft, groups, op), nudges)
         return nudges

@@ -83,6 +83,8 @@ class Sweep:
         if op.code == "QUANTIZE" and x.dtype.is_float:
             build = partial(tables.snapped_quantize, draft, op)
             yield "has its input first rounded to whole steps, in float", build
+        if op.code == "SOFTMAX" and x.dtype not in INT8S:
+            raise Unfit("only an 8-bit one can be rewritten")
         if x.dtype not in INT8S or not x.is_quantized:
             return
         operator = draft.operator(op)
