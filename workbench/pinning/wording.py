@@ -25,12 +25,14 @@ def proof_lines(proof: Proof, *, verbose: bool = False) -> list[str]:
         if entry.rules or not entry.proved or verbose:
             kinds[entry.op, entry.method or "unproved"].append(entry)
     rows = [
-        [op, f"{len(entries):,}", method, margin(entries), " ".join(Proof((*entries,)).rules)]
+        [op, f"{len(entries):,}", method, margin(entries)]
         for (op, method), entries in kinds.items()
     ]
     if rest := len(proof.operators) - sum(map(len, kinds.values())):
-        rows.append(["the others", f"{rest:,}", "no rounding", "", ""])
-    lines += ["", *table(["operator", ">count", "proof", ">margin", "rules"], rows)]
+        rows.append(["the others", f"{rest:,}", "no rounding", ""])
+    lines += ["", *table(["operator", ">count", "proof", ">margin"], rows)]
+    if proof.rules:
+        lines += wrap(f"Rules covered: {', '.join(proof.rules)}.", "  ", "    ")
     reasons = [f"{place(entry)}: {entry.reason}" for entry in proof.unproved]
     return lines + section("Not proved:", reasons, verbose=verbose)
 

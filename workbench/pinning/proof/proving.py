@@ -66,8 +66,7 @@ def _agreement(operator: Operator) -> Agreement:
         return Agreement(Method.NO_ROUNDING)
     if not op.outputs:
         raise Unproved("it has no output")
-    if op.code in CARRIED or op.code == "RELU6":
-        _check_one_grid(operator)
+    _check_scales_are_read(operator)
     if op.code in CARRIED and not operator.step.kernel.rules and not operator.output.dtype.is_float:
         return Agreement(Method.NO_ROUNDING)  # Its shape or indices may be known only at run time.
     if rounds_once(operator):
@@ -99,12 +98,18 @@ def _by_result(operator: Operator, result: Result) -> Agreement:
 _OTHERS = {"DEQUANTIZE": every_combination, "QUANTIZE": every_multiple, "SOFTMAX": every_row}
 
 
-def _check_one_grid(operator: Operator) -> None:
-    """Some runtimes copy the stored values of such an operator, and others rescale or refuse."""
+def _check_scales_are_read(operator: Operator) -> None:
+    """No rule describes a runtime that ignores a scale, as TFLite Micro does in these cases."""
     op, tensors = operator.op, operator.graph.tensors
-    carried = [*(carried_inputs(op) or op.inputs), *carried_outputs(op)]
-    if len({grid_of(tensors[index]) for index in carried if tensors[index].is_quantized}) > 1:
-        raise Unproved("its scale or zero point changes, which not every runtime honours")
+    if op.code in CARRIED or op.code == "RELU6":
+        carried = [*(carried_inputs(op) or op.inputs), *carried_outputs(op)]
+        if len({grid_of(tensors[index]) for index in carried if tensors[index].is_quantized}) > 1:
+            raise Unproved("its scale or zero point changes, which not every runtime honours")
+    if op.code == "MUL" and operator.input().dtype is not operator.output.dtype:
+        raise Unproved("its type changes, which not every runtime honours")
+    ends = (tensors[index] for index in op.inputs + op.outputs)
+    if op.code.endswith("QUANTIZE") and any(t.quant and t.quant.scale.size > 1 for t in ends):
+        raise Unproved("it has a scale per channel, which not every runtime honours")
 
 
 def grid_of(tensor: Tensor) -> tuple[bytes, bytes]:

@@ -13,8 +13,8 @@ from workbench.pinning.rewriting.multipliers import TIE_FREE
 
 _LANES = 16
 """A reduction's channels are folded to this many, since the filter has a column for each."""
-_GOOD_FIT, _WORST_FIT = 2.0**-10, 2.0**-8
-"""Relative errors of the gain: a quarter of a step and a whole one, over the output's range."""
+_GOOD_FIT, _WORST_FIT = 0.001, 0.01
+"""Errors of the gain: a quarter of a step at most, and about that of any pinned layer."""
 
 
 class _Fit(NamedTuple):

@@ -17,7 +17,7 @@ from workbench.pinning.rewriting.draft import Draft
 from workbench.pinning.rewriting.groups import Groups
 from workbench.pinning.rewriting.layers import data_of, has_plain_weights
 from workbench.pinning.rewriting.multipliers import MARGIN
-from workbench.pinning.rewriting.tables import made_even
+from workbench.pinning.rewriting.tables import made_even, signed_twin
 
 FUNCTIONS = (
     *("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "LEAKY_RELU", "HARD_SWISH", "ELU", "GELU"),
@@ -148,7 +148,8 @@ class ScaleSearch:
         on_input = op.code == "DEQUANTIZE" or (op.code == "ADD" and self._is_wide(op))
         on_input |= op.code in _FIXED_OUTPUT
         held = op.inputs[0] if on_input else op.outputs[0]
-        own = draft.derived(held, "pinned")
+        is_unsigned = op.code == "DEQUANTIZE" and draft.tensors[held].dtype is DType.UINT8
+        own = signed_twin(draft, held) if is_unsigned else draft.derived(held, "pinned")
 
         def build() -> None:
             if on_input:

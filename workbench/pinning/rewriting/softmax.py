@@ -13,7 +13,7 @@ from flatbuf.model import Op, Quant
 from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
 from workbench.pinning.rewriting.layers import add_layer, nearest_with
 from workbench.pinning.rewriting.multipliers import TIE_FREE
-from workbench.pinning.rewriting.tables import look_up, positions
+from workbench.pinning.rewriting.tables import look_up, positions, signed, signed_output
 
 _BASE = 63
 """Of the exponential's two digits: the ratio of the largest even weight to the smallest."""
@@ -37,9 +37,7 @@ def softmax(draft: Draft, op: Op) -> None:
         raise Unfit("only the usual 8-bit output, in 256ths, can be rewritten")
     rows, depth = given.size // given.shape[-1], given.shape[-1]
     logits = draft.reshape(x, draft.derived(x, "rows", (rows, 1, depth)))
-    if given.dtype is DType.UINT8:
-        logits = _converted(draft, logits, DType.INT8)
-    index = positions(draft, _below_largest(draft, logits), y)
+    index = positions(draft, _below_largest(draft, signed(draft, logits)))
     exponentials = np.exp(np.arange(-255, 1) * draft.scale(x) * op.options["beta"])
 
     digits = np.stack(np.divmod(np.rint(exponentials * _ONE / 2), _BASE), axis=-1)
@@ -49,16 +47,8 @@ def softmax(draft: Draft, op: Op) -> None:
     look_up(draft, index, coarse, _never_prime(exponentials * 2 * _PRIME) - 128)
     shares = draft.derived(y, "shares", (rows, 1, depth), _PROBABILITY, DType.INT8)
     draft.op("MUL", [coarse, inverse], [shares])
-    draft.reshape(
-        shares if result.dtype is DType.INT8 else _converted(draft, shares, DType.UINT8), y
-    )
-
-
-def _converted(draft: Draft, x: int, dtype: DType) -> int:
-    zero = draft.format(x).zero + (128 if dtype is DType.UINT8 else -128)
-    y = draft.derived(x, dtype, quant=Quant.of(draft.scale(x), zero), dtype=dtype)
-    draft.op("QUANTIZE", [x], [y])
-    return y
+    with signed_output(draft, y) as output:
+        draft.reshape(shares, output)
 
 
 def _below_largest(draft: Draft, x: int) -> int:
@@ -88,7 +78,7 @@ def _inverse_sum(draft: Draft, digits: int, y: int) -> int:
     add_layer(draft, "CONV_2D", stretches, joined, weights, multiplier, remainder)
 
     sums = np.interp(np.arange(256), levels * 255 * multiplier, knots) / _ONE
-    index = positions(draft, draft.reshape(joined, draft.derived(joined, "row", (rows, 1, 1))), y)
+    index = positions(draft, draft.reshape(joined, draft.derived(joined, "row", (rows, 1, 1))))
     inverse = draft.derived(y, "inverse", (rows, 1, 1), _PROBABILITY, DType.INT8)
     return look_up(draft, index, inverse, _never_prime(np.minimum(256 / sums, 255)) - 128)
 

@@ -89,7 +89,7 @@ class Sweep:
             return
         operator = draft.operator(op)
         if op.code in FUNCTIONS:
-            if tables.is_change_of_scale(draft, op):
+            if op.code in tables.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
                 yield "is now an ADD of zero", partial(tables.as_sum_with_zero, draft, op)
             yield "is now a table", partial(tables.tabulated, draft, op, operator)
         elif op.code in ("MEAN", "SUM"):

@@ -1,64 +1,79 @@
 """Functions of one value, rewritten as operators that do not round or that round alike."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from flatbuf.model import Op
+from flatbuf.model import Op, Quant
 from workbench.pinning.proof.agreement import Operator
 from workbench.pinning.rewriting.draft import Draft
 
-_AS_ACTIVATION = {"QUANTIZE": "NONE", **{code: code for code in ("RELU", "RELU6", "RELU_N1_TO_1")}}
+AS_ACTIVATION = {"QUANTIZE": "NONE", **{code: code for code in ("RELU", "RELU6", "RELU_N1_TO_1")}}
 
 
-def every_value(dtype: DType) -> Array:
-    return np.arange(dtype.limits[0], dtype.limits[1] + 1)
+def signed_twin(draft: Draft, index: int) -> int:
+    """A new int8 tensor for the numbers of a uint8 one. TFLite Micro only converts uint8."""
+    quant = Quant.of(draft.scale(index), draft.format(index).zero - 128)
+    return draft.derived(index, "int8", quant=quant, dtype=DType.INT8)
 
 
-def positions(draft: Draft, x: int, parent: int) -> int:
+def signed(draft: Draft, x: int) -> int:
+    if draft.tensors[x].dtype is not DType.UINT8:
+        return x
+    twin = signed_twin(draft, x)
+    draft.op("QUANTIZE", [x], [twin])
+    return twin
+
+
+@contextmanager
+def signed_output(draft: Draft, y: int) -> Iterator[int]:
+    twin = signed_twin(draft, y) if draft.tensors[y].dtype is DType.UINT8 else y
+    yield twin
+    if twin != y:
+        draft.op("QUANTIZE", [twin], [y])
+
+
+def positions(draft: Draft, x: int) -> int:
     """An 8-bit operand as indices into a table that starts at its lowest value."""
-    index = draft.derived(x, "int32", dtype=DType.INT32)
-    draft.op("CAST", [x], [index], in_data_type=draft.tensors[x].dtype, out_data_type=DType.INT32)
-    if not (lowest := draft.tensors[x].dtype.limits[0]):
-        return index
-    shifted = draft.derived(x, "index", dtype=DType.INT32)
-    offset = np.full(draft.tensors[x].shape[:1] and 1, -lowest)
-    draft.op("ADD", [index, draft.integers(parent, "offset", offset)], [shifted])
-    return shifted
+    wide, index = (draft.derived(x, role, dtype=DType.INT32) for role in ("int32", "index"))
+    draft.op("CAST", [signed(draft, x)], [wide], in_data_type="INT8", out_data_type="INT32")
+    draft.op("ADD", [wide, draft.integers(x, "offset", _alone(draft, x, 128))], [index])
+    return index
 
 
 def look_up(draft: Draft, index: int, y: int, entries: Array) -> int:
-    like = draft.tensors[y]
-    table = draft.constant(draft.name(y, "table"), entries, like.quant, like.dtype)
-    draft.op("GATHER", [table, index], [y])
+    """`entries` are values of y."""
+    with signed_output(draft, y) as output:
+        like, stored = draft.tensors[output], entries - 128.0 * (output != y)
+        table = draft.constant(draft.name(y, "table"), stored, like.quant, like.dtype)
+        draft.op("GATHER", [table, index], [output])
     return y
 
 
 def tabulated(draft: Draft, op: Op, function: Operator) -> None:
     """The table holds what the reference kernel gives."""
     dtype = function.input().dtype
-    entries = function.compute({0: every_value(dtype).astype(dtype.numpy)}).baseline
-    look_up(draft, positions(draft, op.inputs[0], op.outputs[0]), op.outputs[0], entries)
-
-
-def is_change_of_scale(draft: Draft, op: Op) -> bool:
-    x, y = (draft.tensors[index] for index in (op.inputs[0], op.outputs[0]))
-    return op.code in _AS_ACTIVATION and x.dtype is y.dtype
+    entries = function.compute({0: _every_value(dtype).astype(dtype.numpy)}).baseline
+    look_up(draft, positions(draft, op.inputs[0]), op.outputs[0], entries)
 
 
 def as_sum_with_zero(draft: Draft, op: Op) -> None:
     """ADD holds its multipliers in 20 bits or more, and is far faster than a table."""
-    x, y = draft.tensors[op.inputs[0]], op.outputs[0]
-    stored = np.full(x.shape[:1] and 1, draft.format(op.inputs[0]).zero)
-    zero = draft.constant(draft.name(y, "zero"), stored, x.quant, x.dtype)
-    draft.op("ADD", [op.inputs[0], zero], [y], fused_activation_function=_AS_ACTIVATION[op.code])
+    x = signed(draft, op.inputs[0])
+    with signed_output(draft, op.outputs[0]) as y:
+        stored, quant = _alone(draft, x, draft.format(x).zero), draft.tensors[x].quant
+        zero = draft.constant(draft.name(y, "zero"), stored, quant, DType.INT8)
+        draft.op("ADD", [x, zero], [y], fused_activation_function=AS_ACTIVATION[op.code])
 
 
 def made_even(draft: Draft, x: int) -> int:
     """x, with each value an even number of steps from its zero point."""
     dtype, zero = draft.tensors[x].dtype, draft.format(x).zero
-    entries = 2 * np.rint((every_value(dtype) - zero) / 2) + zero
+    entries = 2 * np.rint((_every_value(dtype) - zero) / 2) + zero
     entries += 2 * (entries < dtype.limits[0]) - 2 * (entries > dtype.limits[1])
-    return look_up(draft, positions(draft, x, x), draft.derived(x, "even"), entries)
+    return look_up(draft, positions(draft, x), draft.derived(x, "even"), entries)
 
 
 def snapped_quantize(draft: Draft, op: Op) -> None:
@@ -69,8 +84,17 @@ def snapped_quantize(draft: Draft, op: Op) -> None:
     for code, role, number in (*links, ("MUL", "snapped", scale)):
         inputs = [x]
         if number is not None:
-            stored = np.full(draft.tensors[y].shape[:1] and 1, number, np.float32)
+            stored = _alone(draft, y, number).astype(np.float32)
             inputs.append(draft.constant(draft.name(y, f"{role}_by"), stored))
         x = draft.derived(y, role, dtype=DType.FLOAT32)
         draft.op(code, inputs, [x])
     draft.op("QUANTIZE", [x], [y])
+
+
+def _every_value(dtype: DType) -> Array:
+    return np.arange(dtype.limits[0], dtype.limits[1] + 1)
+
+
+def _alone(draft: Draft, like: int, value: float) -> Array:
+    """One value that broadcasts to a tensor. NNAPI has no scalar operands, so it is a vector."""
+    return np.full((1,) if draft.tensors[like].shape else (), value)
