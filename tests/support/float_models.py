@@ -8,6 +8,11 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
 from flatbuf.model import Model, Quant
 from tests.support import judging
+from tests.support.needs import corpus
+from workbench.commands.run import joined, run_batches
+from workbench.inputs.scenario import Scenario
+from workbench.inputs.targets import Target
+from workbench.inputs.workload import prepare
 
 F32 = DType.FLOAT32
 
@@ -99,3 +104,27 @@ def dequantized(model):
         tensors = tuple(map(real, graph.tensors))
         graphs.append(replace(graph, tensors=tensors, ops=ops, outputs=outputs))
     return Model(tuple(graphs))
+
+
+def keyword_spotter():
+    """The float model's path, 500 clips as it takes them, and their labels."""
+    folder = corpus("labelled")
+    clips = (np.load(folder / "kws_clips.npy").astype(np.float32) - 83) * np.float32(0.5847029)
+    labels = np.loadtxt(folder / "kws_labels.txt", np.int64)
+    return folder / "kws_float.tflite", clips.reshape(-1, 1, 49, 10, 1), labels
+
+
+def real_outputs(model, x, runtime="litert", **scenario):
+    """The first output of a model with one input, both as real values."""
+    graph = model.graphs[0]
+    given, output = graph.tensors[graph.inputs[0]], graph.tensors[graph.outputs[0]]
+    if given.is_quantized:
+        x = np.rint(x / given.quant.scale + given.quant.zero_point).clip(*given.dtype.limits)
+    fed = Scenario(inputs=x.astype(given.dtype.numpy), **scenario)
+    workload = prepare(Target.of(model, "model"), fed, every_operand=False)
+    y = joined(list(run_batches(workload, judging.runtime(runtime))))[graph.keys[graph.outputs[0]]]
+    return (y - output.quant.zero_point) * output.quant.scale if output.is_quantized else y
+
+
+def snr(clean, noisy):
+    return 10 * np.log10(np.sum(clean**2) / np.sum((noisy - clean) ** 2))
