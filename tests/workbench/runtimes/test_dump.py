@@ -82,13 +82,13 @@ def test_what_run_all_writes_is_a_dump_and_one_moved_element_is_blamed_on_its_op
     assert "unexplained" in workbench("diff", recipe, f"--runtime=dump:{path}", expect=1).stdout
 
 
-def test_a_gap_leaves_its_operator_and_the_next_unchecked(model, dump):
+def test_a_gap_is_judged_with_the_operator_after_it(model, dump):
     report = diff(model, dump({**by_index(0, 2, 3), "notes.bin": X, "77.bin": X}))
-    assert verdicts(report) == ["unchecked", "unchecked", "exact"]
-    assert all("the dump does not hold it" in row.reason for row in report.runs[0].produced[:2])
+    assert verdicts(report) == ["unchecked", "exact", "exact"]
+    assert "the dump does not hold it" in report.runs[0].produced[0].reason
     assert report.runs[0].produced[1].accumulated.mismatches == 0
     assert any('"77.bin", "notes.bin"' in warning for warning in report.warnings)
-    assert not report.passed
+    assert report.passed
 
 
 def test_an_operand_that_stops_early_is_unchecked(model, dump):

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from flatbuf.dtype import Shape
+from kernels_ref.families import family_of
 from workbench.commands.explain.working import Number, Working, number, work
 from workbench.inputs.scenario import DEFAULT_SAMPLES, DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import TargetLike
@@ -66,15 +67,17 @@ def explain(
             source = watch(workload, operand, [open_runtime("ref")], sample, index)
     worst, step = source.require_worst(), watched.step
     doubts = (text for run in watched.runs for text in run.info.warnings)
+    runs = [_returned(run, watched, worst) for run in watched.runs]
+    learnt = [rule for run in runs for rule in run.rules[:1] if family_of(rule)]
     return Explanation(
-        **vars(work(step, worst.values, watched.operand, worst.index)),
+        **vars(work(step, worst.values, watched.operand, worst.index, learnt)),
         operand=step.graph.keys[watched.operand],
         op=step.op.code,
         op_index=step.index,
         sample=worst.sample,
         index=list(worst.index),
         inputs_from=worst.run.name,
-        runs=[_returned(run, watched, worst) for run in watched.runs],
+        runs=runs,
         warnings=list(dict.fromkeys([*workload.warnings, *doubts])),
     )
 

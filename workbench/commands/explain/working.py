@@ -1,5 +1,6 @@
 """Works one element out, by reading the notes that the kernel takes while it computes."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,17 +10,17 @@ from numpy.typing import ArrayLike
 from flatbuf import roles
 from flatbuf.dtype import Array, Shape
 from kernels_ref.accumulated import Accumulated
+from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.errors import Unsupported
 from kernels_ref.notebook import Notes, notebook
 from kernels_ref.operand import Format, Operand
+from kernels_ref.outcome import Outcome
 from kernels_ref.results import Bounded, Exact, Result
 from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 
 Number = int | float | str
 """JSON has no NaN, infinity or complex number, so those are spelled out."""
-
-# Their weights and bias have a scale for each output channel.
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,20 @@ class Working:
     """For a float operand: how far from each output a correct result can be."""
 
 
-def work(step: Step, values: Values, operand: int, index: Shape) -> Working:
-    """`values` holds one sample of the operator's inputs."""
+def work(
+    step: Step, values: Values, operand: int, index: Shape, learnt: Sequence[str] = ()
+) -> Working:
+    """`values` holds one sample of the operator's inputs; `learnt` names members of families."""
     sample = {i: values[i][0, ...] for i in step.needs}
     steps, outputs = {}, {}
     with np.errstate(all="ignore"):
         result = step.compute(sample)[operand]
         shape = result.baseline.shape
-        for rule in result.rules:
+        for rule in (*result.rules, *learnt):
             # Computed afresh, since a result that is already known would take no notes.
             with notebook() as notes:
-                outputs[rule] = number(step.compute(sample)[operand].under(rule)[index])
+                outcome = Outcome([step.compute(sample)[operand]], 1)
+                outputs[rule] = number(outcome.under(Arithmetic(rule))[0, *index])
             steps[rule] = _lines(notes, shape, index)
         ideal = number(np.broadcast_to(result.ideal(), shape)[index])
     inputs = [x for x in step.operands(sample) if x is not None]

@@ -48,6 +48,7 @@ def _worst_start(workload: Workload, dump: Dump, index: int) -> int | None:
 
 
 def _beyond_rounding(tensor: Tensor, expected: Array, observed: Array) -> int:
+    """How many elements are further apart than two roundings of one number can be."""
     allowed = float(tensor.is_quantized)
     if tensor.dtype.is_float:
         share = max(_FLOAT_ROUNDING, float(np.finfo(expected.dtype).eps))
@@ -118,7 +119,8 @@ def _elsewhere(evidence: Evidence, index: int) -> list[Mistake]:
             account = f'fed "{keys[index]}" what was meant for "{keys[other]}"'
             return [Mistake("input-order", account, BY_NAME)]
     samples = {sample.tobytes() for sample in evidence.meant[index]}
-    if len(fed) > 2 and all(sample.tobytes() in samples for sample in fed[1:]):
+    moved = differs(evidence.meant[index], fed).reshape(len(fed), -1).any(axis=1)
+    if moved.sum() > 1 and all(sample.tobytes() in samples for sample in fed[1:]):
         account = f'fed "{keys[index]}" the right samples, but late or in another order'
         return [Mistake("sample-order", account, IN_TURN)]
     return []

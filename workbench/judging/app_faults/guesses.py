@@ -12,7 +12,7 @@ from kernels_ref.step import Values
 from workbench.judging.app_faults.evidence import Evidence
 from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake
 from workbench.judging.app_faults.places import in_places
-from workbench.judging.app_faults.values import in_values, other_sign
+from workbench.judging.app_faults.values import in_values, other_roundings, other_sign
 from workbench.runtimes.reference import executor_for
 
 _MOST_ORDERS = 120
@@ -22,7 +22,7 @@ _RESET = "interpreter.reset_all_variables()  # in TFLite Micro: interpreter.Rese
 @dataclass(frozen=True, eq=False)
 class Guess:
     mistake: Mistake | None
-    """None for the sound app."""
+    """None for a sound app."""
     inputs: Callable[[], Values]
     sequence: bool | None = None
     undo: Callable[[Values], Values] = dict
@@ -39,6 +39,8 @@ def of_inputs(evidence: Evidence) -> Iterator[Guess]:
 
     for index in unseen:
         tensor = replace(graph.tensors[index], name=graph.keys[index])
+        for rounded in other_roundings(tensor, evidence.unrounded.get(index)):
+            yield Guess(None, {**fed, index: rounded}.copy)
         values = in_values(tensor, fed[index], evidence.unrounded.get(index))
         for mistake in (*values, *in_places(tensor)):
             yield Guess(mistake, partial(mistaken, index, mistake))

@@ -56,11 +56,17 @@ class Search:
         if not fitting:
             return
         rows = self._rows(sound.guess)
+        if all(row.rules for row in rows):
+            return
         is_beyond = any(row.verdict is Verdict.UNEXPLAINED for row in rows)
         is_large = exact and _bits(sound.computed, self._shown) >= _CONVINCING_BITS
-        if all(row.rules for row in rows) or not (is_beyond or is_large):
-            return
-        yield self._finding(fitting, exact)
+        if any(tried.guess.mistake is None for tried in fitting):
+            yield (
+                "The dump is reproduced if the app rounds the floats of --input in another way. "
+                "Add the inputs to it, so that the runtime can be judged on those."
+            )
+        elif is_beyond or is_large:
+            yield self._finding(fitting, exact)
 
     def _fitting(self, ranked: list[_Tried], sound: _Tried) -> tuple[list[_Tried], bool]:
         """Those that are exact or, failing that, within rounding; and which it is."""

@@ -26,14 +26,30 @@ def in_values(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator
         cure = f"input[i] = ({dtype}_t)(data[i] {'-+'[dtype.kind == 'u']} {sign_bit(dtype)});"
         account = f"fed {other} bytes to the {dtype} input {name}"
         yield Mistake("signedness", account, cure, other_sign)
+        for rounded in other_roundings(tensor, unrounded):
+            # One step there can be the whole range here.
+            yield Mistake("signedness", account, cure, partial(_first, other_sign(rounded)))
     if dtype.itemsize > 1:
         account = f"fed {name} with the bytes of each value in reverse order"
         cure = f'x = np.frombuffer(data, ">{dtype.str[1:]}").astype(np.{dtype})'
         yield Mistake("byte-order", account, cure, np.ndarray.byteswap)
     if tensor.is_quantized and _has_one_scale(tensor):
-        yield from _quantizing(tensor, meant, unrounded)
+        yield from _quantizing(tensor, unrounded)
     if dtype.kind == "f" or _has_one_scale(tensor):
         yield from _scaling(tensor, meant, unrounded)
+
+
+def other_roundings(tensor: Tensor, unrounded: Array | None) -> Iterator[Array]:
+    """What sound apps make of the same floats: ties to even, or a cast that cuts toward zero."""
+    if unrounded is not None and _has_one_scale(tensor):
+        form = Format(tensor)
+        steps = unrounded.astype(np.float32) / form.scale
+        for whole in (np.rint(steps) + form.zero, np.trunc(steps + form.zero)):
+            yield _stored(tensor, whole)
+
+
+def _first(samples: Array, like: Array) -> Array:
+    return samples[: len(like)]
 
 
 def sign_bit(dtype: np.dtype[np.generic]) -> int:
@@ -57,9 +73,10 @@ def _has_one_scale(tensor: Tensor) -> bool:
     return scales.size == 1 and 0 < scales[0] < np.inf
 
 
-def _real(tensor: Tensor, values: Array, meant: Array, unrounded: Array | None) -> Array:
-    if unrounded is not None and values is meant:
-        return unrounded.astype(np.float32)
+def _real(tensor: Tensor, unrounded: Array | None, values: Array) -> Array:
+    """`values` are the first of the samples that were meant."""
+    if unrounded is not None:
+        return unrounded[: len(values)].astype(np.float32)
     if not tensor.is_quantized:
         return values
     return (values.astype(np.float32) - Format(tensor).zero) * Format(tensor).scale
@@ -79,9 +96,9 @@ def _quantized(tensor: Tensor, real: Array, wraps: bool = False) -> Array:
     return _stored(tensor, round_half_away(steps) + form.zero, wraps)
 
 
-def _quantizing(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator[Mistake]:
+def _quantizing(tensor: Tensor, unrounded: Array | None) -> Iterator[Mistake]:
     name, form, cure = f'"{tensor.name}"', Format(tensor), quantizing_line(tensor)
-    real = partial(_real, tensor, meant=meant, unrounded=unrounded)
+    real = partial(_real, tensor, unrounded)
 
     def with_zero(times: int, wraps: bool, values: Array) -> Array:
         return _stored(
@@ -130,7 +147,7 @@ _NORMALIZATIONS = (
 
 def _scaling(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator[Mistake]:
     name, layout = f'"{tensor.name}"', layout_of(tensor.shape)
-    real = partial(_real, tensor, meant=meant, unrounded=unrounded)
+    real = partial(_real, tensor, unrounded)
     slack = float(Format(tensor).scale) if tensor.is_quantized else 0
     overflows = (False, True) if tensor.is_quantized else (False,)
 

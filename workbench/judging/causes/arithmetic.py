@@ -12,7 +12,7 @@ from kernels_ref.accumulated import Accumulated
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
-from kernels_ref.rounding import Multiplier, Rescale, high_multiply, to_integer
+from kernels_ref.rounding import Multiplier, Rescale, to_integer
 from workbench.judging.causes.hypothesis import (
     Enact,
     Enacted,
@@ -161,8 +161,6 @@ def truncation(mismatch: Mismatch) -> Iterator[Hypothesis]:
     if _accumulates(mismatch):
         yield hypothesis(toward_zero, _rounded_by(lambda rule: partial(_cut_in_float32, np.trunc)))
         yield hypothesis(downward, _rounded_by(lambda rule: partial(_cut_in_float32, np.floor)))
-        yield hypothesis(downward, _rounded_by(lambda rule: _shifted_once))
-        yield hypothesis(downward, _rounded_by(lambda rule: _shifted_after_high_multiply))
 
 
 def _cut(cut: Callable[[Array], Array]) -> Enact:
@@ -175,13 +173,3 @@ def _cut(cut: Callable[[Array], Array]) -> Enact:
 
 def _cut_in_float32(cut: Callable[[Array], Array], acc: Array, multiplier: Multiplier) -> Array:
     return to_integer(cut(acc.astype(np.float32) * multiplier.real32))
-
-
-def _shifted_once(acc: Array, multiplier: Multiplier) -> Array:
-    m, shift = multiplier.fixed_point
-    return np.asarray(acc * m >> np.maximum(31 - shift, 0))
-
-
-def _shifted_after_high_multiply(acc: Array, multiplier: Multiplier) -> Array:
-    m, shift = multiplier.fixed_point
-    return high_multiply(acc << np.maximum(shift, 0), m) >> np.maximum(-shift, 0)

@@ -1,4 +1,5 @@
 import json
+import math
 
 import numpy as np
 import pytest
@@ -153,3 +154,12 @@ def test_a_runtimes_warning_is_passed_on(tmp_path, command):
     np.savez(tmp_path / "d.npz", stray=[1], **judging.tensors(MAIN, "ref", samples=1))
     options = MAIN, "--operand", "Identity", "--runtime", "dump:d.npz"
     assert "name no operand" in workbench(*command, *options, cwd=tmp_path).stderr
+
+
+def test_a_learnt_rule_is_worked_out_beside_the_usual_ones():
+    target = "Quant_DepthwiseConv2D_I8_000"
+    output = judging.workload(target).job.graph
+    found = explain(target, output.keys[output.outputs[0]], ["ref:single_floor"], Scenario())
+    (run,) = found.runs
+    assert found.outputs[run.rules[0]] == run.value == math.floor(found.ideal)
+    assert found.outputs["double"] != run.value

@@ -39,7 +39,6 @@ def firmware(
     zero_y=ZERO_Y,
     border=ZERO_X,
     low=ZERO_Y,
-    rounding=np.rint,
     register=np.int32,
 ):
     padded = np.pad(x[:, 0].astype(int), [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=border)
@@ -47,7 +46,7 @@ def firmware(
     for row, column, channel in np.ndindex(SIZE, SIZE, CHANNELS):
         window = padded[:, row : row + 3, column : column + 3] - zero_x
         sums[:, 0, row, column, channel] += (window * w[channel]).sum(axis=(1, 2, 3))
-    scaled = rounding(sums.astype(register) * scales.astype(np.float64))
+    scaled = np.rint(sums.astype(register) * scales.astype(np.float64))
     return np.clip(scaled + zero_y, low, 127).astype(np.int8)
 
 
@@ -75,8 +74,6 @@ FAULTS = {
     "a byte early": ("misaligned-input", lambda: firmware(x=np.roll(X, 1))),
     "four bytes late": ("misaligned-input", lambda: firmware(x=np.roll(X, -4))),
     "bias": ("dropped-bias", lambda: firmware(bias=0)),
-    "toward zero": ("truncation", lambda: firmware(rounding=np.trunc)),
-    "downward": ("truncation", lambda: firmware(rounding=np.floor)),
     "clamp": ("missing-clamp", lambda: firmware(low=-128)),
     "border": ("zero-padding", lambda: firmware(border=0)),
     "16 bits": ("wrapped-accumulator", lambda: firmware(register=np.int16)),

@@ -61,9 +61,6 @@ class Layer:
 
 
 FAULTS = {
-    "toward zero": ("truncation", {"rounding": np.trunc}),
-    "toward zero in float32": ("truncation", {"rounding": np.trunc, "real": np.float32}),
-    "downward in float32": ("truncation", {"rounding": np.floor, "real": np.float32}),
     "16 bits in float32": ("wrapped-accumulator", {"register": np.int16, "real": np.float32}),
     "border": ("zero-padding", {"border": 0}),
 }
@@ -85,6 +82,15 @@ def test_a_fault_planted_in_numpy_is_named(code, dtype, fault):
     replay = replay_of({"y": layer.firmware(**changes)}, work.job.graph)
     (row,) = compare(work, [replay]).runs[0].produced
     assert (row.verdict, row.cause) == ("unexplained", cause), row.reason
+
+
+@pytest.mark.parametrize("rounding", [np.trunc, np.floor])
+def test_truncation_in_float32_which_no_fixed_point_rule_gives(rounding):
+    layer = Layer("FULLY_CONNECTED", "int16")
+    work = judging.workload(layer.model, {0: layer.x})
+    replay = replay_of({"y": layer.firmware(rounding=rounding, real=np.float32)}, work.job.graph)
+    (row,) = compare(work, [replay]).runs[0].produced
+    assert (row.verdict, row.cause) == ("unexplained", "truncation"), row.reason
 
 
 def without_its_first_bias(runtime, gate=None):

@@ -1,0 +1,1 @@
+"""`workbench bisect`: the first wrong operator on a runtime that shows only outputs."""
