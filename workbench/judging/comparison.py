@@ -158,6 +158,7 @@ def _report(
         samples=samples.count,
         seed=samples.seed,
         model=ModelInfo(target.name, target.sha256),
+        graph=workload.job.graph.name,
         arguments=list(workload.arguments),
         notes=[*target.notes, *samples.notes],
         warnings=list(dict.fromkeys(warnings)),

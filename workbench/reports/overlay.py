@@ -21,8 +21,16 @@ def render(report: Report) -> str:
     for run in report.runs:
         for row in run.produced:
             rows[row.op_index].append(row)
-    results = {str(op_index): _node(rows[op_index]) for op_index in sorted(rows)}
-    return json.dumps({"results": results}, indent=1) + "\n"
+    results = {_key(rows[op_index]): _node(rows[op_index]) for op_index in sorted(rows)}
+    # The MLIR adapter may rename the first subgraph, and both adapters do if it has no name.
+    is_first = not any(row.subgraph for outputs in rows.values() for row in outputs)
+    graphs = filter(None, [report.graph, *["main"] * is_first])
+    return json.dumps({graph: {"results": results} for graph in graphs}, indent=1) + "\n"
+
+
+def _key(rows: Sequence[ProducedRow]) -> str:
+    """Both adapters find a node by its output's name. Only the Flatbuffer one goes by index."""
+    return next((row.name for row in rows if row.name == row.key), str(rows[0].op_index))
 
 
 def _node(rows: Sequence[ProducedRow]) -> dict[str, int | str]:

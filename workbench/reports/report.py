@@ -272,6 +272,8 @@ class Report:
     samples: int
     seed: int | None
     model: ModelInfo
+    graph: str = ""
+    """The name of the subgraph that was run."""
     arguments: list[str] = field(default_factory=list)
     """The TARGET and the options that give the same samples again."""
     notes: list[str] = field(default_factory=list)

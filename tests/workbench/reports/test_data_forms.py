@@ -49,14 +49,18 @@ def test_csv_defuses_a_formula(start):
 
 
 def test_overlay_gives_each_operator_its_worst_runtime():
-    results = json.loads(overlay.render(reports.report_of("ref", reports.Faulty("f"))))["results"]
+    results = json.loads(overlay.render(reports.report_of("ref", reports.Faulty("f"))))["main"][
+        "results"
+    ]
     values = {index: node["value"] for index, node in results.items()}
-    assert values == {"0": 0, "1": 0, "2": 0, "3": reports.PLANTED}
-    assert results["3"]["bgColor"] != results["0"]["bgColor"]
+    assert values == dict(zip(reports.NAMES, (0, 0, 0, reports.PLANTED), strict=True))
+    assert results["head/conv"]["bgColor"] != results["stem/conv"]["bgColor"]
 
 
 def test_overlay_does_not_show_an_unchecked_operator_as_zero():
     run = reports.passing().runs[0]
     row = replace(run.produced[0], verdict=Verdict.UNCHECKED, introduced=None)
     report = replace(reports.passing(), runs=[replace(run, operands=[row])])
-    assert json.loads(overlay.render(report))["results"]["0"]["value"] == "unchecked"
+    assert (
+        json.loads(overlay.render(report))["main"]["results"]["stem/conv"]["value"] == "unchecked"
+    )

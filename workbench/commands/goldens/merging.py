@@ -40,6 +40,7 @@ def merged(parts: Sequence[Part], graph: Graph, subgraph: int) -> Report:
     by_runtime = zip(*(report.runs for report in reports), strict=True)
     return replace(
         reports[0],
+        graph=graph.name,
         passed=all(report.passed for report in reports),
         notes=[*reports[0].notes, "Each block ran alone, on its recorded inputs."],
         warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
