@@ -45,16 +45,20 @@ class Browser:
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
 
-    def open(self, path, *, theme="light", width=1280, height=900):
+    def open(self, path, *, address="", theme="light", width=1280, height=900):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         scheme = {"name": "prefers-color-scheme", "value": theme}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
+        self._load("about:blank")  # Or another address in the same file would not load it again.
+        self._load(path.as_uri() + address)
+        self.evaluate("new Promise(requestAnimationFrame)")
+
+    def _load(self, url):
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=url)
         while not self._seen("Page.loadEventFired"):
             self._events.append(self._receive())
-        self.evaluate("new Promise(requestAnimationFrame)")
 
     @property
     def requests(self):
@@ -94,6 +98,13 @@ class Browser:
         place = self.point(selector, across)
         for action in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=action, button="left", clickCount=1, **place)
+
+    def press(self, key, code):
+        text = {"text": "\r"} if key == "Enter" else {}
+        for action in ("keyDown", "keyUp"):
+            self.call(
+                "Input.dispatchKeyEvent", type=action, key=key, windowsVirtualKeyCode=code, **text
+            )
 
     def screenshot(self):
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -33,6 +33,7 @@ def _file_option(flag: str, what: str) -> typer.models.OptionInfo:
 
 
 JsonOption = Annotated[Path | None, _file_option("--json", "the report as JSON")]
+HtmlOption = Annotated[Path | None, _file_option("--html", "a self-contained page")]
 JunitOption = Annotated[Path | None, _file_option("--junit", "JUnit XML")]
 MarkdownOption = Annotated[Path | None, _file_option("--markdown", "a summary for CI")]
 
@@ -41,7 +42,7 @@ MarkdownOption = Annotated[Path | None, _file_option("--markdown", "a summary fo
 class Forms:
     verbose: VerboseOption = False
     json: JsonOption = None
-    html: Annotated[Path | None, _file_option("--html", "a self-contained page")] = None
+    html: HtmlOption = None
     junit: JunitOption = None
     markdown: MarkdownOption = None
     csv: Annotated[Path | None, _file_option("--csv", "a line for each operand")] = None
@@ -52,7 +53,27 @@ class Forms:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
 
+@dataclass(frozen=True)
+class Documents:
+    """The forms of a command whose result is not a `Report`."""
+
+    json: JsonOption = None
+    html: HtmlOption = None
+
+    def write(self, command: str, result: object) -> None:
+        from workbench.reports.json_format import to_json
+        from workbench.support.files import write_file
+
+        if self.json:
+            write_file(self.json, to_json(result))
+        if self.html:
+            from workbench.reports.html import page
+
+            write_file(self.html, page(command, result))
+
+
 FormOptions = Annotated[Forms, Group(Forms)]
+DocumentOptions = Annotated[Documents, Group(Documents)]
 
 
 def finish(report: "Report", forms: Forms) -> NoReturn:

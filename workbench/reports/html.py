@@ -1,4 +1,4 @@
-"""One self-contained page. Its text and tables are rendered here; its script draws the plots."""
+"""Self-contained pages, one template for each command. Only `diff`'s plots need the script."""
 
 import base64
 import hashlib
@@ -7,48 +7,55 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from workbench import __version__
-from workbench.reports import accuracy, rollup, wording
+from workbench.reports import accuracy, charts, rollup, wording
+from workbench.reports.legend import rules_named
 from workbench.reports.plot_data import columns, plot_data
 from workbench.reports.report import ProducedRow, Report, Run, Verdict
 from workbench.support import text
 
 
+def page(template: str, report: object, scripts: tuple[str, ...] = (), **context: Any) -> str:
+    """`template` is a command's name, and `report` is what it writes as JSON."""
+    style, script = _asset("page.css"), "\n".join(map(_asset, ("common.js", *scripts)))
+    # The browser itself then holds the page to loading nothing and running only our script.
+    policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
+    return (
+        _environment()
+        .get_template(f"{template}.html")
+        .render(report=report, style=Markup(style), script=Markup(script), policy=policy, **context)
+    )
+
+
 def render(report: Report) -> str:
-    style = _asset("page.css")
-    script = "\n".join(map(_asset, ("drawing.js", "plots.js", "page.js")))
     runs = report.completed_runs
-    results = [(run, row) for run in runs for row in run.produced]
+    results = [(place, run, row) for place, run in enumerate(runs) for row in run.produced]
     given = [row for run in runs[:1] for row in run.operands if not isinstance(row, ProducedRow)]
     keys = {row.index: row.key for run in runs for row in run.operands}
-    return _template().render(
-        report=report,
+    return page(
+        "diff",
+        report,
+        ("drawing.js", "plots.js", "diff.js"),
         runs=runs,
-        results=sorted(results, key=lambda pair: pair[1].op_index),
+        results=sorted(results, key=lambda result: result[2].op_index),
         given=given,
-        column_of={index: column for column, index in enumerate(columns(report))},
+        plotted=len(columns(report)),
         blocks=rollup.by_block(report),
         block_of=rollup.block_of_operand(report),
         keys=lambda indices: ", ".join(keys.get(index, f"#{index}") for index in indices),
         data=plot_data(report),
         verdict_counts=_verdict_counts,
-        accuracy=accuracy,
-        wording=wording,
-        text=text,
-        version=__version__,
-        style=Markup(style),
-        script=Markup(script),
-        # The browser itself then holds the page to loading nothing and running only our script.
-        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+        rules=rules_named(row for *_, row in results),
     )
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
+        loader=PackageLoader("workbench.reports", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_printable,
@@ -56,8 +63,11 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["lines"] = lambda message: escape(text.printable(message, keep="\n"))
-    return environment.from_string(_asset("page.html"))
+    environment.filters["lines"] = lambda message: escape(text.harmless(message))
+    environment.filters["grouped"] = "{:,}".format
+    modules = {"accuracy": accuracy, "charts": charts, "text": text, "wording": wording}
+    environment.globals.update(modules, version=__version__)
+    return environment
 
 
 def _asset(name: str) -> str:
@@ -75,5 +85,5 @@ def _printable(value: Any) -> Any:
 
 
 def _verdict_counts(run: Run) -> list[tuple[Verdict, int]]:
-    counts = Counter(row.verdict for row in run.produced)
+    counts = Counter(row.verdict for row in run.judged)
     return [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]]

@@ -29,6 +29,7 @@ def plot_data(report: Report) -> Data:
     return {
         "operands": [
             {
+                "index": row.index,
                 "at": row.op_index,
                 "op": printable(row.op),
                 "name": printable(row.key),

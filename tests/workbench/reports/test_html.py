@@ -2,6 +2,7 @@
 
 import io
 import re
+import shlex
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -9,10 +10,11 @@ import pytest
 from PIL import Image
 
 from tests.support import reports
-from tests.support.browser import chromium
+from workbench import Gate
 from workbench.reports import html
 from workbench.reports.plot_data import plot_data
 from workbench.reports.report import Channel
+from workbench.runtimes.catalog import open_runtime
 
 slow = pytest.mark.slow
 
@@ -28,28 +30,6 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as started:
-        yield started
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report. Afterwards, the page must have asked for nothing and reported no error."""
-    path = tmp_path / "report.html"
-
-    def opened(report, **options):
-        path.write_text(html.render(report), encoding="utf-8")
-        browser.open(path, **options)
-        return browser
-
-    yield opened
-    browser.evaluate("0")
-    assert browser.complaints == []
-    assert browser.requests == [path.as_uri()]
 
 
 def test_the_conclusion_comes_first():
@@ -184,3 +164,69 @@ def test_text_has_wcag_contrast_in_both_themes(show, theme, is_light):
 def test_a_phone_needs_no_sideways_scrolling(show, runs):
     page = show(replace(reports.failing(), runs=reports.failing().runs[runs]), width=390)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("all('.scroll').filter((e) => e.scrollWidth > e.clientWidth).length") == 0
+
+
+@slow
+def test_an_operand_has_an_address_and_back_restores_the_filter(show):
+    report = reports.failing()
+    add, head = (row.index for row in report.runs[0].produced[2:])
+    page = show(report, address=f"#operand={add}&filter=stem")
+    assert page.texts("#operand h2") == ["Operator 2 ADD"]
+    assert page.texts("#operands td:nth-child(3)") == ["stem/conv"] * 2
+    page.click("[data-move='1']")
+    page.click("#operands input")
+    page.call("Input.insertText", text=" faulty")
+    assert page.evaluate("location.hash") == f"#operand={head}&filter=stem+faulty"
+    page.evaluate(
+        "new Promise((done) => (addEventListener('popstate', () => done()), history.back()))"
+    )
+    assert page.texts("#operand h2") == ["Operator 2 ADD"]
+    assert (page.evaluate("filter.value"), len(page.texts("#operands tbody tr"))) == ("stem", 2)
+
+
+@slow
+def test_the_filter_singles_out_a_runtime_and_an_operator(show):
+    page = show(reports.report_of("ref", "ref:single"), address="#filter=ref+1")
+    assert page.texts("#operands td:is(:nth-child(1), :nth-child(4))") == ["1", "ref"]
+
+
+@slow
+def test_sorting_returns_to_the_top(show):
+    page = show(reports.mobilenet())
+    page.evaluate("all('#operands .scroll')[0].scrollTop = 900")
+    page.evaluate("all('#operands th')[6].click()")
+    assert page.evaluate("all('#operands .scroll')[0].scrollTop") == 0
+
+
+@slow
+def test_the_keyboard_reaches_rows_and_copies_a_whole_command(show):
+    report = replace(reports.failing(), arguments=["my model.tflite", "--input=" + "x" * 200])
+    page = show(report)
+    page.evaluate("all('#operands th button').at(-1).focus()")
+    page.press("Tab", 9)
+    page.press("Enter", 13)
+    assert page.texts("#operand h2") == ["Operator 0 CONV_2D"]
+    page.evaluate("navigator.clipboard.writeText = async (text) => (window.copied = text)")
+    page.evaluate("all('#findings a')[0].focus()")
+    page.press("Tab", 9)
+    page.press("Enter", 13)
+    assert shlex.split(page.evaluate("copied"))[:3] == ["workbench", "explain", "my model.tflite"]
+    assert page.evaluate("all('pre').every((e) => e.scrollWidth <= e.clientWidth)")
+
+
+def test_the_page_explains_its_rules_and_its_tolerance():
+    words = Parsed(reports.report_of("ref:single", gate=Gate(tolerances=["ADD=2"]))).text
+    assert "fixed point, rounded once" in words and "tolerance in force is ADD=2" in words
+
+
+def test_against_names_the_baseline_and_defines_verdicts_by_it():
+    words = Parsed(reports.report_of("ref", against=open_runtime("ref:single"))).text
+    assert "bit-identical to ref:single" in words and "to the reference kernel under" not in words
+
+
+def test_a_lane_leads_with_the_fault_and_not_with_rounding_before_it():
+    rounding, faulty = reports.failing().runs[:2]
+    run = replace(faulty, operands=[*rounding.produced[:3], faulty.produced[3]])
+    assert run.first_difference.op_index < 3
+    assert "first finding: 3 CONV_2D" in Parsed(replace(reports.failing(), runs=[run])).text

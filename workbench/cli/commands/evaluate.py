@@ -18,7 +18,7 @@ from workbench.cli.options import (
     TimeoutOption,
     VerboseOption,
 )
-from workbench.cli.reporting import JsonOption
+from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 
 
@@ -38,14 +38,12 @@ def command(
     min_snr: MinSnrOption = None,
     scenario: ScenarioOptions,
     verbose: VerboseOption = False,
-    json: JsonOption = None,
+    documents: DocumentOptions,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Measure accuracy on each runtime, against labels or a float model."""
     from workbench.commands.evaluate import evaluate
     from workbench.reports.evaluation_text import render
-    from workbench.reports.json_format import to_json
-    from workbench.support.files import write_file
 
     with console.progress("samples") as progress:
         found = evaluate(
@@ -62,8 +60,7 @@ def command(
             timeout=timeout,
             progress=progress,
         )
-    if json:
-        write_file(json, to_json(found))
+    documents.write("evaluate", found)
     console.show(render(found, verbose=verbose))
     console.note(*found.notes)
     console.warn(*found.warnings)

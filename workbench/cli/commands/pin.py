@@ -5,7 +5,7 @@ import typer
 
 from workbench.cli import console
 from workbench.cli.options import ScenarioOptions, TargetArgument, TimeoutOption, VerboseOption
-from workbench.cli.reporting import JsonOption
+from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
 from workbench.support.errors import Exit
 
@@ -33,7 +33,7 @@ def command(
         ),
     ] = None,
     scenario: ScenarioOptions,
-    json: JsonOption = None,
+    documents: DocumentOptions,
     verbose: VerboseOption = False,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
@@ -42,7 +42,6 @@ def command(
     from workbench.commands.pin.pinning import DEFAULT_RUNTIMES, pin
     from workbench.commands.pin.terminal import render
     from workbench.inputs.recipe_saving import save_recipe
-    from workbench.reports.json_format import to_json
     from workbench.support.files import write_file
 
     with console.progress("samples") as progress:
@@ -61,8 +60,7 @@ def command(
         save_recipe(model, output, comment=f"{report.model.name}, pinned.", source=target)
     else:
         write_file(output, result.content)
-    if json:
-        write_file(json, to_json(report))
+    documents.write("pin", report)
     console.warn(*report.warnings)
     console.note(*report.notes)
     if output.is_file():  # Not into the model, if that went to standard output.

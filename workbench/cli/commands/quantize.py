@@ -7,7 +7,7 @@ import typer
 from workbench.cli import console
 from workbench.cli.accuracy_options import ClassesOption, LabelsOption, ScoresOption
 from workbench.cli.options import ScenarioOptions, TimeoutOption
-from workbench.cli.reporting import JsonOption
+from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.support.text import wrap
 
@@ -91,13 +91,11 @@ def command(
     classes: ClassesOption = None,
     scores: ScoresOption = None,
     scenario: ScenarioOptions,
-    json: JsonOption = None,
+    documents: DocumentOptions,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Quantize a float model, calibrating on the samples."""
     from workbench.commands.quantize import quantize
-    from workbench.reports.json_format import to_json
-    from workbench.support.files import write_file
 
     result = quantize(
         target,
@@ -120,8 +118,7 @@ def command(
     report = result.report
     console.warn(*report.warnings)
     console.note(*report.notes)
-    if json:
-        write_file(json, to_json(report))
+    documents.write("quantize", report)
     if not report.refused:
         _write(result, output)
         if output.is_file():  # Not into the model, if that went to standard output.

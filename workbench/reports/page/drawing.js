@@ -1,4 +1,3 @@
-"use strict";
 // Elements, SVG and scales. Text only ever enters the page as a text node.
 
 function element(tag, className, ...children) {

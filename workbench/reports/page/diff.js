@@ -1,8 +1,8 @@
-// What the reader can do: choose an operand and a measure, and sort and filter the tables.
+// What the reader can do: choose an operand and a measure, and filter the operands.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const view = { column: data.start, measure: "share", cursors: [] };
+const filter = document.querySelector("#operands input");
 
 function showLanes() {
   const axis = laneAxis(data.runs, view.measure);
@@ -14,7 +14,7 @@ function showLanes() {
       measure: view.measure,
       names: hasBlocks && (sideBySide || n === 0),
       numbers: sideBySide || n === data.runs.length - 1,
-      choose,
+      choose: visit,
     }),
   );
 }
@@ -23,7 +23,7 @@ function choose(column) {
   view.column = Math.min(data.operands.length - 1, Math.max(0, column));
   for (const move of view.cursors) move(view.column);
   for (const row of all("#operands tbody tr")) {
-    row.classList.toggle("chosen", +row.dataset.column === view.column);
+    row.classList.toggle("chosen", +row.dataset.operand === data.operands[view.column].index);
   }
   for (const button of all("[data-move]")) {
     button.disabled = !data.operands[view.column + +button.dataset.move];
@@ -33,11 +33,11 @@ function choose(column) {
 
 function showOperand() {
   const section = document.getElementById("operand");
-  const { at, op, name, type, block } = data.operands[view.column];
+  const { index, at, op, name, type, block } = data.operands[view.column];
   section.hidden = false;
   section.querySelector("h2").textContent = `Operator ${at} ${op}`;
   const subject = section.querySelector(".subject");
-  subject.replaceChildren(`${type}${block && ` in ${block}`} · `, element("code", "", name));
+  subject.replaceChildren(`#${index} · ${type}${block && ` in ${block}`} · `, element("code", "", name));
   subject.title = name;
 
   const results = data.runs.map((run) => run.results[view.column]);
@@ -63,7 +63,9 @@ function showPanel(panels, runtime, result, limits) {
   const hosts = ["channels", "histogram", "map"].map((kind) => element("div", kind));
   const about = element("div", "about", title, element("dl", "", ...terms));
   const panel = panels.appendChild(element("div", `panel ${verdict}`, about, ...hosts));
-  if (command) panel.append(element("pre", "command", command));
+  if (command) {
+    panel.append(element("div", "command", element("pre", "", command), element("button", "copy", "Copy")));
+  }
 
   const nothing = (host, words) => host.append(element("p", "nothing", words));
   if (channels) drawChannels(hosts[0], channels, limits);
@@ -74,40 +76,43 @@ function showPanel(panels, runtime, result, limits) {
   else nothing(hosts[2], result.introduced?.share === 0 ? "no mismatch" : "not measured");
 }
 
-/** Figures and verdicts sort worst first, words from A. A second click reverses the order. */
-function sortBy(heading) {
-  const body = heading.closest("table").tBodies[0];
-  const cell = (row) => row.cells[heading.cellIndex];
-  const byValue = [...body.rows].some((row) => "v" in cell(row).dataset);
-  const previous = heading.getAttribute("aria-sort");
-  const descending = previous ? previous === "ascending" : byValue;
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-
-  const words = new Intl.Collator("en", { numeric: true }).compare;
-  const order = byValue ? (a, b) => a - b : words;
-  const key = (row) => (byValue ? cell(row).dataset.v : cell(row).textContent);
-  const known = [...body.rows].filter((row) => key(row) !== undefined);
-  known.sort((a, b) => order(key(a), key(b)) * (descending ? -1 : 1));
-  const sorted = document.createDocumentFragment();
-  for (const row of known) sorted.append(row);
-  body.prepend(sorted);
-}
-
-/** Keeps the rows that have every word, each at the start of a word: "explained", not "un…". */
+/**
+ * Keeps the rows that match every word. A number is an operator's, and a runtime's whole name is
+ * that runtime alone. Any other word must start a word of the row: "explained", not "un…".
+ */
 function filterBy(query) {
   const spaced = (words) => ` ${words.toLowerCase().replace(/[_/;.@-]/g, " ")}`;
-  const wanted = query.split(/\s+/).map(spaced);
-  for (const row of all("#operands tbody tr")) {
-    const words = [...row.cells].map((cell) => spaced(cell.textContent)).join("");
-    row.hidden = !wanted.every((word) => words.includes(word));
-  }
+  const tests = query.toLowerCase().split(/\s+/).map((word) => {
+    const run = data.runs.findIndex(({ name }) => name.toLowerCase() === word);
+    if (run >= 0) return (row) => +row.dataset.run === run;
+    if (/^\d+$/.test(word)) return (row) => row.cells[0].textContent === word;
+    if (/^#\d+$/.test(word)) return (row) => row.dataset.operand === word.slice(1);
+    return (row) => [...row.cells].some((cell) => spaced(cell.textContent).includes(spaced(word)));
+  });
+  for (const row of all("#operands tbody tr")) row.hidden = !tests.every((test) => test(row));
 }
 
-function on(selector, type, handle) {
-  for (const target of all(selector)) {
-    target.addEventListener(type, (event) => handle(target, event));
-  }
+// The address holds the operand and the filter, so that both can be linked to and come Back.
+
+function address(column = view.column) {
+  const query = new URLSearchParams({ operand: data.operands[column].index });
+  if (filter.value) query.set("filter", filter.value);
+  return `#${query}`;
+}
+
+function visit(column) {
+  if (!data.operands[column]) return;
+  history.pushState(null, "", address(column));
+  choose(column);
+}
+
+function followAddress() {
+  const query = new URLSearchParams(location.hash.slice(1));
+  const column = data.operands.findIndex(({ index }) => `${index}` === query.get("operand"));
+  filter.value = query.get("filter") ?? "";
+  filterBy(filter.value);
+  choose(column >= 0 ? column : data.start);
+  return column >= 0;
 }
 
 function draw() {
@@ -115,11 +120,15 @@ function draw() {
   choose(view.column);
 }
 
-on("th", "click", sortBy);
-on("#operands input", "input", (input) => filterBy(input.value));
-on("[data-move]", "click", (button) => choose(view.column + +button.dataset.move));
-on("[data-column]", "click", (target) => {
-  choose(+target.dataset.column);
+on("#operands input", "input", () => {
+  filterBy(filter.value);
+  history.replaceState(null, "", address());
+});
+on("[data-move]", "click", (button) => visit(view.column + +button.dataset.move));
+on("[data-operand]", "click", (target, event) => {
+  if (event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  visit(data.operands.findIndex(({ index }) => index === +target.dataset.operand));
   document.getElementById("operand").scrollIntoView({ block: "nearest" });
 });
 on("[data-measure]", "click", (chosen) => {
@@ -131,11 +140,13 @@ on("[data-measure]", "click", (chosen) => {
 });
 on(".lane .plot", "keydown", (_, event) => {
   const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (move) choose(view.column + move);
+  if (move && !event.altKey) visit(view.column + move);
 });
 if (data.operands.length) {
-  draw();
+  showLanes();
+  if (followAddress()) document.getElementById("operand").scrollIntoView();
   // Once more: the first drawing may have brought a scroll bar, which narrows the page.
   requestAnimationFrame(draw);
   addEventListener("resize", draw);
+  addEventListener("popstate", followAddress);
 }
