@@ -12,7 +12,7 @@ from kernels_ref.rules import Rule
 _WITNESSES = 8
 """The distinct values on which each named rule must fail. Of so many members, one may well
 match a stray wrong element by chance."""
-_REMEMBERED = 1 << 15
+_REMEMBERED = 1 << 14
 """Elements that are kept while a named rule still fits, since a member must fit those too."""
 _GLANCE = 256
 _FOLLOWED = 6

@@ -120,7 +120,7 @@ class RunJudge:
 
     def ruling(self, index: int) -> Ruling:
         judge = self.operands[index]
-        if not self._is_end(index) or not self.spans:
+        if judge.flaw or not self._is_end(index) or not self.spans:
             return judge.ruling()
         ruling = self.spans.ruling(index)
         is_settled = ruling.fits or self.spans.ends[index].ruling

@@ -33,8 +33,16 @@ def _suites(result: Report | Unloaded) -> Iterator[Element]:
     for run in result.runs:
         if run.status == "ok":
             yield _suite(result, run)
+    for number, text in enumerate(result.shortfalls, 1):
+        failure = _problem("failure", "requirement", text)
+        yield _lone_case(result.model.name, f"requirement {number}", failure)
     # A red report must never give a green file, whatever it was that failed.
-    if not (result.passed or result.failed_runs or not all(run.passed for run in result.runs)):
+    if not (
+        result.passed
+        or result.failed_runs
+        or result.shortfalls
+        or not all(run.passed for run in result.runs)
+    ):
         yield _lone_case(result.model.name, "gate", _problem("failure", "gate", "The gate failed."))
 
 

@@ -278,6 +278,8 @@ class Report:
     """The TARGET and the options that give the same samples again."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    shortfalls: list[str] = field(default_factory=list)
+    """What else a suite asked of the model and did not get: accuracy, a device, a budget."""
     runs: list[Run]
     against: Run | None = None
     """The run that stands in for the reference, itself judged against the reference kernels."""

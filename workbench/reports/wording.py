@@ -36,7 +36,7 @@ def _alarms(report: Report) -> list[str]:
 def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
     """`quote` marks users' text, such as the runtimes' names."""
     remarks = [*_allowances(report, quote), *_deviations(report, quote)]
-    troubles = list(_troubles(report, quote))
+    troubles = [*map(quote, report.shortfalls), *_troubles(report, quote)]
     verdict = troubles or [_all_is_well(report, quote, remarks)]
     return " ".join([*_alarms(report), *verdict, *remarks])
 

@@ -8,7 +8,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op
 from kernels_ref.errors import InvalidOperator
-from kernels_ref.layout.stacking import constants_spare_batch
+from kernels_ref.layout.stacking import constants_spare_batch, is_constant
 from kernels_ref.notebook import note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice
@@ -71,8 +71,11 @@ def logical(call: Call, *operands: Operand) -> Array:
 
 
 def _select_stacks(call: Call, op: Op) -> bool:
-    by_rows = call.code == "SELECT" and len(call.graph.tensors[op.inputs[0]].shape) == 1
-    return not by_rows and constants_spare_batch(call, op)
+    if call.code == "SELECT_V2":
+        return constants_spare_batch(call, op)
+    by_rows = len(call.graph.tensors[op.inputs[0]].shape) == 1
+    # SELECT does not broadcast, so a constant would be shorter than the stack.
+    return not by_rows and not any(is_constant(call.graph, index) for index in op.inputs)
 
 
 @kernel("SELECT", "SELECT_V2", types=(DType.BOOL,), stacks=_select_stacks)

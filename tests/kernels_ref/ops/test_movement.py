@@ -87,3 +87,12 @@ def test_an_input_that_also_has_stored_values_is_not_taken_for_a_constant():
     samples = {x: np.float32([[[1, 2], [4, 8]]] * 2), axis: np.int32([[0], [1]])}
 
     assert Executor(graph.model([y])).run(samples, 2).values[y].tolist() == [[5, 10], [3, 12]]
+
+
+def test_select_with_a_constant_condition_takes_several_samples():
+    g = GraphBuilder()
+    mask = g.constant("mask", np.array([[True, False]]))
+    a, b = (g.input(name, "float32", [1, 2]) for name in "ab")
+    y = g.tensor("y", "float32", [1, 2])
+    g.op("SELECT", [mask, a, b], [y])
+    assert judging.judge(g.model([y]), samples=3)[0].verdict == "exact"

@@ -13,6 +13,7 @@ from tests.support.needs import corpus
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
 from workbench.reports import junit, terminal
+from workbench.synthetic.case import draw_case
 
 LAYERS = two_layers()
 LENIENT = Gate(allow_unchecked=True)
@@ -153,3 +154,24 @@ def test_outputs_alone_can_be_held_against_a_full_run(runtime, verdict):
     for mine, theirs in ((outputs(LAYERS, runtime), full), (full, outputs(LAYERS, runtime))):
         report = judged(LAYERS, mine, against=theirs)
         assert (report.passed, last(report).verdict) == (True, verdict)
+
+
+def test_what_a_streaming_model_stores_is_judged_by_the_outputs_that_follow():
+    case = draw_case("streaming", 0, 0)
+    how = {"sequence": True, "samples": 4}
+    report = judged(case.model, outputs(case.model, "litert-ref", **how), **how)
+    assert report.passed
+    assert not judged(case.model, outputs(case.model, "litert-ref", samples=4), **how).passed
+
+
+def test_a_float_lstm_is_not_excused_by_its_worst_case():
+    model = corpus("models/tflite-micro/trained_lstm.tflite")
+    arrays = {key: y * np.float32(0.99) for key, y in outputs(model, "litert", samples=1).items()}
+    assert last(judged(model, arrays, samples=1)).verdict == "unexplained"
+
+
+@pytest.mark.parametrize(("gain", "passed"), [(1, True), (0.999, False)])
+def test_a_dynamic_range_model_passes_when_its_rule_gives_most_samples(gain, passed):
+    model = corpus("models/mlperf-tiny/kws_ref_model_float32.tflite")
+    arrays = {key: y * np.float32(gain) for key, y in outputs(model, "litert").items()}
+    assert judged(model, arrays).passed == passed

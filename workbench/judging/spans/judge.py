@@ -1,13 +1,14 @@
 """Judges each shown tensor that is computed from hidden ones, with all that lies between."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
+from flatbuf.resources import handles
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.executor import Executor, Trace
 from kernels_ref.rounding import BASELINE
@@ -22,6 +23,7 @@ _CLOSE = 1e-4
 """Of a sample's peak: a float result that is further from every known arithmetic cannot pass."""
 _LAST_BITS = 2.0**-20
 """Of a sample's peak: so little needs no measuring."""
+_BEHIND = -3
 
 
 @dataclass
@@ -30,13 +32,19 @@ class _End:
     index: int
     hidden: set[int]
     operators: int
-    fits: list[KnownPass] = field(default_factory=list)
+    leads: dict[KnownPass, int] = field(default_factory=dict)
+    """The arithmetics still in the running: the samples that each gave, less those it missed."""
     is_inexact: bool = False
     """Some arithmetic came close on a float, but none gave the same bits."""
     worst: Reading | None = None
-    least_reach: float = np.inf
+    binds: bool = False
+    """On some sample, the reach of rounding rules something out."""
     ruling: Ruling | None = None
     """If it was settled by something other than its values."""
+
+    @property
+    def fits(self) -> list[KnownPass]:
+        return [known for known, lead in self.leads.items() if lead > 0]
 
     def first_of(self, by_tensor: Mapping[int, str]) -> str | None:
         """The first entry that concerns this span."""
@@ -50,7 +58,7 @@ class SpanJudge:
     """
 
     def __init__(self, executor: Executor, shown: Collection[int], *, measure: bool = True) -> None:
-        self._shown, self._measure, self._done = set(shown), measure, 0
+        self._shown, self._measure, self._done = set(shown) - handles(executor.graph), measure, 0
         self.ends = dict(_ends(executor, self._shown))
         """By tensor index."""
         steps = [
@@ -116,9 +124,8 @@ class SpanJudge:
     def is_checked(self, index: int) -> bool:
         """Also where it is only within the reach of rounding, if that rules something out."""
         end = self.ends[index]
-        low, high = end.tensor.dtype.limits if end.tensor.is_quantized else (0, np.inf)
         is_open = end.ruling or end.first_of(self._baseline.untried)
-        is_measured = end.least_reach < (high - low) / 2 and not is_open
+        is_measured = end.binds and not is_open
         return self.ruling(index).verdict is not Verdict.UNCHECKED or is_measured
 
     def figures(self, index: int) -> Span:
@@ -137,8 +144,9 @@ class SpanJudge:
     def _open(self, ends: dict[int, _End], shown: Values, samples: int) -> None:
         rivals = list(self._baseline.rivals())
         for end in ends.values():
-            end.fits = [self._baseline, *rivals]
-        if samples > 1:  # One sample rules out most of them, at a fraction of the cost.
+            end.leads = dict.fromkeys([self._baseline, *rivals], 0)
+        # One sample rules out most of them, at a fraction of the cost.
+        if samples > 1 and not self._is_dynamic:
             first = {index: values[:1] for index, values in shown.items()}
             self._narrow(ends, first, 1, None)
 
@@ -147,39 +155,53 @@ class SpanJudge:
     ) -> dict[int, float]:
         """Drop what does not fit. Gives each end's gap to the closest fit, as a share of peak."""
         closest = dict.fromkeys(ends, np.inf)
-        for known in dict.fromkeys(fit for end in ends.values() for fit in end.fits):
+        for known in dict.fromkeys(known for end in ends.values() for known in end.leads):
             given = baseline if known is self._baseline else known.run(shown, samples)
             for index, end in ends.items():
-                if given is not None and known in end.fits:
-                    gap = self._gap(end, given.values.get(index), shown[index])
-                    if gap > _CLOSE:
-                        end.fits.remove(known)
-                    closest[index] = min(closest[index], gap)
+                if given is not None and known in end.leads:
+                    gaps = self._gaps(end, given.values.get(index), shown[index])
+                    missed = int(np.count_nonzero(gaps > _CLOSE))
+                    end.leads[known] += samples - 2 * missed
+                    if missed and not (self._is_dynamic and end.leads[known] > _BEHIND):
+                        del end.leads[known]
+                    else:
+                        closest[index] = min(closest[index], gaps.max())
         for index, end in ends.items() if baseline is not None else ():
             end.is_inexact |= closest[index] > 0
         return closest
 
-    def _gap(self, end: _End, given: Array | None, observed: Array) -> float:
-        gaps = np.full(1, np.inf) if given is None else furthest(given, observed)
-        if not gaps.any():
-            return 0
+    @property
+    def _is_dynamic(self) -> bool:
+        """A float's last bit can then tip a quantization, so no rule gives every sample."""
+        return self._measure and "symmetric" in self._baseline.offered
+
+    def _gaps(self, end: _End, given: Array | None, observed: Array) -> Array:
+        gaps = np.full(len(observed), np.inf) if given is None else furthest(given, observed)
         if given is None or not (end.tensor.dtype.is_float and self._baseline.has_floats):
-            return np.inf
+            return np.where(gaps, np.inf, 0)
         sizes = np.where(np.isfinite(given), np.abs(given), 0).reshape(len(given), -1)
-        return float(np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0).max())
+        return np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0)
 
     def _read(self, end: _End, readings: list[Reading]) -> None:
         for reading in readings:
-            end.least_reach = min(end.least_reach, reading.reach)
+            end.binds |= reading.reach < reading.extent / 2
             if end.worst is None or reading.rank > end.worst.rank:
-                end.worst = Reading(self._done + reading.sample, reading.distance, reading.reach)
+                end.worst = replace(reading, sample=self._done + reading.sample)
 
 
 def _ends(executor: Executor, shown: set[int]) -> Iterator[tuple[int, _End]]:
     producers = {index: step for step in executor.steps for index in step.op.outputs}
+    by_index = {step.index: step for step in executor.steps}
+    # In a sequence, a resource variable holds what the sample before stored in it.
+    stores = {
+        handle: by_index[resource.assigns[-1]]
+        for resource in executor.memory.resources
+        for handle in resource.handles
+        if resource.assigns and executor.carries_state
+    }
     for index, step in producers.items():
         if index in shown and not shown.issuperset(step.needs):
-            hidden, steps = _upstream(step, producers, shown)
+            hidden, steps = _upstream(step, producers | stores, shown)
             yield index, _End(executor.graph.tensors[index], index, hidden, len(steps))
 
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.roles import CELLS
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.executor import Executor, Trace
 from kernels_ref.outcome import Outcome
@@ -20,6 +21,8 @@ from workbench.runtimes.profiles.runtime import arithmetic_for
 Choose = Callable[[Step, Values, Outcome], Arithmetic]
 
 _LIKELY_MEMBERS = ("single_floor", "single_zero", "single_up_15bit", "single_up_16bit")
+_FLOAT_CELL, _DYNAMIC_CELL = 1e-5, 1 / 64
+"""Of its peak, the most noise for a recurrent operator, whose bound compounds with every step."""
 
 
 class Pass:
@@ -77,7 +80,13 @@ class KnownPass(Pass):
         yield from map(another, _LIKELY_MEMBERS if self.has_layers else ())
 
     def _choose(self, values: Values, step: Step, outcome: Outcome) -> Arithmetic:
-        chosen = self._chooser(step, values, outcome) if self._chooser else Arithmetic(self.name)
+        if self._chooser:
+            chosen = self._chooser(step, values, outcome)
+        elif outcome.is_bounded and self.name not in outcome.rules:
+            # XNNPACK's `_pixel` and `_bf16` refine a rule, and apply to some layers only.
+            chosen = Arithmetic(self.name.rpartition("_")[0])
+        else:
+            chosen = Arithmetic(self.name)
         self._rule = chosen.rule
         return chosen
 
@@ -122,7 +131,7 @@ class NoisyPass(Pass):
 
     def _made(self, step: Step, index: int, outcome: Outcome, values: Array) -> Array:
         if outcome.is_bounded:
-            noise = self._float_noise(outcome, self._rules[step.index], values)
+            noise = self._float_noise(step, outcome, values)
         elif not step.graph.tensors[index].is_quantized:
             return values
         elif index in self._last:
@@ -135,13 +144,16 @@ class NoisyPass(Pass):
             moved = np.clip(moved, *step.graph.tensors[index].dtype.limits)
         return np.asarray(moved).astype(values.dtype)
 
-    def _float_noise(self, outcome: Outcome, rule: str, values: Array) -> Array:
+    def _float_noise(self, step: Step, outcome: Outcome, values: Array) -> Array:
         bounds = [
-            np.broadcast_to(result.estimate(rule).bound, part.shape)
+            np.broadcast_to(result.estimate(self._rules[step.index]).bound, part.shape)
             for result, part in outcome.parts(values)
             if isinstance(result, Bounded)
         ]
         bound = np.nan_to_num(np.reshape(bounds, values.shape), posinf=0)
+        if step.op.code in CELLS:
+            share = _DYNAMIC_CELL if "symmetric" in outcome.rules else _FLOAT_CELL
+            bound = np.minimum(bound, share * np.abs(np.nan_to_num(values)).max(initial=0))
         return np.asarray(bound * self._random.uniform(-1, 1, values.shape))
 
 

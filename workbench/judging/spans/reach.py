@@ -28,6 +28,8 @@ class Reading:
     sample: int
     distance: float
     reach: float
+    extent: float
+    """Of the values that it could have. A reach of half that rules nothing out."""
 
     @property
     def is_beyond(self) -> bool:
@@ -64,7 +66,8 @@ class Trials:
                     break
                 given = self._next().run(sample, 1).values.get(index)
                 reach[k] = max(reach[k], _reach(tensor, baseline[k : k + 1], given)[0])
-            found.append(Reading(k, float(gaps[k]), float(_MARGIN * reach[k])))
+            extent = _extent(tensor, baseline[k])
+            found.append(Reading(k, float(gaps[k]), float(_MARGIN * reach[k]), extent))
             if found[-1].is_beyond:
                 break
         return found
@@ -79,6 +82,16 @@ def furthest(expected: Array, observed: Array) -> Array:
         return np.full(len(expected), np.inf)
     gaps = distances(*(x.reshape(len(x), -1) for x in (expected, observed)))
     return np.asarray(gaps.max(axis=1, initial=0), np.float64)
+
+
+def _extent(tensor: Tensor, baseline: Array) -> float:
+    if tensor.is_quantized:
+        return tensor.dtype.limits[1] - tensor.dtype.limits[0]
+    return (
+        float(np.abs(baseline[np.isfinite(baseline)]).max(initial=0))
+        if tensor.dtype.is_float
+        else 1
+    )
 
 
 def _reach(tensor: Tensor, baseline: Array, given: Array | None) -> Array:
