@@ -421,6 +421,14 @@ FAULTS = [
     pair("lstm-activation", "y", lstm_activated, "NONE", "TANH", (REF, "wrong")),
     pair("softmax-depth", "y", softmax, 512, 511, (REF, "fails")),
     pair(
+        "softmax-depth",
+        "y",
+        lambda depth: operator("LOG_SOFTMAX", [X], Q(1 / 16, 127), shape=(1, depth), version=2),
+        8192,
+        4095,
+        (REF, "wrong"),
+    ),
+    pair(
         "narrow-accumulator",
         "y",
         lambda n: deep(n, bias=None, types=WIDE),
@@ -545,6 +553,29 @@ STRUCTURE = [
     pair("outside-buffers", None, lambda out: replace(layer(), external_data=out), True, False),
 ]
 
+
+def floats(code, *constants, **changes):
+    return operator(code, [None, *constants], None, **{"dtype": "float32"} | changes)
+
+
+def pooled(dtype):
+    quant = X if dtype == "int8" else None
+    return operator("L2_POOL_2D", [quant], quant, dtype=dtype, shape=(1, 2, 2, 1))
+
+
+def misfit(make, fires, near_miss):
+    return pair("invalid-operands", "y", make, fires, near_miss, (BUILTIN, "fails"))
+
+
+NO_PADDING = np.zeros((2, 2), np.int32)
+MISFITS = [
+    misfit(pooled, "int8", "float32"),
+    misfit(lambda t: floats("PADV2", NO_PADDING, np.zeros(1, t)), np.int32, np.float32),
+    misfit(lambda axis: floats("EXPAND_DIMS", np.int32([axis]), out=(1, 16, 1)), 3, 2),
+    misfit(lambda n: floats("RESHAPE", np.int32([n]), out=[n]), 15, 16),
+    misfit(lambda n: floats("SLICE", np.zeros(n, np.int32), -np.ones(n, np.int32)), 1, 2),
+]
+
 LONG_SUMS = [
     *(
         pair("sum-overflow", "y", partial(averaged, code), 257, 255, (REF, "wrong"))
@@ -553,4 +584,4 @@ LONG_SUMS = [
     pair("sum-overflow", "y", normalized, 66_100, 33_025, (REF, "wrong")),
 ]
 
-PAIRS = [*STRUCTURE, *LONG_SUMS, *SPECIFICATION, *ARITHMETIC, *FAULTS, *GRAPH]
+PAIRS = [*STRUCTURE, *MISFITS, *LONG_SUMS, *SPECIFICATION, *ARITHMETIC, *FAULTS, *GRAPH]

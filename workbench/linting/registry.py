@@ -16,8 +16,8 @@ from workbench.linting.report import DEVICE_RULES, Figure, Severity
 from workbench.linting.sites import Node, Site, Value
 
 _FIRST = (
-    *("structure", "scales", "weights", "operators", "accumulators", "multipliers", "graph"),
-    *("versions", "layer_faults", "elementwise_faults", "other_faults", "long_sums"),
+    *("structure", "misfits", "scales", "weights", "operators", "accumulators", "multipliers"),
+    *("graph", "versions", "layer_faults", "elementwise_faults", "other_faults", "long_sums"),
 )
 """The order in which reports and the manual list these modules' rules. Any others follow."""
 
@@ -38,7 +38,7 @@ class Hit:
         self.on = on
         """By default the tensor that was checked, or the operator's output."""
         self.severity = severity
-        self.figures = {name: _figure(value) for name, value in figures.items()}
+        self.figures = {name: figure(value) for name, value in figures.items()}
 
 
 Check = Callable[[_Site], Iterable[Hit]]
@@ -138,6 +138,6 @@ def _origin(check: Check[Any]) -> tuple[str, str]:
     return check.__module__, check.__qualname__
 
 
-def _figure(value: Any) -> Figure:
+def figure(value: Any) -> Figure:
     plain: Figure = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     return str(plain) if isinstance(plain, float) and not math.isfinite(plain) else plain

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
 from workbench.reports.report import ModelInfo
 from workbench.support.errors import Exit
@@ -76,6 +77,73 @@ class NnapiReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OperatorFootprint(Place):
+    live_bytes: int
+    """The operands and scratch buffers that are alive while it runs."""
+    flash_bytes: int
+    """The constants that it is the first to read."""
+    macs: int
+
+
+@dataclass(frozen=True)
+class LiveOperand:
+    subgraph: int
+    operand: str | None
+    """None for a kernel's scratch buffer."""
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprint:
+    """On TFLite Micro, with its portable kernels."""
+
+    arena_bytes: int
+    """As Micro reports it on a 64-bit host."""
+    arena_bytes_32: int
+    """With pointers of 4 bytes in Micro's own records."""
+    planned_bytes: int
+    """The part that operands share over time. The rest is records, multipliers and state."""
+    flash_bytes: int
+    """The size of the file. The kernels' code comes on top."""
+    macs: int
+    operators: list[OperatorFootprint]
+    peak: OperatorFootprint | None
+    alive_at_peak: list[LiveOperand]
+    caveats: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NpuEstimate:
+    """What Vela makes of the model. It runs nothing."""
+
+    compiler: str
+    system: str
+    """Vela's system configuration and memory mode."""
+    npu_operators: int
+    cpu_operators: int
+    sram_bytes: int
+    cycles: int
+    """Of the NPU's part alone."""
+    clock_hz: int
+    arena_bytes: int
+    flash_bytes: int
+    """With `arena_bytes`, of the compiled model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceReport:
+    name: str
+    passed: bool = True
+    """Whether nothing is known to keep the model from loading, being right and fitting there."""
+    oldest_runtime: str | None = None
+    """For `tflite`, the first release from which on every one is right."""
+    resolver: list[str] | None = None
+    """For Micro, the C++ that registers the operators."""
+    npu: NpuEstimate | None = None
+    nnapi: NnapiReport | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class LintReport:
     schema: int = SCHEMA_VERSION
     passed: bool
@@ -86,7 +154,31 @@ class LintReport:
     """Errors first, then by rule, then in the order of the graph."""
     unchecked: list[Unchecked]
     nnapi: NnapiReport | None = None
+    devices: list[DeviceReport] = field(default_factory=list)
+    footprint: Footprint | None = None
+    max_arena: int | None = None
+    max_flash: int | None = None
 
     @property
     def exit_code(self) -> Exit:
         return Exit.PASSED if self.passed else Exit.FINDING
+
+
+@dataclass(frozen=True, kw_only=True)
+class LintReports:
+    """Of several targets."""
+
+    schema: int = SCHEMA_VERSION
+    passed: bool
+    reports: list[LintReport]
+    unreadable: list[str]
+    """The error of each target that could not be read."""
+
+    @classmethod
+    def of(cls, reports: list[LintReport], unreadable: list[str]) -> Self:
+        passed = not unreadable and all(report.passed for report in reports)
+        return cls(passed=passed, reports=reports, unreadable=unreadable)
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.BAD_INPUT if self.unreadable else Exit.PASSED if self.passed else Exit.FINDING

@@ -1,48 +1,66 @@
-"""Applies the rules to a model."""
+"""Lints a model: the rules for any device, then the devices and budgets that the user names."""
 
-from collections.abc import Iterable, Iterator, Mapping
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from flatbuf.dtype import Array
 from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
-from kernels_ref.errors import InvalidOperator, Unsupported
 from workbench.inputs.targets import TargetLike, load_target
+from workbench.linting.applying import apply_rules, fault_findings, sites
+from workbench.linting.devices import Device, parse_device
+from workbench.linting.devices.assessment import assess
+from workbench.linting.devices.ethos import Vela
+from workbench.linting.devices.micro import LITERT_ONLY
+from workbench.linting.footprint.budget import Budget
+from workbench.linting.footprint.estimate import footprint
 from workbench.linting.layers import specialized
-from workbench.linting.nnapi import eligibility
 from workbench.linting.nnapi.levels import parse_level
-from workbench.linting.registry import Hit, Rule, rules
-from workbench.linting.report import Finding, LintReport, Severity, Unchecked
-from workbench.linting.sites import MISFITS, File, Node, Site, nodes, values
+from workbench.linting.registry import rules
+from workbench.linting.report import DEVICE_RULES, Finding, LintReport, Severity, Unchecked
+from workbench.linting.sites import Node
 from workbench.reports.report import ModelInfo
 
 
 def lint(
-    target: TargetLike, *, nnapi: int | None = None, disable: Iterable[str] = ()
+    target: TargetLike,
+    *,
+    nnapi: int | None = None,
+    disable: Iterable[str] = (),
+    devices: Iterable[str] = (),
+    max_arena: int | None = None,
+    max_flash: int | None = None,
+    vela: Vela | None = None,
 ) -> LintReport:
-    """Find the faults that are visible without running the model.
-
-    `nnapi` is an Android API level (27 and up) or an NNAPI feature level (1 to 8) to check the
-    operators against. `disable` names the rules to leave out.
-    """
-    disabled = _known([disable] if isinstance(disable, str) else disable)
-    level = None if nnapi is None else parse_level(nnapi)
+    """As `workbench.lint`. Without `vela`, what only Vela can tell is reported as unchecked."""
+    disabled, budget = _known(_several(disable)), Budget(max_arena, max_flash)
+    chosen = _devices(_several(devices), nnapi)
     loaded = load_target(target, check_scale_counts=False)
-    model = loaded.model
-    chosen = [rule for rule in rules().values() if rule.name not in disabled]
-    results = list(apply_rules(chosen, sites(model)))
+    model, size = loaded.model, footprint(loaded.model, len(loaded.content))
+    results = list(
+        apply_rules((r for r in rules().values() if r.name not in disabled), sites(model))
+    )
+    if chosen and all(device.runs_micro for device in chosen):
+        results = list(map(_for_micro, results))
+    if not any(device.runs_micro for device in chosen):
+        results += budget.findings(size)
+    assessments = [assess(model, device, size, budget, vela) for device in chosen]
+    results += [result for assessment in assessments for result in assessment.results]
+    results = [result for result in results if result.rule not in disabled]
     findings = [result for result in results if isinstance(result, Finding)]
-    android = eligibility.assess(model, level) if level else None
-    if android and eligibility.RULE not in disabled:
-        findings += eligibility.findings(android)
+    failing = {finding.device for finding in findings if finding.severity is Severity.ERROR}
+    reports = [replace(a.report, passed=a.report.name not in failing) for a in assessments]
     return LintReport(
-        passed=all(finding.severity is not Severity.ERROR for finding in findings),
+        passed=not failing,
         model=ModelInfo(loaded.name, loaded.sha256),
         disabled=disabled,
         findings=sorted(findings, key=lambda finding: list(Severity).index(finding.severity)),
         unchecked=[result for result in results if isinstance(result, Unchecked)],
-        nnapi=android,
+        nnapi=next((report.nnapi for report in reports if report.nnapi), None),
+        devices=reports,
+        footprint=size,
+        max_arena=max_arena,
+        max_flash=max_flash,
     )
 
 
@@ -60,61 +78,26 @@ def known_faults(
     return [name for name in rules() if name in found]
 
 
-def fault_findings(node: Node) -> list[Finding]:
-    faults = (r for r in rules().values() if r.is_fault and r.applies_to(node))
-    return [
-        result
-        for rule in faults
-        for result in _check(rule, node)
-        if isinstance(result, Finding) and rule.is_fault_at(node)
-    ]
+def _several(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
 
 
-def sites(model: Model) -> list[Site]:
-    return [File(model), *values(model), *map(specialized, nodes(model))]
+def _devices(names: Iterable[str], nnapi: int | None) -> list[Device]:
+    android = [] if nnapi is None else [Device(f"nnapi:{nnapi}", "nnapi", level=parse_level(nnapi))]
+    return list(dict.fromkeys([*android, *map(parse_device, names)]))
+
+
+def _for_micro(result: Finding | Unchecked) -> Finding | Unchecked:
+    """A fault that only LiteRT has must not fail a model that is meant for Micro alone."""
+    if isinstance(result, Unchecked) or result.severity is not Severity.ERROR:
+        return result
+    return replace(result, severity=Severity.WARNING) if result.rule in LITERT_ONLY else result
 
 
 def _known(names: Iterable[str]) -> list[str]:
-    known, unique = [*rules(), eligibility.RULE], sorted(set(names))
+    known, unique = [*rules(), *DEVICE_RULES], sorted(set(names))
     for name in unique:
         if name not in known:
             hint = did_you_mean(name, known) or f"The rules are {', '.join(known)}."
             raise InputError(f'There is no lint rule "{name}". {hint}')
     return unique
-
-
-def apply_rules(chosen: Iterable[Rule], sites: Iterable[Site]) -> Iterator[Finding | Unchecked]:
-    every = list(sites)
-    for rule in chosen:
-        for site in filter(rule.applies_to, every):
-            yield from _check(rule, site)
-
-
-def _check(rule: Rule, site: Site) -> Iterator[Finding | Unchecked]:
-    try:
-        with np.errstate(all="ignore"):
-            found = [_finding(rule, site, hit) for hit in rule.check(site)]
-    except (Unsupported, InvalidOperator) as error:
-        yield Unchecked(**site.where(), rule=rule.name, reason=str(error))
-    except Exception as error:
-        said = f"{type(error).__name__}: {error}"
-        if not rule.is_ours:
-            culprit = f'The lint rule "{rule.name}" of the plugin {rule.family}'
-            raise InputError(f"{culprit} failed: {said}") from error
-        if not isinstance(error, MISFITS):
-            raise
-        reason = f"its operands do not fit together ({said})"
-        yield Unchecked(**site.where(), rule=rule.name, reason=reason)
-    else:
-        yield from found
-
-
-def _finding(rule: Rule, site: Site, hit: Hit) -> Finding:
-    return Finding(
-        **site.where() | (hit.on.where() if hit.on else {}),
-        rule=rule.name,
-        severity=hit.severity or rule.severity,
-        message=hit.message,
-        remedy=rule.remedy,
-        figures=hit.figures,
-    )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from flatbuf.dtype import Array
-from workbench.support import text
 
 _LISTED = 5
 
@@ -34,8 +33,3 @@ def grid(scale: float, zero_point: int) -> str:
 
 def power(bits: int) -> str:
     return f"2^{bits} = {1 << bits:,}"
-
-
-def wrap(paragraph: str, first: str = "", rest: str | None = None) -> list[str]:
-    """Any newline in it comes from a name in the model, and must not start a line."""
-    return text.wrap(text.printable(paragraph), first, rest)

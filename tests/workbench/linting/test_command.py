@@ -11,8 +11,8 @@ from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
 from tests.support.linting import Q, edited, layer, linted
 from tests.support.needs import ROOT
-from workbench.linting.nnapi import eligibility
 from workbench.linting.registry import rules
+from workbench.linting.report import DEVICE_RULES
 from workbench.linting.terminal import render
 
 BIAS_SCALE = ROOT / "examples" / "reported" / "bias_scale"
@@ -98,5 +98,5 @@ def test_the_manual_lists_every_rule_as_the_code_has_it():
     for _, family in groupby(rules().values(), lambda rule: rule.family):
         table = "".join(f"| `{r.name}` | {r.severity} | {r.summary} |\n" for r in family)
         assert table in manual, f"docs/reference/lint.md must hold:\n{table}"
-    assert f"`{eligibility.RULE}`" in manual
+    assert all(f"`{name}`" in manual for name in DEVICE_RULES)
     assert sum(manual.count(f"` | {s} | ") for s in ("error", "warning", "note")) == len(rules())

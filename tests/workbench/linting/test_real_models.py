@@ -66,7 +66,8 @@ def test_shipped_recipes_have_only_notes_but_for_neg():
 def test_each_reproducer_of_a_litert_fault_is_known():
     folders = [path.parent for path in ROOT.glob("examples/faults/*/test.recipe")]
     unknown = {folder.name for folder in folders if not known_faults(load_target(folder).model)}
-    assert {name for name in unknown if not name.startswith("micro_")} == UNPREDICTED
+    elsewhere = ("micro_", "gpu_", "armv7_")
+    assert {name for name in unknown if not name.startswith(elsewhere)} == UNPREDICTED
 
 
 def test_known_faults_narrow_to_an_operator_and_to_the_values_seen():

@@ -3,19 +3,34 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.options import (
-    FillerMode,
-    FillersOption,
-    SeedOption,
-    TargetArgument,
-    VerboseOption,
-)
+from workbench.cli.options import FillerMode, FillersOption, SeedOption, VerboseOption
 from workbench.cli.reporting import JsonOption
 
 
 def command(
-    target: TargetArgument,
+    targets: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TARGET...", help="Recipes' names, files or folders, or .tflite files."
+        ),
+    ],
     *,
+    devices: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--for",
+            metavar="DEVICE",
+            help="Also check for micro, tflite, tflite:VERSION, compiled-model, nnapi:LEVEL or an "
+            "NPU such as ethos-u55-128; repeat it for several.",
+        ),
+    ] = None,
+    max_arena: Annotated[
+        int | None,
+        typer.Option(metavar="BYTES", min=1, help="Fail if TFLite Micro needs a larger arena."),
+    ] = None,
+    max_flash: Annotated[
+        int | None, typer.Option(metavar="BYTES", min=1, help="Fail if the model is larger.")
+    ] = None,
     nnapi: Annotated[
         int | None,
         typer.Option(
@@ -32,17 +47,42 @@ def command(
     verbose: VerboseOption = False,
     json: JsonOption = None,
 ) -> None:
-    """Find the faults that are visible without running a model."""
+    """Find the faults that are visible without running a model, and whether it fits a device."""
+    from workbench.commands.lint import lint
     from workbench.inputs.targets import load_target
-    from workbench.linting.run import lint
-    from workbench.linting.terminal import render
+    from workbench.linting.report import LintReport, LintReports
+    from workbench.linting.terminal import conclusion, render
     from workbench.reports.json_format import to_json
+    from workbench.support.errors import InputError
     from workbench.support.files import write_file
+    from workbench.support.text import printable
 
-    loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
-    report = lint(loaded, nnapi=nnapi, disable=disable or ())
-    console.show(render(report, verbose=verbose))
-    console.warn(*loaded.warnings)
+    reports: list[LintReport] = []
+    unreadable: list[str] = []
+    for target in targets:
+        try:
+            loaded = load_target(target, seed=seed, fillers=fillers.value, check_scale_counts=False)
+        except InputError as error:
+            if len(targets) == 1:
+                raise
+            console.error(str(error))
+            unreadable.append(str(error))
+            continue
+        report = lint(
+            loaded,
+            nnapi=nnapi,
+            disable=disable or (),
+            devices=devices or (),
+            max_arena=max_arena,
+            max_flash=max_flash,
+        )
+        heading = [f"== {printable(target)}"] if len(targets) > 1 else []
+        console.show([""] * bool(reports) + heading + render(report, verbose=verbose))
+        console.warn(*loaded.warnings)
+        reports.append(report)
+    every = LintReports.of(reports, unreadable)
+    if len(targets) > 1:
+        console.show(["", conclusion(every)])
     if json:
-        write_file(json, to_json(report))
-    raise typer.Exit(report.exit_code)
+        write_file(json, to_json(every if len(targets) > 1 else reports[0]))
+    raise typer.Exit(every.exit_code)

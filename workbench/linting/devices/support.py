@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from flatbuf.model import Model
 from workbench.inputs.runtime_name import RuntimeName
+from workbench.linting.applying import apply_rules, fault_findings, sites
 from workbench.linting.devices import micro, tflite
 from workbench.linting.devices.names import NEWEST, OLDEST, Device, release_in
 from workbench.linting.devices.obstacle import Obstacle, Outcome
@@ -12,12 +13,13 @@ from workbench.linting.layers import specialized
 from workbench.linting.nnapi import eligibility
 from workbench.linting.registry import rules
 from workbench.linting.report import SUPPORT, Figure, Finding, Severity
-from workbench.linting.run import apply_rules, fault_findings, sites
 from workbench.linting.sites import File, Node, Site, nodes
 
 MICRO = Device("micro", "micro")
 
-_BROKEN = dict.fromkeys(("missing-input", "missing-data", "data-size"), Outcome.REFUSED)
+_BROKEN = dict.fromkeys(
+    ("missing-input", "missing-data", "data-size", "invalid-operands"), Outcome.REFUSED
+)
 _BROKEN |= {"operator-order": Outcome.WRONG}
 _ON_LITERT = _BROKEN | dict.fromkeys(("scale-count", "scale-dimension"), Outcome.REFUSED)
 _ON_LITERT |= dict.fromkeys(("int2-convolution", "widening-output", "int4-misread"), Outcome.WRONG)
@@ -36,8 +38,7 @@ def obstacles(model: Model, device: Device) -> list[Finding]:
     For an Ethos-U these are the obstacles for the operators that no NPU can take.
     """
     if device.kind == "nnapi":
-        found = eligibility.findings(eligibility.assess(model, device.level))
-        return [replace(finding, device=device.name) for finding in found]
+        return list(eligibility.findings(eligibility.assess(model, device.level), device.name))
     operators = [n for n in nodes(model) if device.kind != "ethos-u" or _needs_a_cpu(n)]
     return [*of_whole(model, device), *at_sites(operators, device)]
 
@@ -80,7 +81,7 @@ def of_whole(model: Model, device: Device) -> Iterator[Finding]:
             yield replace(
                 found,
                 rule=SUPPORT,
-                message=f"{_VERBS[outcome].format(device.name)}: it {found.message}",
+                message=f"{_verb(outcome, device)}: it {found.message}",
                 figures={"outcome": outcome, "rule": found.rule},
                 device=device.name,
             )
@@ -96,11 +97,15 @@ def at_sites(chosen: Iterable[Site], device: Device) -> Iterator[Finding]:
                 **site.where(),
                 rule=SUPPORT,
                 severity=Severity.WARNING if obstacle.outcome is Outcome.RISKY else Severity.ERROR,
-                message=f"{_VERBS[obstacle.outcome].format(device.name)}: {obstacle.cause}",
+                message=f"{_verb(obstacle.outcome, device)}: {obstacle.cause}",
                 remedy=obstacle.remedy,
                 figures=figures,
                 device=device.name,
             )
+
+
+def _verb(outcome: Outcome, device: Device) -> str:
+    return _VERBS[outcome].format("TFLite Micro" if device.runs_micro else device.name)
 
 
 def _obstacles_at(site: Site, device: Device) -> Iterator[Obstacle]:

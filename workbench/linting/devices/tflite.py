@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from flatbuf.dtype import DType
+from flatbuf.model import ABSENT
 from flatbuf.versions import OUTSIDE_BUFFERS, Need, Release, first_release, needed_version, needs
 from flatbuf.wording import quoted
 from workbench.linting.devices.names import NEWEST
@@ -89,6 +90,8 @@ def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
         yield Obstacle(Outcome.REFUSED, cause, remedy)
     elif since > release and all(n.is_silent or n.release < since for n in lacking):
         yield _too_new(node, since)
+    if node.code == "CONV_2D" and node.op.inputs[2:] == (ABSENT,):
+        yield Obstacle(Outcome.REFUSED, "its bias is -1", "Give the layer a bias of zeros.")
     yield from met((f for first, f in _FAULTS if first <= release < _mended(f)), node)
 
 

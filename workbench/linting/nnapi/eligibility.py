@@ -9,10 +9,9 @@ from workbench.linting.nnapi.conditions import Need
 from workbench.linting.nnapi.levels import NEVER, feature_level, level_name
 from workbench.linting.nnapi.partitions import KEPT_PARTITIONS, partitions
 from workbench.linting.nnapi.table import ROWS
-from workbench.linting.report import Eligibility, Finding, NnapiReport, Partition, Severity
+from workbench.linting.report import NNAPI, Eligibility, Finding, NnapiReport, Partition, Severity
 from workbench.linting.sites import UNDECIDED, Node
 
-RULE = "nnapi"
 _REMEDY = "It falls back to the CPU. Convert without that trait, or target a later level."
 
 
@@ -33,7 +32,7 @@ def assess(model: Model, level: int) -> NnapiReport:
     return NnapiReport(level_name(level), operators, pieces)
 
 
-def findings(report: NnapiReport) -> Iterator[Finding]:
+def findings(report: NnapiReport, device: str) -> Iterator[Finding]:
     for entry in report.operators:
         if not entry.eligible:
             yield Finding(
@@ -41,10 +40,11 @@ def findings(report: NnapiReport) -> Iterator[Finding]:
                 operand=entry.operand,
                 op=entry.op,
                 op_index=entry.op_index,
-                rule=RULE,
+                rule=NNAPI,
                 severity=Severity.WARNING,
                 message=f"is not eligible at {report.level}: {'; '.join(entry.reasons)}",
                 remedy=_REMEDY,
+                device=device,
             )
 
 

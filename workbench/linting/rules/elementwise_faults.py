@@ -211,7 +211,7 @@ def quantize_overflow(node: Node) -> Iterator[Hit]:
     "softmax-depth",
     Severity.WARNING,
     Node,
-    ("SOFTMAX",),
+    ("SOFTMAX", "LOG_SOFTMAX"),
     remedy="If nearly equal logits can occur, use the optimized kernels, or compute the SOFTMAX in "
     "float.",
     is_fault=True,
@@ -219,10 +219,16 @@ def quantize_overflow(node: Node) -> Iterator[Hit]:
 )
 def softmax_depth(node: Node) -> Iterator[Hit]:
     """An 8-bit SOFTMAX has rows of 512 or more. The reference kernels and TFLite Micro abort when
-    a row's exponentials add up to that."""
+    a row's exponentials add up to that. In LOG_SOFTMAX their sum wraps from 4,096."""
     x = node.input()
+    if node.output.dtype not in INT8S or x.dtype not in INT8S:
+        return
+    depth = x.tensor.shape[-1]
+    if node.code == "LOG_SOFTMAX" and depth >= 4096:  # The sum has 12 integer bits.
+        message = f"has rows of {depth:,}; the reference kernels' sum of exponentials can wrap"
+        yield Hit(message, depth=depth, limit=4096)
     # reference/softmax.h divides by 2^(23 + floor(log2 sum)), and asserts that this fits 31 bits.
-    if node.output.dtype in INT8S and x.dtype in INT8S and (depth := x.tensor.shape[-1]) >= 512:
+    elif node.code == "SOFTMAX" and depth >= 512:
         message = (
             f"has rows of {depth:,}; the reference kernels and TFLite Micro abort if about 512 of "
             "a row's values are equal to its largest"

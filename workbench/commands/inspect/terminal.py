@@ -1,26 +1,28 @@
-"""A model at a glance: its operators, types, shapes, scales and sizes."""
+"""`inspect` for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from flatbuf.dtype import DType
 from flatbuf.edit import called_graphs
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
-from flatbuf.tflite.buffers import pack, stored_size
 from flatbuf.tflite.options import option_fields
-from workbench.inputs.targets import Target, TargetLike, load_target
-from workbench.support.text import count, dimensions, shorten, table, wrap
+from flatbuf.versions import METADATA
+from workbench.commands.inspect.summary import End, Inspection, operand_bytes, roles_of
+from workbench.inputs.targets import Target
+from workbench.linting.report import Footprint
+from workbench.linting.terminal.layout import wrap
+from workbench.support.text import count, dimensions, shorten, table
 
 _NAME_ROOM = 200
 _LISTED_VALUES = 8
+_VELA = "by Vela, for an Ethos-U. Only that NPU runs it, and its layers cannot be seen or counted."
 
 
-def inspect(target: TargetLike, *, verbose: bool = False) -> str:
+def render(loaded: Target, summary: Inspection, *, verbose: bool = False) -> str:
     """A description in 100 columns. `verbose` adds every option, and names and scales in full."""
-    loaded = load_target(target)
-    lines = list(_overview(loaded))
+    lines = list(_overview(loaded, summary))
     for index, graph in enumerate(loaded.model.graphs):
         name = f' "{shorten(graph.name, 60)}"' if graph.name else ""
         lines += ["", f"Subgraph {index}{name}"] if len(loaded.model.graphs) > 1 else []
@@ -28,7 +30,7 @@ def inspect(target: TargetLike, *, verbose: bool = False) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _overview(target: Target) -> Iterator[str]:
+def _overview(target: Target, summary: Inspection) -> Iterator[str]:
     model = target.model
     labels = Counter(op.label for graph in model.graphs for op in graph.ops)
     parts = [
@@ -41,8 +43,11 @@ def _overview(target: Target) -> Iterator[str]:
     facts = [
         ("operators", ", ".join(f"{n} {shorten(label, 60)}" for label, n in labels.most_common())),
         ("constants", _constants(model)),
+        ("footprint", _footprint(summary.footprint)),
         ("made by", shorten(model.description, _NAME_ROOM)),
-        ("metadata", _files(model.metadata)),
+        ("compiled", _VELA * summary.compiled_by_vela),
+        ("runtime", _runtime(summary)),
+        ("metadata", _files([entry for entry in model.metadata if entry[0] != METADATA])),
         ("attached", _files(model.attachments)),
         *(
             (
@@ -52,10 +57,29 @@ def _overview(target: Target) -> Iterator[str]:
             )
             for s in model.signatures
         ),
+        ("detector", _detector(summary.outputs)),
         ("not read", "; ".join(model.uncarried)),
     ]
     for label, text in facts:
         yield from wrap(text, f"  {label:11}")
+
+
+def _footprint(size: Footprint) -> str:
+    return (
+        f"{size.macs:,} MACs; on TFLite Micro, {size.arena_bytes:,} bytes of arena and "
+        f"{size.flash_bytes:,} of flash"
+    )
+
+
+def _runtime(summary: Inspection) -> str:
+    stated, needed = summary.min_runtime_version, summary.needed_runtime
+    says = f"min_runtime_version {shorten(stated, 40)}; " if stated else ""
+    return "" if summary.compiled_by_vela else f"{says}its operators need TFLite {needed}"
+
+
+def _detector(outputs: Sequence[End]) -> str:
+    named = ((at, end) for at, end in enumerate(outputs) if end.meaning)
+    return ", ".join(f"output {at} (#{end.index}) is {end.meaning}" for at, end in named)
 
 
 def _constants(model: Model) -> str:
@@ -68,7 +92,7 @@ def _constants(model: Model) -> str:
     }
     sizes: Counter[str] = Counter()
     for tensor in buffers.values():
-        sizes[tensor.dtype] += _bytes(tensor)
+        sizes[tensor.dtype] += operand_bytes(tensor)
     return ", ".join(f"{count(size, 'byte')} of {dtype}" for dtype, size in sizes.most_common())
 
 
@@ -81,7 +105,7 @@ def _ends(ends: Sequence[tuple[str, int]]) -> str:
 
 
 def _tables(graph: Graph) -> Iterator[str]:
-    roles = _roles(graph)
+    roles = roles_of(graph)
     operators = [
         [str(at), op.label, _flow(op), _output_shape(graph, op), _brief_options(op)]
         for at, op in enumerate(graph.ops)
@@ -95,7 +119,7 @@ def _tables(graph: Graph) -> Iterator[str]:
             _shape(tensor),
             _scale(tensor),
             _zero_point(tensor),
-            f"{_bytes(tensor):,}",
+            f"{operand_bytes(tensor):,}",
         ]
         for index, tensor in enumerate(graph.tensors)
     ]
@@ -121,10 +145,14 @@ def _detailed(graph: Graph) -> Iterator[str]:
             options.append(f"intermediates={_operands(op.intermediates)}")
         yield from wrap(" ".join(options), " " * 10)
     yield ""
-    roles = _roles(graph)
+    roles = roles_of(graph)
     for index, tensor in enumerate(graph.tensors):
         yield from wrap(graph.keys[index], f"{f'#{index}':>6}  ")
-        about = [roles[index], f"{tensor.dtype} {_shape(tensor)}", count(_bytes(tensor), "byte")]
+        about = [
+            roles[index],
+            f"{tensor.dtype} {_shape(tensor)}",
+            count(operand_bytes(tensor), "byte"),
+        ]
         yield from wrap(", ".join([*about, *_details(tensor)]), " " * 10)
 
 
@@ -140,16 +168,6 @@ def _details(tensor: Tensor) -> Iterator[str]:
             yield f"blocks of {quant.blocks.size} with scales in #{quant.blocks.scales}"
     if tensor.data is not None and 0 < tensor.data.size <= _LISTED_VALUES:
         yield "values " + " ".join(shorten(str(value), 40) for value in tensor.data.flat)
-
-
-def _roles(graph: Graph) -> Mapping[int, str]:
-    def role(tensor: Tensor) -> str:
-        if tensor.data is not None:
-            return "sparse" if tensor.sparsity else "const"
-        return "state" if tensor.is_variable else "temp"
-
-    roles = dict(enumerate(map(role, graph.tensors)))
-    return roles | dict.fromkeys(graph.outputs, "output") | dict.fromkeys(graph.inputs, "input")
 
 
 def _flow(op: Op) -> str:
@@ -226,9 +244,3 @@ def _zero_point(tensor: Tensor) -> str:
         return ""
     low, high = tensor.quant.zero_point.min(), tensor.quant.zero_point.max()
     return str(low) if low == high else f"{low}..{high}"
-
-
-def _bytes(tensor: Tensor) -> int:
-    if tensor.dtype is DType.STRING:
-        return 0 if tensor.data is None else pack(tensor.data, tensor.dtype).size
-    return stored_size(tensor.size if tensor.data is None else tensor.data.size, tensor.dtype)

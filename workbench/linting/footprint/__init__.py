@@ -1,0 +1,1 @@
+"""The memory and the arithmetic that a model needs on TFLite Micro."""
