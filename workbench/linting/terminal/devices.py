@@ -42,7 +42,9 @@ def _device(device: DeviceReport, findings: list[Finding], verbose: bool) -> Ite
     errors = sum(finding.severity is Severity.ERROR for finding in findings)
     yield f"{device.name}: " + (count(errors, "obstacle") if errors else "no known obstacle")
     yield from _obstacles([f for f in findings if "rule" not in f.figures], verbose)
-    for group in groups((f for f in findings if "rule" in f.figures), lambda f: f.figures["rule"]):
+    for group in groups(
+        (f for f in findings if "rule" in f.figures), lambda f: str(f.figures["rule"])
+    ):
         yield f"  error: {count(len(group), 'finding')} of {group[0].figures['rule']}"
     if device.oldest_runtime:
         floor = ", the first in the tables" * (device.oldest_runtime == str(OLDEST))
