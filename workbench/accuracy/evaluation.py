@@ -1,8 +1,9 @@
 """A model's accuracy on each runtime: against labels, against its float model, or both."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -106,6 +107,10 @@ class Exam:
                 f"{name}: it has no classes to agree on. Ask for a least signal to noise instead."
             )
 
+    @cached_property
+    def batch(self) -> int:
+        return batch_size(self.workload)
+
     def score(self) -> Score:
         return Score(self.classifier, self.labels)
 
@@ -128,7 +133,8 @@ class Exam:
             ],
         )
 
-    def disagreements(self, scores: Mapping[str, Score]) -> list[Disagreement]:
+    def disagreements(self, entrants: Mapping[str, "Entrant"]) -> list[Disagreement]:
+        scores = {name: each.score for name, each in entrants.items() if not each.error}
         decided = {name: x for name, score in scores.items() if (x := score.decided) is not None}
         if not decided:
             return []
@@ -147,7 +153,11 @@ class Exam:
     def doubts(self, score: Score) -> Iterator[str]:
         if self.workload.samples.seed is not None:
             yield RANDOM_SAMPLES
-        if self.labels is None or (decided := score.decided) is None:
+        if (
+            self.labels is None
+            or (decided := score.decided) is None
+            or len(decided) < len(self.labels)
+        ):
             return
         right = Share.of(decided == self.labels)
         for shift in (1, -1):
@@ -169,16 +179,17 @@ class Exam:
         return [hit / total if total else None for hit, total in zip(hits, totals, strict=True)]
 
 
-class _Entrant:
+class Entrant:
     """One model on one runtime. If that fails, the others go on."""
 
-    def __init__(self, exam: Exam, runtime: Runtime, outputs: Iterator[Outputs]) -> None:
-        self._exam, self.name, self._outputs = exam, runtime.name, outputs
+    def __init__(self, exam: Exam, workload: Workload, runtime: Runtime) -> None:
+        self.exam, self.name = exam, runtime.name
+        self.outputs = outputs_of(workload, runtime, exam.batch, like=exam.workload.job)
         self.score, self.error = exam.score(), ""
 
     def advance(self, baseline: Outputs | None = None) -> Outputs | None:
         try:
-            outputs = next(self._outputs, None)
+            outputs = next(self.outputs, None)
         except RuntimeFailure as failure:
             outputs, self.error = None, str(failure)
         if outputs:
@@ -188,7 +199,23 @@ class _Entrant:
     def figures(self) -> Scores:
         if self.error:
             return Scores(runtime=self.name, error=self.error)
-        return self._exam.figures(self.name, self.score)
+        return self.exam.figures(self.name, self.score)
+
+
+def run_together(
+    entrants: Sequence[Entrant], baseline: Entrant | None, progress: Progress | None
+) -> None:
+    """A batch at a time, so that no outputs need be kept."""
+    batch, total = entrants[0].exam.batch, entrants[0].exam.workload.samples.count
+    with ExitStack() as stack:
+        for entrant in filter(None, (*entrants, baseline)):
+            stack.callback(entrant.outputs.close)
+        for done in range(0, total, batch):
+            outputs = baseline.advance() if baseline else None
+            for entrant in entrants:
+                entrant.advance(outputs)
+            if progress:
+                progress(min(done + batch, total), total)
 
 
 def evaluation_of(
@@ -200,28 +227,15 @@ def evaluation_of(
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Evaluation:
-    workload, batch = exam.workload, batch_size(exam.workload)
+    workload, graph = exam.workload, exam.workload.job.graph
     exam.check(least, has_baseline=float_model is not None)
-    with ExitStack() as stack:
-
-        def enter(its: Workload, runtime: Runtime) -> _Entrant:
-            outputs = outputs_of(
-                its, runtime, batch, like=None if its is workload else workload.job
-            )
-            return _Entrant(exam, runtime, stack.enter_context(closing(outputs)))
-
-        entrants, floating = [enter(workload, runtime) for runtime in runtimes], None
+    entrants, floating = {each.name: Entrant(exam, workload, each) for each in runtimes}, None
+    with open_runtime(FLOAT_RUNTIME, timeout=timeout) as runtime:
         if float_model:
-            runtime = stack.enter_context(open_runtime(FLOAT_RUNTIME, timeout=timeout))
-            floating = enter(on_same_samples(workload, float_model), runtime)
-        for done in range(0, workload.samples.count, batch):
-            baseline = floating.advance() if floating else None
-            for entrant in entrants:
-                entrant.advance(baseline)
-            if progress:
-                progress(min(done + batch, workload.samples.count), workload.samples.count)
-    finished = {entrant.name: entrant.score for entrant in entrants if not entrant.error}
-    runs, graph = [entrant.figures() for entrant in entrants], workload.job.graph
+            floating = Entrant(exam, on_same_samples(workload, float_model), runtime)
+        run_together(list(entrants.values()), floating, progress)
+    runs = [entrant.figures() for entrant in entrants.values()]
+    first = min(entrants.values(), key=lambda entrant: bool(entrant.error))
     return Evaluation(
         model=workload.target.name,
         sha256=workload.target.sha256,
@@ -231,9 +245,9 @@ def evaluation_of(
         runs=runs,
         float_model=float_model.name if float_model else None,
         float_run=floating.figures() if floating else None,
-        disagreements=exam.disagreements(finished),
+        disagreements=exam.disagreements(entrants),
         required=list(least.in_words()),
         shortfalls=[text for run in runs for text in least.shortfalls(run)],
         notes=[*workload.samples.notes, *exam.notes],
-        warnings=[*workload.warnings, *exam.doubts(next(iter(finished.values()), exam.score()))],
+        warnings=[*workload.warnings, *exam.doubts(first.score)],
     )

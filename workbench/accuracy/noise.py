@@ -38,6 +38,14 @@ class NoiseTally:
         self._signal = _summed(self._signal, signal)
         self._noise = _summed(self._noise, error)
 
+    def add_difference(self, signal: Array, result: Array) -> None:
+        """NaN or an infinity that both have is no error."""
+        same = (result == signal) | (np.isnan(result) & np.isnan(signal))
+        with np.errstate(invalid="ignore"):
+            self.add(
+                np.where(same & ~np.isfinite(signal), 0, signal), np.where(same, 0, result - signal)
+            )
+
     @property
     def ratio(self) -> float:
         """Noise power over signal power; 0 without a signal."""

@@ -32,7 +32,7 @@ def outputs_of(
 ) -> Generator[Outputs]:
     """With `like`, the outputs come in the order of that job's."""
     graph = workload.job.graph
-    order = _in_order_of(like, workload) if like else graph.outputs
+    order = _in_order_of(like, workload) if like and like is not workload.job else graph.outputs
     with workload.blamed(), runtime.open(workload.job) as session:
         for inputs, samples in workload.samples.batches(batch):
             trace = session.run(inputs, samples)
@@ -87,7 +87,9 @@ class Score:
         start, self.samples = self.samples, self.samples + len(outputs[0])
         for position, (ours, theirs) in enumerate(zip(outputs, baseline or (), strict=False)):
             if ours.dtype.kind in "biuf":
-                self._add_noise(self.noise[position], ours, theirs.astype(np.float64))
+                # Where the shape depends on the values and differs, all of it counts as lost.
+                same = ours.reshape(theirs.shape) if ours.size == theirs.size else 0 * theirs
+                self.noise[position].add_difference(theirs.astype(np.float64), same)
         if not (classifier := self._classifier):
             return
         values = outputs[classifier.position]
@@ -101,16 +103,6 @@ class Score:
             self._agreeing += int(agrees.sum())
             self._compared += agrees.size
             self.departing += (start + np.flatnonzero(~agrees.all(1))).tolist()
-
-    @staticmethod
-    def _add_noise(tally: NoiseTally, ours: Array, theirs: Array) -> None:
-        if ours.size != theirs.size:  # A shape that depends on the values: all of it is lost.
-            tally.add(theirs, -theirs)
-            return
-        ours = ours.reshape(theirs.shape)
-        alike = ~np.isfinite(theirs) & ((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)))
-        with np.errstate(invalid="ignore"):
-            tally.add(np.where(alike, 0, theirs), np.where(alike, 0, ours - theirs))
 
     @property
     def decided(self) -> Array | None:

@@ -25,7 +25,7 @@ def render(found: Evaluation, *, verbose: bool = False) -> list[str]:
         [line for run in found.failed_runs for line in wrap(f"{run.runtime}: {run.error}")],
         list(_weakest(found.runs[0])),
         list(_disagreements(found, verbose)),
-        list(conclusion(found)),
+        list(conclusion(found.required, found.shortfalls, len(found.failed_runs), "Every runtime")),
     ]
     return [line for section in sections if section for line in (*section, "")][:-1]
 
@@ -56,13 +56,13 @@ def samples_table(samples: Sequence[Disagreement], verbose: bool) -> Iterator[st
         yield f"  ... and {hidden:,} more; --verbose lists them."
 
 
-def conclusion(found: Evaluation) -> Iterator[str]:
-    for shortfall in found.shortfalls:
+def conclusion(required: list[str], shortfalls: list[str], failed: int, who: str) -> Iterator[str]:
+    for shortfall in shortfalls:
         yield from sentence(shortfall, "FAIL  ")
-    if found.failed_runs:
-        yield from sentence(f"{count(len(found.failed_runs), 'run')} failed.", "ERROR  ")
-    elif found.required and found.passed:
-        yield from sentence(f"every runtime has {' and '.join(found.required)}.", "PASS  ")
+    if failed:
+        yield f"ERROR {count(failed, 'run')} failed."
+    elif required and not shortfalls:
+        yield from sentence(f"{who} has {' and '.join(required)}.", "PASS  ")
 
 
 def _cells(run: Scores) -> Iterator[str]:

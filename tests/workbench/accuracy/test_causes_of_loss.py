@@ -31,7 +31,7 @@ MARKDOWN = MarkdownIt().enable("table")
 def report(quantized, floating, x=X, **options):
     scenario = Scenario(inputs={"x": x}) if x is not None else Scenario()
     targets = Target.of(quantized, "int8"), Target.of(floating, "float")
-    return diff(targets[0], "ref", scenario, float_model=targets[1], **options)
+    return diff(targets[0], "ref", scenario, float_model=targets[1], try_advice=False, **options)
 
 
 def float_keys(accuracy):
@@ -201,7 +201,7 @@ def test_memory_does_not_grow_with_the_samples():
 
     def peak(count):
         tracemalloc.start()
-        diff(targets[0], "ref", Scenario(samples=count), float_model=targets[1])
+        diff(targets[0], "ref", Scenario(samples=count), float_model=targets[1], try_advice=False)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
@@ -241,7 +241,7 @@ def test_a_recurrent_layer_is_paired_with_its_state(sequence):
         corpus(f"models/tflite-micro/trained_lstm{suffix}.tflite") for suffix in ("_int8", "")
     )
     scenario = Scenario(samples=2, sequence=sequence)
-    accuracy = diff(quantized, "ref", scenario, float_model=floating).accuracy
+    accuracy = diff(quantized, "ref", scenario, float_model=floating, try_advice=False).accuracy
 
     (lstm,) = (row for row in accuracy.operands if row.op == "UNIDIRECTIONAL_SEQUENCE_LSTM")
     assert accuracy.unpaired == []
@@ -279,6 +279,7 @@ def test_the_command_reports_by_block_and_its_json_can_be_reopened(tmp_path):
     )
     np.save(tmp_path / "x.npy", X)
     command = "diff q.tflite --float f.tflite --input x.npy --runtime litert --blocks blocks.toml"
+    command += " --no-trials"
     done = workbench(*command.split(), "--json", "r.json", "-v", cwd=tmp_path)
 
     saved = json.loads((tmp_path / "r.json").read_text())
@@ -296,7 +297,8 @@ def test_without_samples_a_model_calibrated_on_random_data_gets_that_data():
     (drawn,) = GeneratedSamples(model.graphs[0], 8, 0).read(0, 8).values()
     quantized = in_int8(model, drawn)
 
-    assert report(quantized, model, None).accuracy == report(quantized, model, drawn).accuracy
+    generated, given = (report(quantized, model, x).accuracy for x in (None, drawn))
+    assert (generated.operands, generated.ranking) == (given.operands, given.ranking)
 
 
 def test_without_samples_an_input_with_another_range_is_uniform_over_its_type():
@@ -304,7 +306,8 @@ def test_without_samples_an_input_with_another_range_is_uniform_over_its_type():
     quantized = in_int8(model, X * 50)
     (drawn,) = GeneratedSamples(quantized.graphs[0], 8, 0).read(0, 8).values()
 
-    assert report(quantized, model, None).accuracy == report(quantized, model, drawn).accuracy
+    generated, given = (report(quantized, model, x).accuracy for x in (None, drawn))
+    assert (generated.operands, generated.ranking) == (given.operands, given.ranking)
 
 
 @pytest.mark.parametrize("form", [html.render, lambda r: MARKDOWN.render(markdown.render([r]))])

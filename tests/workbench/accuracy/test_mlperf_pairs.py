@@ -81,7 +81,13 @@ def measured(name):
     coarse = np.random.default_rng(0).uniform(0, white, (6, 1, 8, 8, 3))
     images = coarse.repeat(size // 8, 2).repeat(size // 8, 3).astype(np.float32)
     key = ours.graph.tensors[ours.graph.inputs[0]].name.decode()
-    report = diff(paths[0], "litert-ref", Scenario(inputs={key: images}), float_model=paths[1])
+    report = diff(
+        paths[0],
+        "litert-ref",
+        Scenario(inputs={key: images}),
+        float_model=paths[1],
+        try_advice=False,
+    )
     clean = theirs.run(theirs.ops, {int(theirs.graph.inputs[0]): images})
     return report, ours, theirs, images, clean
 

@@ -1,0 +1,63 @@
+from typing import Annotated
+
+import typer
+
+from workbench.cli import console
+from workbench.cli.accuracy_options import (
+    ClassesOption,
+    LabelsOption,
+    MinAgreementOption,
+    MinSnrOption,
+    MinTop1Option,
+    ScoresOption,
+)
+from workbench.cli.options import RuntimeOption, ScenarioOptions, TimeoutOption, VerboseOption
+from workbench.cli.reporting import JsonOption
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
+
+
+def command(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A recipe or a .tflite file.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Another build of it.")],
+    *,
+    labels: LabelsOption = None,
+    classes: ClassesOption = None,
+    scores: ScoresOption = None,
+    runtime: RuntimeOption = "litert",
+    min_top1: MinTop1Option = None,
+    min_agreement: MinAgreementOption = None,
+    min_snr: MinSnrOption = None,
+    scenario: ScenarioOptions,
+    verbose: VerboseOption = False,
+    json: JsonOption = None,
+    timeout: TimeoutOption = DEFAULT_TIMEOUT,
+) -> None:
+    """Say what changed between two models, in their files and in their results."""
+    from workbench.commands.compare.comparing import compare
+    from workbench.reports.changes_text import render
+    from workbench.reports.json_format import to_json
+    from workbench.support.files import write_file
+
+    with console.progress("samples") as progress:
+        found = compare(
+            old,
+            new,
+            scenario,
+            runtime=runtime,
+            labels=labels,
+            classes=classes,
+            scores=scores,
+            min_top1=min_top1,
+            min_agreement=min_agreement,
+            min_snr=min_snr,
+            timeout=timeout,
+            progress=progress,
+        )
+    if json:
+        write_file(json, to_json(found))
+    console.show(render(found, verbose=verbose))
+    console.note(*found.notes)
+    console.warn(*found.warnings)
+    for message in () if console.is_one_screen() else found.errors:
+        console.error(message)
+    raise typer.Exit(found.exit_code)
