@@ -33,7 +33,6 @@ from workbench.reports.figures import (
     Parts,
     Unpaired,
 )
-from workbench.reports.report import Report
 from workbench.support.text import count
 
 _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
@@ -48,12 +47,6 @@ class Assessment:
     survey: Survey
     diagnoses: dict[int, Diagnosis]
     """By operand, the most harmful first."""
-
-
-def with_accuracy(report: Report, models: ModelPair, progress: Progress | None = None) -> Report:
-    found = assess(models, report.blocks, progress)
-    warnings = list(dict.fromkeys([*report.warnings, *found.warnings]))
-    return replace(report, accuracy=found.accuracy, warnings=warnings)
 
 
 def assess(

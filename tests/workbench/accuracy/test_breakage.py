@@ -52,7 +52,7 @@ FAULTS = {
     "negated bias": (operand(2, with_data, np.negative), "bias"),
     "doubled scales": (operand(1, with_scales_times, 2), "scales"),
     "scales 20% low": (operand(1, with_scales_times, 0.8), "scales"),
-    "channels reversed": (operand(1, with_data, lambda w: w[::-1]), "weights"),
+    "channels reversed": (operand(1, with_data, np.flip), "weights"),
 }
 
 

@@ -1,5 +1,7 @@
-"""Runs a candidate on LiteRT beside the float model, on the samples of the report."""
+"""Builds a candidate, and runs it on LiteRT beside the float model, on the samples of the report."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,15 +13,18 @@ from workbench.accuracy.interface import on_same_samples, paired_ends
 from workbench.accuracy.noise import decibels
 from workbench.accuracy.scoring import Score, batch_size, outputs_of
 from workbench.accuracy.survey import Survey
+from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
+from workbench.quantizing.advice.options import Options
+from workbench.quantizing.quantizer import Quantizer
 from workbench.reports.figures import Trial
-from workbench.runtimes.base import Runtime
-
-RUNTIME = FLOAT_RUNTIME
+from workbench.runtimes.catalog import open_runtime
+from workbench.support.errors import RuntimeFailure
 
 
 @dataclass(frozen=True)
 class Measured:
+    target: Target
     noise: float
     """Over the signal, as powers."""
     trial: Trial
@@ -30,13 +35,39 @@ class Measured:
         return self.noise * 10**0.1 < other.noise and ours >= theirs - 0.005
 
 
-class Bench:
-    def __init__(self, survey: Survey, runtime: Runtime, float_runtime: Runtime) -> None:
-        self._survey, self._runtimes = survey, (runtime, float_runtime)
-        workload = survey.models.workload
-        workload = replace(workload, job=replace(workload.job, every_operand=False))
-        self._floating = on_same_samples(workload, survey.models.reference)
+class Bench(ExitStack):
+    def __init__(
+        self, survey: Survey, scenario: Scenario, devices: Sequence[str], timeout: float
+    ) -> None:
+        super().__init__()
+        self._survey, models = survey, survey.models
+        workload = replace(models.workload, job=replace(models.workload.job, every_operand=False))
+        self._floating = on_same_samples(workload, models.reference)
         self._batch = batch_size(workload)
+        quantizer = Quantizer(models.reference, scenario, devices=devices, timeout=timeout)
+        self._quantizer = self.enter_context(quantizer)
+        runtimes = (open_runtime(FLOAT_RUNTIME, timeout=timeout) for _ in range(2))
+        self._runtimes = list(map(self.enter_context, runtimes))
+        self._has_built = False
+
+    def attempt(self, options: Options) -> Measured | None:
+        """None if these options give no model that LiteRT and the devices run as it was asked for.
+
+        Only the first build raises `RuntimeFailure`, since then the quantizer itself is at fault.
+        """
+        quantizer = self._quantizer
+        plan = quantizer.plan(
+            options.scheme.name, options.overrides, options.ranges, options.method
+        )
+        try:
+            built = quantizer.build(plan)
+            self._has_built = True
+            is_usable = built.plan.overrides == plan.overrides and not built.problems
+            return self.measure(built.target) if is_usable else None
+        except RuntimeFailure:
+            if not self._has_built:
+                raise
+            return None
 
     def measure(self, target: Target) -> Measured:
         floating, job = self._floating, self._floating.job
@@ -54,7 +85,7 @@ class Bench:
         agreement = score.agreement.fraction if score.agreement else None
         # A model that gives only classes has no noise but its wrong decisions.
         ratio = noise.ratio or 1 - (1 if agreement is None else agreement)
-        return Measured(ratio, Trial(decibels(ratio), agreement, len(target.content)))
+        return Measured(target, ratio, Trial(decibels(ratio), agreement, len(target.content)))
 
     def retyped(self, target: Target) -> list[str]:
         """The inputs and outputs whose type the app would have to change."""
