@@ -43,8 +43,9 @@ def pair_graphs(new: Executor, old: Executor, inputs: Mapping[int, int]) -> Buil
     # What changed its shape, and what follows it, is known by its type and its place in the order.
     ours = [step for step in found.lone if step.op.code not in CONVERSIONS]
     theirs = sorted(found.lone_float, key=lambda step: step.index)
-    labels = ([step.op.label for step in steps] for steps in (ours, theirs))
-    for a, b, size in SequenceMatcher(None, *labels, autojunk=False).get_matching_blocks():
+    new_types, old_types = ([step.op.label for step in steps] for steps in (ours, theirs))
+    matcher = SequenceMatcher(None, new_types, old_types, autojunk=False)
+    for a, b, size in matcher.get_matching_blocks():
         pairs += map(_as_they_stand, ours[a : a + size], theirs[b : b + size])
     tensors = {**inputs, **{a: b for pair in pairs for a, b in pair.outputs.items()}}
     conversions = [step for step in old.steps if step.op.code in CONVERSIONS]

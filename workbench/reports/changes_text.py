@@ -74,7 +74,8 @@ def _predictions(found: Comparison, verbose: bool) -> Iterator[str]:
 
 def _steepest(drift: list[Drift]) -> Drift | None:
     """The operand that falls furthest below the worst before it."""
-    worst, falls = None, {}
+    worst: float | None = None
+    falls: dict[int, float] = {}
     for at, each in enumerate(drift):
         if (snr := each.noise.snr_db) is not None and (worst is None or snr < worst):
             falls[at], worst = 0 if worst is None else worst - snr, snr

@@ -59,12 +59,8 @@ def advised(tmp_path, monkeypatch):
     def report(model, x=X, calibration=None, scheme="int8", **options):
         (tmp_path / "f.tflite").write_bytes(write_model(model))
         np.save("x.npy", x)
-        quantize(
-            "f.tflite",
-            scheme,
-            Scenario(inputs=x if calibration is None else calibration),
-            output="q.tflite",
-        )
+        given = Scenario(inputs=x if calibration is None else calibration)
+        (tmp_path / "q.tflite").write_bytes(quantize("f.tflite", scheme, given).content)
         return diff("q.tflite", "ref", GIVEN, float_model="f.tflite", **options).accuracy
 
     return report

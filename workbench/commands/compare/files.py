@@ -46,7 +46,7 @@ def _ends(job: Job, old: Model, builds: BuildPair, side: Side) -> Iterator[Chang
         said += [f'was named "{shorten(before.name, 32)}"'] * (before.name != after.name)
         if old_ends[position : position + 1] != (partners[index],):
             said.append(f"was {noun} {old_ends.index(partners[index])}")
-        if (source := builds.tensors.get(index)) != partners[index] and source in old_ends:
+        if (source := builds.tensors.get(index, -1)) != partners[index] and source in old_ends:
             said.append(f'now gives what "{shorten(theirs.keys[source], 32)}" gave')
         if said:
             yield Change("interface", f"{noun} {position}: {', '.join(said)}", ours.keys[index])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from workbench.inputs.scenario import LITERT_PATHS, Fillers, Scenario
+from workbench.inputs.scenario import LITERT_PATHS, Draw, Fillers, Scenario
 from workbench.judging.gate import Gate, Requirement
 from workbench.support.documents import check_version, decode, parse_file
 from workbench.support.errors import InputError
@@ -25,6 +25,7 @@ class Settings:
     runtimes: list[str] | None = None
     samples: int | None = None
     seed: int | None = None
+    draw: Draw | None = None
     inputs: list[str] | None = None
     image_scale: str | None = None
     resize_images: bool | None = None
@@ -34,6 +35,7 @@ class Settings:
     fillers: Fillers | None = None
     require: Requirement | None = None
     allow_unchecked: bool | None = None
+    allow_faults: list[str] | None = None
     tolerances: list[str] | None = None
 
     def over(self, other: "Settings") -> "Settings":

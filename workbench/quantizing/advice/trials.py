@@ -1,4 +1,4 @@
-"""Builds a candidate, and runs it on LiteRT beside the float model, on the samples of the report."""
+"""Builds a candidate, and runs it on LiteRT beside the float model, on the report's samples."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
