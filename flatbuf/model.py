@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -192,6 +193,9 @@ class Model:
     """What the file held and this type cannot. Such a model can be read, but not rewritten."""
     attachments: tuple[tuple[str, bytes], ...] = ()
     """Files such as labels, which TFLite's metadata tools append to a model as a zip archive."""
+    side_folder: Path | None = None
+    side_files: tuple[Path, ...] = ()
+    """The files in `side_folder` that held some constants. Writing the model puts those inside."""
 
 
 def with_cropped_scales(tensor: Tensor, axis: int, keep: slice) -> Tensor:

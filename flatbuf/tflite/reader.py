@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from flatbuf.tflite.decoder import Corrupt, Decoder, PastTheEnd, Record, Unreada
 from flatbuf.tflite.identify import identify
 from flatbuf.tflite.options import absent_options, builtin_codes, option_fields
 from flatbuf.tflite.schema import IDENTIFIER, VERSION
+from flatbuf.tflite.side_files import SideFiles, Unavailable
 
 MAX_GRAPHS = 10_000
 """Subgraphs, and signatures."""
@@ -40,14 +42,14 @@ MAX_ELEMENTS = 1 << 32
 _NO_MEMBER: tuple[None, Record] = None, {}
 
 
-def read_model(content: bytes, source: str) -> Model:
-    """`source` names the file in messages."""
+def read_model(content: bytes, source: str, folder: Path | None = None) -> Model:
+    """`source` names the file in messages. `folder` is where its side files are, if it has any."""
     if content[4:8] != IDENTIFIER:
         what = identify(content[:2048])
         cause = f"it is {what}" if what else 'bytes 4 to 7 are not "TFL3".'
         raise InputError(f"{source}: not a TFLite model: {cause}")
     try:
-        return _Reader(content).model()
+        return _Reader(content, folder).model()
     except Unreadable as error:
         raise InputError(f"{source}: {error}") from None
     except Corrupt as error:
@@ -62,13 +64,14 @@ def read_model(content: bytes, source: str) -> Model:
 
 
 class _Reader:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, folder: Path | None) -> None:
         self._decoder = Decoder(content)
         self._root = self._decoder.root("Model")
         self._external_data = False
         self._unpacked: dict[tuple[int, DType], Array] = {}
         self._buffers: list[Array | None] = []
         self._codes: list[Record] = []
+        self._folder, self._side_files = folder, SideFiles(self._root, folder)
 
     def model(self) -> Model:
         root = self._root
@@ -103,6 +106,8 @@ class _Reader:
             tuple(self._metadata(index) for index in self._tuple(root["metadata_buffer"])),
             tuple(self._decoder.unknown),
             read_attachments(self._decoder.content),
+            self._folder if self._side_files.paths else None,
+            self._side_files.paths,
         )
 
     def _stored(self, record: Record, field: str, prefix: str) -> Array | None:
@@ -165,8 +170,6 @@ class _Reader:
     def _tensor(self, record: Record, count: int) -> Tensor:
         user = f'tensor "{record["name"][:100]}"'
         dtype, shape = _dtype(record["type"], user), self._shape(record["shape"], user)
-        if record["external_buffer"]:
-            self._decoder.unknown["the constants that it keeps in other files"] = None
         signature = record["shape_signature"]
         return Tensor(
             record["name"],
@@ -197,12 +200,14 @@ class _Reader:
         return shape
 
     def _data(self, record: Record, dtype: DType, shape: Shape, user: str) -> Array | None:
-        stored = self._buffer(record["buffer"], user)
-        if stored is None or not stored.size or not record["buffer"]:
+        stored, outside = self._buffer(record["buffer"], user), record["external_buffer"]
+        if outside:
+            stored = self._outside(outside)
+        if stored is None or not stored.size or not (record["buffer"] or outside):
             return None
-        key = record["buffer"], dtype
+        key = -outside or record["buffer"], dtype
         if key not in self._unpacked:
-            if dtype is DType.STRING or dtype.bits < 8:
+            if (dtype is DType.STRING or dtype.bits < 8) and not outside:
                 self._decoder.charge(stored.size)
             try:
                 self._unpacked[key] = unpack(stored, dtype)
@@ -213,6 +218,13 @@ class _Reader:
             return values
         padded = dtype.bits < 8 and stored.size == stored_size(count, dtype)
         return values[:count].reshape(shape) if padded or values.size == count else values
+
+    def _outside(self, number: int) -> Array | None:
+        try:
+            return self._side_files.stored(number)
+        except Unavailable as why:
+            self._decoder.unknown[f"the constants that it keeps in other files ({why})"] = None
+            return None
 
     def _quant(self, record: Record, count: int, user: str) -> Quant | None:
         names = ("scale", "zero_point", "min", "max")

@@ -12,7 +12,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 KNOWN = """graph input_layer input_layer_shape input_layer_value_files output_filepath num_threads
 print_preinvoke_state signature_to_run_for warmup_runs warmup_min_secs num_runs min_secs use_xnnpack
-use_nnapi disable_nnapi_cpu nnapi_accelerator_name use_gpu gpu_precision_loss_allowed"""
+use_nnapi disable_nnapi_cpu nnapi_accelerator_name use_gpu gpu_precision_loss_allowed
+max_delegated_partitions"""
 FAULT = os.environ.get("STAND_IN_FAULT")
 
 
@@ -42,7 +43,7 @@ def print_state(interpreter, accelerator):
 
 
 def main(flags):
-    known = set(KNOWN.split()) - ({"use_gpu"} if FAULT == "old" else set())
+    known = set(KNOWN.split()) - {{"old": "use_gpu", "other": "output_filepath"}.get(FAULT)}
     if unknown := flags.keys() - known:
         print("WARN: Unconsumed cmdline flags:", *(f"--{name}" for name in unknown))
     on = {name for name in known if flags.get(name) == "true"}
@@ -50,6 +51,8 @@ def main(flags):
     accelerator = next((names[name] for name in names if name in on), None)
     if FAULT == "absent":
         accelerator = print("WARN: NNAPI acceleration is unsupported on this platform.")
+    if accelerator in ("NNAPI", "GPU"):  # An app's defaults.
+        assert flags["max_delegated_partitions"] == {"NNAPI": "3", "GPU": "1"}[accelerator]
     path = "AUTO" if accelerator else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     interpreter = Interpreter(flags["graph"], experimental_op_resolver_type=OpResolverType[path])
     interpreter.allocate_tensors()
@@ -59,6 +62,8 @@ def main(flags):
         flags["input_layer"].split(","), flags["input_layer_shape"].split(":"), strict=True
     )
     for tensor, (name, shape) in zip(interpreter.get_input_details(), layers, strict=True):
+        if name != tensor["name"]:
+            print("WARN: Tensor # {index} is named {name} but flags call it".format(**tensor), name)
         values = np.fromfile(files[name], tensor["dtype"])
         interpreter.set_tensor(tensor["index"], values.reshape([*map(int, shape.split(","))]))
     for _ in range(int(flags.get("warmup_runs", 1)) + int(flags.get("num_runs", 50))):

@@ -41,7 +41,13 @@ class Target:
 
     @cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+        """Of the file, or if it has side files, of the one file that would hold it all."""
+        return hashlib.sha256(self.whole).hexdigest()
+
+    @property
+    def whole(self) -> bytes:
+        """The model as one file, which can be stored or sent elsewhere."""
+        return write_model(self.model) if self.model.side_files else self.content
 
 
 TargetLike = str | PathLike[str] | bytes | Target
@@ -62,7 +68,9 @@ def load_target(
         name = target_name(path)
         if _holds_model(path):
             content = path.read_bytes()
-            return Target(name, spelling, read_model(content, str(path)), content)
+            return Target(
+                name, spelling, read_model(content, str(path), path.absolute().parent), content
+            )
     except OSError as error:
         raise InputError(f"{spelling}: cannot read it: {error.strerror or error}") from error
 

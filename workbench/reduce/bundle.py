@@ -18,11 +18,14 @@ from kernels_ref.results import Bounded, differs
 from kernels_ref.step import Step
 from workbench.inputs.library import RECIPE_FILE, summary
 from workbench.inputs.recipe_saving import save_recipe
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.samples.npz import NpzWriter
 from workbench.inputs.targets import load_target
 from workbench.reduce.specimen import Specimen
 from workbench.reports import wording
 from workbench.reports.report import ProducedRow, Verdict
+from workbench.runtimes.backends.compiled import KERNELS
+from workbench.runtimes.backends.gpu import IS_FLOAT32
 from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.engines import ENGINES, Engine
 from workbench.support.documents import read_document
@@ -80,19 +83,32 @@ def write_bundle(evidence: Evidence, folder: Path) -> None:
     write_file(folder / "model.tflite", specimen.workload().target.content)
     for name, values in _arrays(evidence).items():
         _save(folder / f"{name}.npz", {specimen.graph.keys[specimen.output]: values})
-    # A dump, a profile or a delegate has no interpreter to import: LiteRT's reference stands in.
-    engine = ENGINES.get(evidence.runtime.partition("@")[0], ENGINES["litert-ref"])
+    parts = RuntimeName.parse(evidence.runtime)
+    engine, compiled = ENGINES.get(parts.engine), _compiled_options(evidence.runtime)
+    # Any other runtime has no package to import, so LiteRT's reference kernels stand in.
+    stand_in = "" if engine or compiled else _STAND_IN.format(runtime=printable(evidence.runtime))
+    engine = engine or ENGINES["litert-ref"]
     case = _case(evidence, engine)
+    if compiled:
+        case |= {"module": "ai_edge_litert.compiled_model", "resolver": None, "compiled": compiled}
     write_file(folder / CASE_FILE, json.dumps(case, indent=2) + "\n")
     write_file(folder / "reproduce.py", files(__package__).joinpath("reproduce.py").read_bytes())
     again = ["workbench", "diff", ".", f"--input={INPUT_FILE}", f"--runtime={evidence.runtime}"]
+    release = f"=={evidence.info.version}" if parts.argument and parts.engine in ENGINES else ""
     readme = _README.format(
         summary=headline,
         versions=printable(", ".join(f"{what} {v}" for what, v in case["versions"].items() if v)),
-        package=engine.package.distribution,
+        package=engine.package.distribution + release,
+        stand_in=stand_in,
         again=printable(shlex.join(again + ["--sequence"] * specimen.sequence)),
     )
     write_file(folder / "README.txt", readme)
+
+
+def _compiled_options(runtime: str) -> dict[str, Any]:
+    if runtime in IS_FLOAT32:
+        return {"enforce_f32": IS_FLOAT32[runtime]}
+    return {"kernel_mode": KERNELS[runtime]} if runtime in KERNELS else {}
 
 
 def _arrays(evidence: Evidence) -> dict[str, Array]:
@@ -156,6 +172,11 @@ def _save(path: Path, arrays: dict[str, Array]) -> None:
         archive.append(arrays)
 
 
+_STAND_IN = """
+That runs LiteRT's reference kernels, which give the expected output. To see the difference, run
+model.tflite on input.npz with {runtime} itself.
+"""
+
 _README = """\
 {summary}
 
@@ -165,7 +186,7 @@ To reproduce it (the exit code is 1 if the difference shows):
 
     pip install {package}
     python reproduce.py
-
+{stand_in}
 model.tflite   the one operator; test.recipe is the same as text
 input.npz      its inputs by name; the first axis of every array is the sample
 expected.npz   what the arithmetic of LiteRT's reference kernels (gemmlowp rounding) gives

@@ -40,6 +40,24 @@ def run_micro(module: Any, case: Any, samples: Any) -> Any:
         yield np.array(interpreter.get_output(case["position"]))
 
 
+def run_compiled(module: Any, case: Any, samples: Any, like: Any) -> Any:
+    settings = case["compiled"]
+    if "kernel_mode" in settings:
+        cpu = module.CpuOptions(1, module.CpuKernelMode[settings["kernel_mode"]])
+        options = module.Options(cpu_options=cpu)
+    else:
+        gpu = module.GpuOptions(**settings)
+        options = module.Options(module.HardwareAccelerator.GPU, gpu_options=gpu)
+    model = module.CompiledModel.from_file(str(HERE / "model.tflite"), options=options)
+    inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+    for sample in samples:
+        for buffer, values in zip(inputs, sample):  # noqa: B905
+            buffer.write(np.frombuffer(values.tobytes(), np.int8))  # Not every type is known there.
+        model.run_by_index(0, inputs, outputs)
+        stored = outputs[case["position"]].read(like.nbytes, np.int8)
+        yield stored.view(like.dtype).reshape(like.shape)
+
+
 def differing(left: Any, right: Any) -> Any:
     return (left != right) & ((left == left) | (right == right))  # NaN equals NaN here.
 
@@ -50,8 +68,11 @@ def main() -> int:
     expected = np.load(HERE / "expected.npz")[case["output"]]
     observed = np.load(HERE / "observed.npz")[case["output"]]
     samples = [[stored[name][k, ...] for name in case["inputs"]] for k in range(len(expected))]
-    run = run_lite if case["resolver"] else run_micro
-    got = np.stack(list(run(importlib.import_module(case["module"]), case, samples)))
+    module = importlib.import_module(case["module"])
+    if "compiled" in case:
+        got = np.stack(list(run_compiled(module, case, samples, observed[0, ...])))
+    else:
+        got = np.stack(list((run_lite if case["resolver"] else run_micro)(module, case, samples)))
     if got.shape != expected.shape:
         print(f"The output's shape is {got.shape[1:]}, but should be {expected.shape[1:]}.")
         return 1

@@ -54,6 +54,8 @@ class Runtime(_Closing, ABC):
     """The RUNTIME as the user wrote it."""
     device: str | None = None
     """The physical device that it occupies, such as "ssh:pi"; None if it runs on this machine."""
+    runs_any_model = False
+    """Whether it can run models other than the user's, such as a loop's body by itself."""
 
     def own_samples(self, job: Job, given: Samples | None = None) -> Samples | None:
         """The samples that the runtime is bound to, if it cannot run any others.

@@ -38,13 +38,8 @@ class BlackBox(Runtime):
         return "it cannot be told to resize inputs" if job.resized else None
 
     def staged(self, job: Job) -> Job:
-        """An engine runs a file's first subgraph, so another is given in that place."""
-        if not job.graph_index:
-            return job
-        chosen = (each for each in job.model.signatures if each.graph == job.graph_index)
-        signatures = tuple(replace(each, graph=0) for each in chosen)
-        model = replace(job.model, graphs=(job.graph, *job.model.graphs[1:]), signatures=signatures)
-        return replace(job, model=model, content=write_model(model), graph_index=0)
+        """The job as the engine gets it: by default one whole file, to run from its first graph."""
+        return inlined(graph_first(job))
 
     @abstractmethod
     def load(self, job: Job, info: RuntimeInfo, is_tapped: bool) -> RunBatch:
@@ -95,6 +90,21 @@ class _Session(Session):
     def _trace(self, run: RunBatch, graph: Graph, inputs: Values, samples: int) -> Trace:
         outputs = run([inputs[index] for index in graph.inputs], samples)
         return Trace(dict(zip(graph.outputs, outputs, strict=True)))
+
+
+def graph_first(job: Job) -> Job:
+    """The job with its subgraph in the place of the first, which no other subgraph calls."""
+    if not job.graph_index:
+        return job
+    chosen = (each for each in job.model.signatures if each.graph == job.graph_index)
+    signatures = tuple(replace(each, graph=0) for each in chosen)
+    model = replace(job.model, graphs=(job.graph, *job.model.graphs[1:]), signatures=signatures)
+    return replace(job, model=model, content=write_model(model), graph_index=0)
+
+
+def inlined(job: Job) -> Job:
+    """The job with the constants of its side files in the model's own."""
+    return replace(job, content=write_model(job.model)) if job.model.side_files else job
 
 
 def raw_size(graph: Graph, indices: Sequence[int]) -> int:

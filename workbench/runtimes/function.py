@@ -18,7 +18,7 @@ from flatbuf.model import Graph
 from workbench.inputs.job import Job
 from workbench.runtimes.backend import Backend
 from workbench.runtimes.base import RuntimeInfo
-from workbench.runtimes.black_box import BlackBox, RunBatch, wrong_answer
+from workbench.runtimes.black_box import BlackBox, RunBatch, graph_first, wrong_answer
 from workbench.runtimes.engines import Package
 from workbench.runtimes.environments.pythons import Environment, set_up_environment
 from workbench.runtimes.interpreted import how_to_forget
@@ -45,6 +45,8 @@ class Function:
     requires: tuple[str, ...] = ()
     distribution: str | None = None
     """The package whose version is the runtime's, where `requires` names none."""
+    reads_side_files: bool = False
+    """Whether `load` finds a model's side files in the working directory, or gets them inlined."""
 
     @property
     def environment(self) -> Environment | None:
@@ -63,6 +65,8 @@ class Function:
 class FunctionRuntime(BlackBox):
     """Keeps one worker for all its sessions, and starts another when that one is lost."""
 
+    runs_any_model = True
+
     def __init__(self, function: Function, timeout: float) -> None:
         self.name, self.function, self._timeout = function.name, function, timeout
         self._client: Client | None = None
@@ -71,6 +75,9 @@ class FunctionRuntime(BlackBox):
                 f'Runtime "{self.name}" is registered by the script that is running, which its '
                 "own process cannot import. Register it in a module, or in a --plugin file."
             )
+
+    def staged(self, job: Job) -> Job:
+        return graph_first(job) if self.function.reads_side_files else super().staged(job)
 
     def load(self, job: Job, info: RuntimeInfo, is_tapped: bool) -> RunBatch:
         from workbench.runtimes.client import Client
@@ -84,7 +91,7 @@ class FunctionRuntime(BlackBox):
             "module": _module(self.function.load),
             "plugins": {path: source.hex() for path, source in loaded.files.items()},
             "rebuild": not job.sequence and how_to_forget(job.model) is not None,
-            "folder": None,
+            "folder": str(job.model.side_folder or "."),
         }
         slot, keep = ("tapped", ["untouched"]) if is_tapped else ("untouched", [])
         client = self._client

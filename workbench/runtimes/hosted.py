@@ -41,7 +41,7 @@ class Loaded:
 
     def _run(self, function: Function, inputs: list[Array]) -> list[Array]:
         if self._invoke is None or self._plan["rebuild"]:
-            with chdir(self._plan["folder"] or "."):
+            with chdir(self._plan["folder"]):
                 self._invoke = function.load(self._content)
         outputs = self._invoke(inputs)
         if not isinstance(outputs, list | tuple):

@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+import shutil
 import signal
+import subprocess
+from contextlib import closing
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,6 +31,7 @@ from tests.support.troubles import (
 from workbench.commands.diff import diff
 from workbench.inputs.scenario import Scenario
 from workbench.judging.gate import Gate
+from workbench.runtimes.android.adb import Device
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.failures import Crash, Refusal, Timeout
 from workbench.support.errors import RuntimeFailure
@@ -35,17 +40,33 @@ RECIPE = "Quant_DepthwiseConv2D_I8_000"
 
 # Like the real one, `shell` joins its arguments and leaves them to the device's shell.
 ADB = """
-[ "$1 $2" = "-s phone" ] || { echo "adb: device '$2' not found" >&2; exit 1; }
+[ "$1 ${2%%" (2)."*}" = "-s phone" ] || { echo "adb: device '$2' not found" >&2; exit 1; }
 verb=$3; shift 3
 case "$STAND_IN_FAULT $verb $*" in
   "full push "*/untouched) echo "adb: error: failed to copy: No space left on device"; exit 1;;
   "unplugged shell "*--graph*) echo "INFO: STARTING!"; exit 1;;
 esac
 case $verb in
-  shell) TMPDIR=$STAND_IN_STORAGE exec sh -c "$*";;
+  shell) TMPDIR=$STAND_IN_STORAGE; PATH=$STAND_IN_PATH; export TMPDIR; exec sh -c "$*";;
   *) exec cp -- "$1" "$2";;
 esac
 """
+
+
+@cache
+def toys():
+    is_there = shutil.which("toybox") and shutil.which("mksh")
+    return subprocess.check_output(["toybox"], text=True).split() if is_there else []
+
+
+def system_bin(folder):
+    """The device's PATH: Android's own shell and tools alone, where this machine has them."""
+    folder.mkdir()
+    if not toys():
+        return f"{folder}:{os.environ['PATH']}"
+    for name, program in {**dict.fromkeys(toys(), "toybox"), "sh": "mksh"}.items():
+        (folder / name).symlink_to(shutil.which(program))
+    return str(folder)
 
 
 @pytest.fixture
@@ -53,7 +74,10 @@ def phone(tmp_path, monkeypatch):
     storage, python = tmp_path / "data local", WatchedPython(tmp_path / "python")
     storage.mkdir()
     script(tmp_path / "bin/adb", ADB)
-    script(tmp_path / "bin/getprop", "case $1 in *.sdk) echo 34;; *.model) echo Stand-in 8;; esac")
+    monkeypatch.setenv("STAND_IN_PATH", system_bin(tmp_path / "system"))
+    script(
+        tmp_path / "system/getprop", "case $1 in *.sdk) echo 34;; *.model) echo Stand-in 8;; esac"
+    )
     tool = f'exec {python.folder}/bin/python {ROOT}/tests/support/benchmark_model.py "$@"'
     binary = script(tmp_path / "my tools; x/benchmark_model", tool)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
@@ -95,8 +119,15 @@ def test_each_path_gives_what_local_litert_gives_and_is_described(phone, engine,
     }
 
 
+def test_the_device_scripts_meet_androids_own_shell_and_tools(phone):
+    need(toys(), "mksh and toybox")
+    with closing(Device("phone", "phone", 60)) as device:
+        assert "MIRBSD" in device.run(["sh", "-c", "echo $KSH_VERSION"])[1]
+        assert "toybox" in device.run(["mktemp", "--version"])[1]
+
+
 def test_every_operand_matches_numpy_whatever_it_is_called(phone):
-    with open_runtime("gpu@adb:phone") as runtime:
+    with open_runtime("gpu@adb:phone (2)._adb-tls-connect._tcp") as runtime:
         assert_is_chain(trace_of(runtime, chain(names=("a,b:c $(exit)", "'", "--help")), samples=1))
 
 
@@ -122,6 +153,7 @@ def test_partial_delegation_is_reported(phone, tmp_path):
         ("nnapi@adb:phone", "absent", chain(), Refusal, "fell back to the CPU"),
         ("gpu@adb:phone", "", with_cumsum(False), Refusal, "GPU took no operator"),
         ("gpu@adb:phone", "old", chain(), RuntimeFailure, "lacks --use_gpu"),
+        ("litert@adb:phone", "other", chain(), RuntimeFailure, "litert/tools.* is another tool"),
         ("litert@adb:phone", "", refused(), Refusal, "unresolved custom op"),
         ("litert-builtin@adb:phone", "", aborting(), Crash, "SIGABRT"),
         ("litert@adb:phone", "truncated", chain(), RuntimeFailure, "23 bytes of outputs in place"),
@@ -136,6 +168,7 @@ def test_faults(phone, monkeypatch, name, fault, model, kind, message):
     with open_runtime(name) as runtime, pytest.raises(RuntimeFailure, match=message) as caught:
         trace_of(runtime, model, samples=1)
     assert caught.type is kind
+    assert "flags call it" not in str(caught.value)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from tests.support.cli import workbench
-from tests.support.runtimes import need_runtime
+from tests.support.runtimes import built_delegate, need_runtime
 from tests.support.sshd import serving
 from tests.support.troubles import (
     WatchedPython,
@@ -73,6 +73,16 @@ def test_the_emulated_pi_behind_ssh_gives_what_it_gives_here(board):
     (run,) = report.runs
     assert (run.machine, run.produced[0].verdict) == ("aarch64", "exact")
     assert run.produced[0].introduced.mismatches == 0
+
+
+@pytest.mark.parametrize("package", ["litert", "tflite-runtime"])
+def test_a_delegate_is_loaded_on_the_host_by_the_interpreter_that_is_there(board, package):
+    python = sys.executable if package == "litert" else environment_python(need_runtime(package))
+    WatchedPython(board.cache / package, command=[str(python)])
+    built_delegate(board.home)
+    with open_runtime("delegate:~/libadder.so,offset=1@ssh:board") as runtime:
+        trace = trace_of(runtime, chain())
+    assert (trace.values[1] == trace.values[0] * 2 + 1).all()
 
 
 def test_a_board_with_only_python3_numpy_1_and_tflite_runtime(board):

@@ -17,6 +17,7 @@ SHIPPED = {
         for path in ("", "-builtin", "-ref")
     },
     "micro": "micro",
+    "armv7": "tflite-runtime@qemu:armv7",
 }
 """The runtime that each shipped profile was probed from."""
 

@@ -13,7 +13,8 @@ from workbench.runtimes.logs import quoted
 from workbench.runtimes.pipes import Pipes
 from workbench.support.errors import InputError, RuntimeFailure
 
-_SERIAL = re.compile(r"[A-Za-z0-9_\[][A-Za-z0-9_.:%\[\]-]*")
+# A wireless device that was announced twice is "adb-R58M123-AbCdEf (2)._adb-tls-connect._tcp".
+_SERIAL = re.compile(r"[\w\[]([\w.:%\[\]-]| \(\d+\))*", re.ASCII)
 _MARK = "workbench:"
 
 # This shell owns the folder and does nothing but wait. However our side ends, even by a pulled

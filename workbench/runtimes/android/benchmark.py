@@ -7,6 +7,7 @@ from workbench.inputs.job import Job
 from workbench.inputs.runtime_name import RuntimeName
 
 BINARY_VARIABLE = "WORKBENCH_BENCHMARK_MODEL"
+TOOL = "//tflite/tools/benchmark:benchmark_model"
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,13 @@ class Route:
 
 # Unless it is switched off, XNNPACK takes whatever another delegate leaves.
 _PLAIN = "--use_xnnpack=false"
-_GPU = ("--use_gpu=true", _PLAIN)
+# The tool lets a delegate take any number of partitions. These are an app's defaults.
+_GPU = ("--use_gpu=true", "--max_delegated_partitions=1", _PLAIN)
+_NNAPI = ("--use_nnapi=true", "--max_delegated_partitions=3", _PLAIN)
 ROUTES = {
     "litert": Route(("--use_xnnpack=true",)),
     "litert-builtin": Route((_PLAIN,)),
-    "nnapi": Route(("--use_nnapi=true", "--disable_nnapi_cpu=true", _PLAIN), "NNAPI"),
+    "nnapi": Route((*_NNAPI, "--disable_nnapi_cpu=true"), "NNAPI"),
     "gpu": Route((*_GPU, "--gpu_precision_loss_allowed=false"), "GPU"),
     "gpu:fp16": Route((*_GPU, "--gpu_precision_loss_allowed=true"), "GPU"),
 }
@@ -64,10 +67,23 @@ def flags_for(job: Job, route: Route, model_file: str, output_file: str) -> list
     return [*flags, *_ONCE, *route.flags]
 
 
-def unknown_flags(log: str) -> str | None:
+def lacking(log: str) -> str | None:
     """The tool ignores flags that it was built without, and still exits with 0."""
-    found = re.search(r"Unconsumed cmdline flags: *(.*)", log)
-    return found[1].strip() if found else None
+    if not (found := re.search(r"Unconsumed cmdline flags: *(.*)", log)):
+        return None
+    if "--output_filepath" in found[1] or "--input_layer_value_files" in found[1]:
+        return (
+            f"cannot read or save tensors. The one that can is a recent {TOOL}; "
+            "//litert/tools:benchmark_model is another tool."
+        )
+    return f"lacks {found[1].strip()}. Use a newer build of {TOOL}."
+
+
+def remarks(log: str) -> str:
+    """The log without the listing of the interpreter's state, or the warning about our names."""
+    lines = [line for line in log.splitlines() if " but flags call it " not in line]
+    marked = [line for line in lines if line.startswith(("ERROR", "WARN", "FATAL"))]
+    return "\n".join(marked if marked or "Subgraph-" in log else lines)
 
 
 def was_applied(accelerator: str, log: str) -> bool:

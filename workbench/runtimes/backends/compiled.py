@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,14 @@ from flatbuf.dtype import Array
 from flatbuf.model import Model, Signature
 from workbench.runtimes.black_box import raw_outputs, raw_size
 from workbench.runtimes.engines import LITERT
-from workbench.runtimes.function import Function, Invoke
+from workbench.runtimes.function import Function, Invoke, Load
 
-_KERNELS = {"": "DELEGATE", "-builtin": "BUILTIN", "-ref": "REFERENCE"}
+KERNELS = {
+    "litert-compiled": "DELEGATE",
+    "litert-compiled-builtin": "BUILTIN",
+    "litert-compiled-ref": "REFERENCE",
+}
+"""Each runtime's member of `CpuKernelMode`."""
 
 
 def _load(kernels: str, content: bytes) -> Invoke:
@@ -59,7 +65,7 @@ def _with_signature(content: bytes) -> tuple[bytes, Model, Signature]:
     from flatbuf.tflite.reader import read_model
     from flatbuf.tflite.writer import write_model
 
-    model = read_model(content, "the model")
+    model = read_model(content, "the model", Path())
     graph = model.graphs[0]
 
     def named(names: Sequence[str]) -> Signature:
@@ -77,7 +83,10 @@ def _with_signature(content: bytes) -> tuple[bytes, Model, Signature]:
     return write_model(model), model, model.signatures[0]
 
 
+def function(name: str, load: Load) -> Function:
+    return Function(name, load, distribution=LITERT.distribution, reads_side_files=True)
+
+
 BACKENDS = tuple(
-    Function(f"litert-compiled{path}", partial(_load, kernels), (), LITERT.distribution).backend()
-    for path, kernels in _KERNELS.items()
+    function(name, partial(_load, kernels)).backend() for name, kernels in KERNELS.items()
 )

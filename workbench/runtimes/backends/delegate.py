@@ -24,9 +24,10 @@ __version__ = importlib.import_module(package).__version__
 OpResolverType = {{"AUTO": lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES}}
 library, options = os.path.expanduser({library!r}), {options!r}
 library = os.path.abspath(library) if os.path.isfile(library) else library
-delegate = lite.load_delegate(library, options)
+lite.load_delegate(library, options)  # If this fails, no model is to blame.
 
 def Interpreter(**arguments):
+    delegate = lite.load_delegate(library, options)
     return lite.Interpreter(experimental_delegates=[delegate], **arguments)
 """
 _REMEDY = (

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from workbench.inputs.job import Job
-from workbench.runtimes.backends.compiled import compile_with
+from workbench.runtimes.backends.compiled import compile_with, function
 from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.black_box import RunBatch
-from workbench.runtimes.engines import LITERT
 from workbench.runtimes.environments.cache import Say, ready
 from workbench.runtimes.environments.conda import conda_prefix, set_up_conda
-from workbench.runtimes.function import Function, FunctionRuntime, Invoke
+from workbench.runtimes.function import FunctionRuntime, Invoke
 from workbench.support.errors import RuntimeFailure
 
 _NAME = "litert-gpu"
+IS_FLOAT32 = {_NAME: True, f"{_NAME}:fp16": False}
 _PACKAGES = ("mesa-lavapipe=26.2.1", "libvulkan-loader=1.4.357.0")
 _LOADER = "lib/libvulkan.so.1"
 _ADAPTER = re.compile(r"Selected adapter: (.*?), arch=.*adapterType=(.*)")
@@ -68,8 +68,8 @@ def _set_up(say: Say) -> str:
 
 BACKENDS = tuple(
     replace(
-        Function(name, partial(_load, is_float32), (), LITERT.distribution).backend(_GpuRuntime),
+        function(name, partial(_load, is_float32)).backend(_GpuRuntime),
         set_ups={_NAME: _set_up},
     )
-    for name, is_float32 in ((_NAME, True), (f"{_NAME}:fp16", False))
+    for name, is_float32 in IS_FLOAT32.items()
 )
