@@ -28,7 +28,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture(scope="session")
 def workbench_check(pytestconfig: pytest.Config) -> "Check":
-    """`workbench_check(target, scenario=None, gate=None)` fails the test unless `diff` passes."""
+    """`workbench_check(target, scenario=None, gate=None)` fails the test unless `diff` passes.
+
+    Keywords such as `labels`, `min_top1`, `float_model` and `devices` ask for more.
+    """
     return _plugin(pytestconfig, collects=False).check
 
 

@@ -55,7 +55,7 @@ class Least:
                 yield f"{name} of at least {least:g}{unit}"
 
     def shortfalls(self, run: Scores) -> Iterator[str]:
-        shares = ("top-1", run.top1, self.top1), ("agreement", run.agreement, self.agreement)
+        shares = ("Top-1", run.top1, self.top1), ("Agreement", run.agreement, self.agreement)
         for name, share, least in shares:
             if least is not None and share is not None and not reaches(share, least):
                 shown = f"{np.floor(1e4 * share + 1e-6) / 100:g}%"  # Never rounded up to the least.

@@ -32,9 +32,9 @@ class Build:
     sha256: str
     operators: int
     file_bytes: int
-    arena_bytes: int | None = None
+    arena_bytes: int
     """On TFLite Micro, as `lint` estimates it."""
-    macs: int | None = None
+    macs: int
     scores: Scores | None = None
     """On the samples. NEW's agreement and outputs are against OLD's."""
 

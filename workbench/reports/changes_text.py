@@ -40,7 +40,7 @@ def _changes(found: Comparison, verbose: bool) -> Iterator[str]:
     figures = (
         f"{new:,} {unit}" + (f" ({new - old:+,})" if new != old else "")
         for name, unit in sizes.items()
-        if None not in (old := getattr(found.old, name), new := getattr(found.new, name))
+        for old, new in [(getattr(found.old, name), getattr(found.new, name))]
     )
     yield from sentence(f"footprint: {', '.join(figures)}", "", "  ")
 

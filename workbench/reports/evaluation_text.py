@@ -32,7 +32,7 @@ def render(found: Evaluation, *, verbose: bool = False) -> list[str]:
 
 def scores_table(heading: str, rows: Mapping[str, Scores]) -> list[str]:
     """Only the columns that have figures."""
-    cells = [[name, *_cells(run)] for name, run in rows.items()]
+    cells = [[name, *score_cells(run)] for name, run in rows.items()]
     header = [heading, ">top-1", "95% interval", ">top-5", "95% interval"]
     header += [">agreement", "95% interval", ">signal to noise"]
     kept = [at for at in range(len(header)) if any(row[at] for row in cells)]
@@ -65,7 +65,8 @@ def conclusion(required: list[str], shortfalls: list[str], failed: int, who: str
         yield from sentence(f"{who} has {' and '.join(required)}.", "PASS  ")
 
 
-def _cells(run: Scores) -> Iterator[str]:
+def score_cells(run: Scores) -> Iterator[str]:
+    """Top-1, top-5 and agreement, each with its interval, and the worst output's figure in dB."""
     shares = run.top1, run.top5, run.agreement
     intervals = run.top1_interval, run.top5_interval, run.agreement_interval
     for share, interval in zip(shares, intervals, strict=True):

@@ -195,6 +195,7 @@ def test_stored_samples_have_no_input_rounding_and_the_users_floats_do():
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_samples():
     model = perceptron()
     targets = Target.of(in_int8(model, X), "int8"), Target.of(model, "float")
@@ -207,7 +208,8 @@ def test_memory_does_not_grow_with_the_samples():
         return most
 
     peak(1)  # Imports and caches are not the samples' doing.
-    assert peak(1280) < 1.3 * peak(128)
+    # The search for a rule keeps an operand's first 16,384 elements.
+    assert peak(4096) < 1.2 * peak(2048)
 
 
 def test_top1_is_taken_from_the_scores_behind_an_arg_max_as_litert_decides_it():

@@ -55,7 +55,7 @@ def test_a_gate_passes_at_the_figure_and_fails_just_above(scores):
     )
 
     assert (at.exit_code, above.exit_code) == (0, 1)
-    assert render(above)[-1].startswith("FAIL  top-1 on litert-ref is")
+    assert render(above)[-1].startswith("FAIL  Top-1 on litert-ref is")
 
 
 def test_a_dump_that_decides_otherwise_is_listed_with_its_samples(scores, tmp_path):

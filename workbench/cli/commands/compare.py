@@ -12,7 +12,7 @@ from workbench.cli.accuracy_options import (
     ScoresOption,
 )
 from workbench.cli.options import RuntimeOption, ScenarioOptions, TimeoutOption, VerboseOption
-from workbench.cli.reporting import JsonOption
+from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
 
 
@@ -29,14 +29,12 @@ def command(
     min_snr: MinSnrOption = None,
     scenario: ScenarioOptions,
     verbose: VerboseOption = False,
-    json: JsonOption = None,
+    documents: DocumentOptions,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
 ) -> None:
     """Say what changed between two models, in their files and in their results."""
     from workbench.commands.compare.comparing import compare
     from workbench.reports.changes_text import render
-    from workbench.reports.json_format import to_json
-    from workbench.support.files import write_file
 
     with console.progress("samples") as progress:
         found = compare(
@@ -53,8 +51,7 @@ def command(
             timeout=timeout,
             progress=progress,
         )
-    if json:
-        write_file(json, to_json(found))
+    documents.write("compare", found)
     console.show(render(found, verbose=verbose))
     console.note(*found.notes)
     console.warn(*found.warnings)

@@ -66,7 +66,7 @@ def command(
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
     configured = read_config(config) if config else find_config()
     plan = plan_suite(patterns or (), configured, given)
-    read = ({e.target, *e.scenario.files, *e.runtimes} for e in plan.entries)
+    read = ({e.target, *e.scenario.files, *e.demands.files, *e.runtimes} for e in plan.entries)
     check_outputs(forms.paths, [configured.path, *set().union(*read)])
     pool = open_pool(jobs, scheduler, timeout, expected=len(plan.entries))
     with closing(pool), console.progress("jobs") as progress:

@@ -15,6 +15,7 @@ from workbench.commands.compare.files import changes
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, FilePath, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
 from workbench.inputs.workload import Workload, prepare
+from workbench.linting.footprint.estimate import footprint
 from workbench.reports.changes import Build, Comparison
 from workbench.runtimes.catalog import open_runtime
 from workbench.support.text import count
@@ -89,11 +90,14 @@ def compare(
 
 
 def _build(target: Target, graph: int) -> Build:
+    size = footprint(target.model, len(target.content))
     return Build(
         name=target.spelling,
         sha256=target.sha256,
         operators=len(target.model.graphs[graph].ops),
-        file_bytes=len(target.content),
+        file_bytes=size.flash_bytes,
+        arena_bytes=size.arena_bytes,
+        macs=size.macs,
     )
 
 

@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from kernels_ref.step import Values
 from workbench import __version__
+from workbench.commands.suite.demands import Judged, LoadedDemands
 from workbench.commands.suite.plan import Entry
 from workbench.inputs.samples.arrays import ArraySamples
+from workbench.inputs.samples.base import Samples
+from workbench.inputs.scenario import DEFAULT_TIMEOUT
 from workbench.inputs.workload import Workload, prepare
 from workbench.parallel.pools import reads_files
 from workbench.parallel.runtime_cache import RuntimeCache
@@ -24,8 +28,7 @@ _RECORD_SCHEMA = 1
 
 
 @dataclass(frozen=True)
-class Checked:
-    report: Report
+class Checked(Judged):
     record: str | None = None
     """What to keep for `--resume`, if it passed."""
     is_reused: bool = False
@@ -38,6 +41,7 @@ class Check:
     earlier: bytes | None = None
     """The record of the last run, to reuse if it still holds."""
     loaded: Workload | None = None
+    demands: LoadedDemands | None = None
 
     @property
     def reads_files(self) -> bool:
@@ -45,12 +49,17 @@ class Check:
 
     def packed(self) -> Self:
         workload = self._load(None)
+        demands = self.entry.demands.loaded(workload.target, self.entry.scenario)
         if self.entry.scenario.files:
-            workload = replace(workload, samples=_in_memory(workload))
-        return replace(self, loaded=workload)
+            workload = _in_memory(workload)
+            if exam := demands.exam:
+                demands = replace(demands, exam=replace(exam, workload=_in_memory(exam.workload)))
+        return replace(self, loaded=workload, demands=demands)
 
     def run(self, cache: RuntimeCache) -> Checked:
         workload = self.loaded or self._load(cache)
+        if self.entry.demands.evaluates or self.entry.demands.lints:
+            return self._with_demands(workload, cache)
         # Such a runtime has no version that would tell when its files change.
         fingerprint = None if self.reads_files else self._fingerprint(workload)
         earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
@@ -60,7 +69,14 @@ class Check:
         if not (report.passed and fingerprint):
             return Checked(report)
         record = {"schema": _RECORD_SCHEMA, "fingerprint": fingerprint, "report": report}
-        return Checked(report, to_json(record))
+        return Checked(report, record=to_json(record))
+
+    def _with_demands(self, workload: Workload, cache: RuntimeCache) -> Checked:
+        """It is never kept for `--resume`: labels and tools change unseen by the fingerprint."""
+        entry, runtimes = self.entry, [cache.runtime(name) for name in self.runtimes]
+        demands = self.demands or entry.demands.loaded(workload.target, entry.scenario, runtimes)
+        report = cache.compare(workload, self.runtimes, entry.gate)
+        return Checked(**vars(demands.judge(report, runtimes, DEFAULT_TIMEOUT)))
 
     def _load(self, cache: RuntimeCache | None) -> Workload:
         runtimes = [cache.runtime(name) for name in self.runtimes] if cache else []
@@ -108,7 +124,7 @@ def _same(run: Run, info: RuntimeInfo | None) -> bool:
     return info is not None and then == (info.version, info.machine, dict(info.details))
 
 
-def _in_memory(workload: Workload) -> ArraySamples:
+def _in_memory(workload: Workload) -> Workload:
     samples = workload.samples
     size = samples.count * sum(values.nbytes for values in samples.read(0, 1).values())
     if size > MAX_TRAVELLING_BYTES:
@@ -116,4 +132,15 @@ def _in_memory(workload: Workload) -> ArraySamples:
             f"{workload.target.spelling}: its samples take {size >> 20:,} MiB, and a job can carry "
             f"{MAX_TRAVELLING_BYTES >> 20} MiB to a cluster. Take fewer with --samples."
         )
-    return ArraySamples(samples.read(0, samples.count), samples.notes)
+    return replace(workload, samples=_Travelling(samples))
+
+
+class _Travelling(ArraySamples):
+    """With the floats that were quantized, which a float model is to get as they were."""
+
+    def __init__(self, samples: Samples) -> None:
+        super().__init__(samples.read(0, samples.count), samples.notes)
+        self._unrounded = ArraySamples(samples.unrounded(0, samples.count))
+
+    def unrounded(self, start: int, stop: int) -> Values:
+        return self._unrounded.read(start, stop)

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 import pytest
 
 from workbench.commands.suite.config import Settings, find_config
+from workbench.commands.suite.demands import Demands
 from workbench.commands.suite.plan import Rules
-from workbench.inputs.blocks import find_blocks
 from workbench.inputs.library import MODEL_SUFFIXES, target_name
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import TargetLike, locate
@@ -23,14 +23,18 @@ from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.reports import terminal
 from workbench.reports.report import Report
 from workbench.runtimes.environments.cache import cache_folder
-from workbench.support.errors import InputError
+from workbench.support.errors import InputError, RuntimeFailure
 from workbench.support.plugin_loading import load_installed
 from workbench.support.text import printable
 
 
 class Check(Protocol):
     def __call__(
-        self, target: TargetLike, scenario: Scenario | None = None, gate: Gate | None = None
+        self,
+        target: TargetLike,
+        scenario: Scenario | None = None,
+        gate: Gate | None = None,
+        **demands: Any,
     ) -> Report: ...
 
 
@@ -62,28 +66,42 @@ class Plugin:
         return None
 
     def check(
-        self, target: TargetLike, scenario: Scenario | None = None, gate: Gate | None = None
+        self,
+        target: TargetLike,
+        scenario: Scenario | None = None,
+        gate: Gate | None = None,
+        **demands: Any,
     ) -> Report:
         __tracebackhide__ = True
         file = locate(os.fspath(target)).resolve() if isinstance(target, str | Path) else None
         settings = self.rules.settings(file)
         report = self.judge(
-            target, settings.runtime_names, scenario or settings.scenario, gate or settings.gate
+            target,
+            settings.runtime_names,
+            scenario or settings.scenario,
+            gate or settings.gate,
+            replace(settings.demands, **demands),
         )
         if not report.passed:
             raise AssertionError(f"\n{terminal.render(report)}")
         return report
 
     def judge(
-        self, target: TargetLike, names: Sequence[str], scenario: Scenario, gate: Gate
+        self,
+        target: TargetLike,
+        names: Sequence[str],
+        scenario: Scenario,
+        gate: Gate,
+        demands: Demands,
     ) -> Report:
         runtimes = [self._cache.runtime(name) for name in names]
-        workload = prepare(target, scenario, runtimes)
-        blocks = find_blocks(workload.job.graph, None, workload.target.recipe)
+        workload = prepare(target, scenario, runtimes).grouped()
+        loaded = demands.loaded(workload.target, scenario, runtimes)
         with ExitStack() as stack:
             for device in sorted({runtime.device for runtime in runtimes if runtime.device}):
                 stack.enter_context(_occupying(device))
-            return replace(self._cache.compare(workload, names, gate), blocks=blocks)
+            report = self._cache.compare(workload, names, gate)
+            return loaded.judge(report, runtimes, DEFAULT_TIMEOUT).report
 
 
 class TargetFile(pytest.File):
@@ -107,8 +125,10 @@ class TargetTest(pytest.Item):
     def runtest(self) -> None:
         target, settings = os.path.relpath(self.path), self._settings
         try:
-            report = self._plugin.judge(target, [self.name], settings.scenario, settings.gate)
-        except InputError as error:
+            report = self._plugin.judge(
+                target, [self.name], settings.scenario, settings.gate, settings.demands
+            )
+        except (InputError, RuntimeFailure) as error:
             raise pytest.fail.Exception(printable(str(error), keep="\n"), pytrace=False) from None
         for text in report.warnings:
             self.warn(UserWarning(printable(text, keep="\n")))

@@ -1,10 +1,12 @@
 """A suite's settings, from workbench.toml or the [tool.workbench] table of pyproject.toml."""
 
-import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from workbench.commands.suite.demands import Demands
+from workbench.inputs.library import named_recipe
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import LITERT_PATHS, Draw, Fillers, Scenario
 from workbench.judging.gate import Gate, Requirement
 from workbench.support.documents import check_version, decode, parse_file
@@ -15,12 +17,11 @@ SCHEMA_VERSION = 1
 FILE_NAMES = ("workbench.toml", "pyproject.toml")
 
 _MAX_BYTES = 1 << 20
-_RUNTIME_WITH_PATH = re.compile(r"(dump:|profile:|[^@]*@venv:)(.+)")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The fields of `Scenario` and `Gate`, and the runtimes. None leaves one as it was."""
+    """The fields of `Scenario`, `Gate` and `Demands`, and the runtimes. None changes nothing."""
 
     runtimes: list[str] | None = None
     samples: int | None = None
@@ -37,6 +38,16 @@ class Settings:
     allow_unchecked: bool | None = None
     allow_faults: list[str] | None = None
     tolerances: list[str] | None = None
+    labels: str | None = None
+    classes: str | None = None
+    scores: str | None = None
+    float_model: str | None = None
+    min_top1: int | float | None = None
+    min_agreement: int | float | None = None
+    min_snr: int | float | None = None
+    devices: list[str] | None = None
+    max_arena: int | None = None
+    max_flash: int | None = None
 
     def over(self, other: "Settings") -> "Settings":
         return Settings(**other._given(Settings) | self._given(Settings))
@@ -53,12 +64,19 @@ class Settings:
     def gate(self) -> Gate:
         return Gate(**self._given(Gate))
 
+    @property
+    def demands(self) -> Demands:
+        return Demands(**self._given(Demands))
+
     def rebased(self, folder: Path) -> Self:
         """With its paths, which start from `folder`, made to start from the current folder."""
         return replace(
             self,
             inputs=self.inputs and [_rebased_input(text, folder) for text in self.inputs],
             runtimes=self.runtimes and [_rebased_runtime(name, folder) for name in self.runtimes],
+            labels=self.labels and _rebased(self.labels, folder),
+            classes=self.classes and _rebased(self.classes, folder),
+            float_model=self.float_model and _rebased_target(self.float_model, folder),
         )
 
     def _given(self, kind: Any) -> dict[str, Any]:
@@ -129,7 +147,7 @@ def _check(settings: Settings, place: str) -> None:
     if settings.runtimes == []:
         raise InputError(f"{place} runtimes is empty. Name one, or leave the line out.")
     try:
-        _ = settings.scenario, settings.gate
+        _ = settings.scenario, settings.gate, settings.demands
     except InputError as error:
         raise InputError(f"{place} {error}") from None
 
@@ -141,10 +159,12 @@ def _rebased_input(text: str, folder: Path) -> str:
 
 
 def _rebased_runtime(name: str, folder: Path) -> str:
-    parts = _RUNTIME_WITH_PATH.fullmatch(name)
-    if not parts or (parts[1] == "profile:" and not (folder / parts[2]).exists()):
-        return name  # A profile that is no file may be a shipped one.
-    return f"{parts[1]}{_rebased(parts[2], folder)}"
+    return str(RuntimeName.parse(name).rebased(folder))
+
+
+def _rebased_target(spelling: str, folder: Path) -> str:
+    is_name = not (folder / spelling).is_file() and named_recipe(spelling)
+    return spelling if is_name else _rebased(spelling, folder)
 
 
 def _rebased(path: str, folder: Path) -> str:

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from workbench.commands.suite.result import SuiteReport
 from workbench.reports import wording
+from workbench.reports.evaluation import Evaluation
+from workbench.reports.evaluation_text import score_cells
 from workbench.reports.layout import command_lines, sentence
 from workbench.reports.report import Report, Run, Verdict
 from workbench.support.text import WIDTH, count, shorten, table, width, wrap
@@ -32,7 +34,9 @@ def render(suite: SuiteReport, *, verbose: bool = False) -> str:
     sections = [
         *_errors(suite, verbose),
         *_findings(suite.reports, verbose),
+        *_shortfalls(suite.reports, verbose),
         *_matrices(suite.reports, list(by_runtime), verbose),
+        list(_accuracy(suite.evaluations, verbose)),
         _totals(by_runtime) if by_runtime else [],
         _conclusion(suite),
     ]
@@ -80,6 +84,27 @@ def _findings(reports: Sequence[Report], verbose: bool) -> Iterator[list[str]]:
             lines += command_lines(command, " " * 6)
         yield lines
     yield more
+
+
+def _shortfalls(reports: Sequence[Report], verbose: bool) -> Iterator[list[str]]:
+    shown, more = _some([each for each in reports if each.shortfalls], _TROUBLES_SHOWN, verbose)
+    for report in shown:
+        texts, rest = _some(report.shortfalls, _MESSAGE_LINES, verbose)
+        lines = (line for text in (*texts, *rest) for line in sentence(text, " " * 6))
+        yield [f"FAIL  {shorten(report.model.name, WIDTH - 6)}", *lines]
+    yield more
+
+
+def _accuracy(evaluations: Sequence[Evaluation], verbose: bool) -> Iterator[str]:
+    rows = [
+        [each.model, run.runtime, f"{each.samples:,}", top1 or "-", agreement or "-", snr or "-"]
+        for each in evaluations
+        for run in each.runs
+        for top1, *_, agreement, _, snr in [score_cells(run)]
+    ]
+    shown, more = _some(rows, _ROWS_SHOWN, verbose)
+    header = ["target", "runtime", ">samples", ">top-1", ">agreement", ">signal to noise"]
+    yield from table(header, shown) + more if rows else ()
 
 
 def _matrices(reports: Sequence[Report], runtimes: list[str], verbose: bool) -> Iterator[list[str]]:

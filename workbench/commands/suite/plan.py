@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from flatbuf.errors import did_you_mean
 from workbench.commands.suite.config import Config, Settings
+from workbench.commands.suite.demands import Demands
 from workbench.commands.suite.patterns import Finder, Match
 from workbench.inputs.scenario import Scenario
 from workbench.judging.gate import Gate
@@ -21,6 +22,7 @@ class Entry:
     runtimes: tuple[str, ...]
     scenario: Scenario
     gate: Gate
+    demands: Demands = field(default_factory=Demands)
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ def plan_suite(patterns: Sequence[str], config: Config, given: Settings) -> Plan
     def entry(match: Match) -> Entry:
         name = match.name if names[match.name] == 1 else match.spelling
         settings = rules.settings(match.file)
-        return Entry(name, match.spelling, settings.runtime_names, settings.scenario, settings.gate)
+        return Entry(
+            name,
+            match.spelling,
+            settings.runtime_names,
+            settings.scenario,
+            settings.gate,
+            settings.demands,
+        )
 
     return Plan(list(map(entry, matches.values())), unmatched, rules.warnings)

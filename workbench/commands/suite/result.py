@@ -1,7 +1,9 @@
 """The suite's report. Field names are the JSON's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from workbench.linting.report import LintReport
+from workbench.reports.evaluation import Evaluation
 from workbench.reports.report import Report, Unloaded
 from workbench.support.errors import Exit
 
@@ -19,6 +21,10 @@ class SuiteReport:
     """The targets for which `--resume` ran nothing."""
     warnings: list[str]
     """About the suite itself. Each report has its own."""
+    evaluations: list[Evaluation] = field(default_factory=list)
+    """For each target with labels or a float model, one for the runtimes of each place."""
+    lints: list[LintReport] = field(default_factory=list)
+    """For each target with a device or a budget."""
 
     @property
     def results(self) -> list[Report | Unloaded]:

@@ -11,6 +11,7 @@ from workbench.commands.suite.check import Check, Checked
 from workbench.commands.suite.plan import Entry, Plan
 from workbench.commands.suite.records import Records
 from workbench.commands.suite.result import SuiteReport
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import Progress
 from workbench.parallel.local import LocalPool
 from workbench.parallel.task import Outcome, Pool
@@ -39,6 +40,7 @@ def run_suite(
     results = [_merged(parts) for parts in by_target.values()]
     reports = [result for result in results if isinstance(result, Report)]
     unloaded = [*plan.unmatched, *(result for result in results if isinstance(result, Unloaded))]
+    checked = [each for _, each in sorted(outcomes.items()) if isinstance(each, Checked)]
     return SuiteReport(
         passed=not unloaded and all(report.passed for report in reports),
         reports=reports,
@@ -49,6 +51,8 @@ def run_suite(
             if all(isinstance(outcome, Checked) and outcome.is_reused for _, outcome in parts)
         ],
         warnings=[*plan.warnings, *records.warnings],
+        evaluations=[each.evaluation for each in checked if each.evaluation],
+        lints=list({each.report.model.name: each.lint for each in checked if each.lint}.values()),
     )
 
 
@@ -57,7 +61,7 @@ def _checks(entry: Entry) -> list[Check]:
     places: defaultdict[str | None, list[str]] = defaultdict(list)
     for name in entry.runtimes:
         places[_device(name)].append(name)
-    if len(places) > 1 and any(name.startswith("dump:") for name in entry.runtimes):
+    if len(places) > 1 and any(RuntimeName.parse(name).engine == "dump" for name in entry.runtimes):
         raise InputError(
             f"{entry.name}: a suite cannot give a dump's samples to a device. Use `workbench diff`."
         )
@@ -123,6 +127,7 @@ def _merged(parts: Sequence[tuple[Check, Outcome[Checked]]]) -> Report | Unloade
         passed=len(reports) == len(parts) and all(report.passed for report in reports),
         runs=[runs[name] for name in entry.runtimes],
         warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
+        shortfalls=list(dict.fromkeys(text for report in reports for text in report.shortfalls)),
     )
 
 

@@ -3,9 +3,12 @@
 import os
 import tomllib
 
+import numpy as np
 import pytest
 
+from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
+from tests.support.float_models import in_int8, perceptron, samples
 from tests.support.needs import ROOT
 from tests.support.suites import make_project, write
 from tests.support.troubles import WatchedPython, script
@@ -123,3 +126,23 @@ def test_a_misspelt_runtime_is_a_usage_error(pytester, project):
 
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(['*Did you mean "litert"?'])
+
+
+def test_accuracy_and_budgets_fail_a_collected_model_and_the_fixture(pytester, project):
+    (project / "m.tflite").write_bytes(write_model(in_int8(perceptron(), samples())))
+    np.save(project / "clips.npy", samples(8))
+    write(project / "workbench.toml", 'runtimes = ["ref"]\ninputs = ["clips.npy"]\nmax_flash = 99')
+    pytester.makepyfile(
+        test_mine="""
+        def test_fits(workbench_check):
+            workbench_check("m.tflite", max_flash=99_000)
+
+        def test_accurate(workbench_check):
+            workbench_check("m.tflite", max_flash=None, labels=range(8), min_top1=90)
+        """
+    )
+
+    result = pytester.runpytest_subprocess("--workbench", "m.tflite", "test_mine.py")
+
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(["FAIL  The model needs * bytes of flash*", "*FAIL  Top-1 on ref*"])
