@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.model import ABSENT
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
 from kernels_ref.step import Step
@@ -68,12 +69,13 @@ class Effects:
     def _measure(self, count: int, only: Set[int] | None, *, by_part: bool) -> dict[_Key, float]:
         heads = self._survey.heads
         noises: dict[_Key, OutputNoise] = defaultdict(lambda: OutputNoise(heads))
+        states: dict[_Key, dict[int, Array]] = defaultdict(dict)
         for clean, samples in self._batches(count):
             for error in self._survey.local_errors(clean, samples, only):
                 whole = [(None, np.sum(list(error.own.values()), axis=0))]
                 for part, noise in error.own.items() if by_part else whole:
                     # Even where it is zero, this batch's signal counts.
-                    noisy = self._disturbed(clean, samples, error, noise)
+                    noisy = self._disturbed(clean, samples, error, noise, states[error.index, part])
                     for end in heads.keys() & clean.values.keys() & noisy.values.keys():
                         noises[error.index, part].add(end, clean.values[end], noisy.values[end])
         return {key: noise.ratio for key, noise in noises.items()}
@@ -93,28 +95,45 @@ class Effects:
             }
             yield models.floating.run(inputs, len(each)), len(each)
 
-    def _disturbed(self, clean: Trace, samples: int, error: LocalError, noise: Array) -> Trace:
-        if not noise.any():
+    def _disturbed(
+        self, clean: Trace, samples: int, error: LocalError, noise: Array, state: dict[int, Array]
+    ) -> Trace:
+        """In a sequence, `state` keeps what earlier samples' noise did to the variables."""
+        if not (noise.any() or state):
             return clean
-        index = self._models.pairing.tensors[error.index]
+        index, floating = self._models.pairing.tensors[error.index], self._models.floating
         noisy = np.where(np.isfinite(noise), error.clean + noise, error.result)
         # Neither model takes a variance below zero, so the sum must not.
         least = np.fmin(np.nanmin(error.clean, initial=inf), error.result.min())
         values = np.maximum(noisy, least).astype(clean.values[index].dtype)
-        trace = Trace({**clean.values, index: values})
-        for step in self._after(index):
+        trace = Trace({**clean.values, index: values, **state})
+        for step in self._after({index, *state}):
             try:
-                outcomes = step.evaluate(self._models.floating.inputs_of(step, trace), samples)
+                outcomes = step.evaluate(floating.inputs_of(step, trace), samples)
             except Unsupported:
                 for output in step.op.outputs:
                     trace.values.pop(output, None)
-            else:
-                trace.values |= {output: outcomes[output].baseline for output in step.op.outputs}
+                continue
+            for at, outcome in outcomes.items():
+                (trace.values if at in step.op.outputs else trace.updated)[at] = outcome.baseline
+            if index in step.op.outputs:  # The state has led back to the operand itself.
+                trace.values[index] = trace.values[index] + (values - clean.values[index])
+        if floating.carries_state:
+            state |= trace.updated | dict(self._stored(trace, clean))
         return trace
 
-    def _after(self, index: int) -> Iterator[Step]:
-        changed = {index}
+    def _stored(self, trace: Trace, clean: Trace) -> Iterator[tuple[int, Array]]:
+        """What the next sample will read from each resource variable that was disturbed."""
+        ops = self._models.floating.graph.ops
+        for resource in self._models.floating.memory.resources:
+            source = ops[resource.assigns[-1]].inputs[1] if resource.assigns else ABSENT
+            if source in trace.values and trace.values[source] is not clean.values[source]:
+                yield from (
+                    (ops[at].outputs[0], trace.values[source]) for at in resource.opening_reads
+                )
+
+    def _after(self, changed: set[int]) -> Iterator[Step]:
         for step in self._models.floating.steps:
-            if changed.intersection(step.needs):
+            if step.op.outputs and changed.intersection(step.needs):
                 changed.update(step.op.outputs)
                 yield step

@@ -56,6 +56,13 @@ def input_error(index: int, tensor: Tensor, clean: Array) -> LocalError:
     return LocalError(index, real, result, _storing(tensor, real, result))
 
 
+def state_error(index: int, tensor: Tensor, clean: Array) -> LocalError:
+    """A variable's rounding is the doing of whatever was stored in it."""
+    stored = input_error(index, tensor, clean)
+    own: dict[Part, Array] = {"output_rounding": np.zeros_like(stored.clean)}
+    return replace(stored, own=own, inherited=stored.result - stored.clean)
+
+
 class LocalRun:
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
@@ -66,6 +73,9 @@ class LocalRun:
         """For each output that holds real numbers. `clean` is the float model's trace."""
         pair, tensors = self.pair, self._step.graph.tensors
         if not (outputs := [index for index in pair.outputs if is_real(tensors[index])]):
+            return
+        if self._step.op.code == "READ_VARIABLE":
+            yield from (state_error(i, tensors[i], clean.values[pair.outputs[i]]) for i in outputs)
             return
         stored, rounded = self._inputs(clean.values)
         outcomes = self._step.evaluate(stored, samples)

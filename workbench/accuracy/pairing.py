@@ -8,11 +8,12 @@ decide. After an operator without a partner, equal weights or names pick the thr
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 
 import numpy as np
 
-from flatbuf.model import ABSENT, Op
+from flatbuf.model import ABSENT, Graph, Op
+from flatbuf.resources import resources
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Executor
 from kernels_ref.step import Step
@@ -54,7 +55,8 @@ class Pairing:
 
 
 def pair_up(quantized: Executor, floating: Executor, inputs: Mapping[int, int]) -> Pairing:
-    pairing, matcher = Pairing(dict(inputs)), _Matcher(quantized, floating)
+    handles = dict(_paired_handles(quantized.graph, floating.graph))
+    pairing, matcher = Pairing({**inputs, **handles}), _Matcher(quantized, floating)
     for step in quantized.steps:
         if pair := matcher.match(step, pairing.tensors):
             pairing.pairs.append(pair)
@@ -62,7 +64,18 @@ def pair_up(quantized: Executor, floating: Executor, inputs: Mapping[int, int]) 
         else:
             pairing.lone.append(step)
     pairing.lone_float = [step for steps in matcher.free.values() for step in steps]
+    pairing.tensors = {a: b for a, b in pairing.tensors.items() if a not in handles}
     return pairing
+
+
+def _paired_handles(ours: Graph, theirs: Graph) -> Iterator[tuple[int, int]]:
+    """A streaming model's variables: by their names, else in the order of their first reads."""
+    a, b = (sorted(resources(graph), key=lambda each: each.reads) for graph in (ours, theirs))
+    named = {resource.name: resource for resource in b}
+    if all(resource.name in named for resource in a):
+        b = [named[resource.name] for resource in a]
+    for mine, partner in zip(a, b, strict=False):
+        yield from zip(mine.handles, cycle(partner.handles))
 
 
 def activation_of(op: Op) -> str:
@@ -71,10 +84,11 @@ def activation_of(op: Op) -> str:
 
 
 class _Wiring:
-    """A graph's connections, seen through its conversions."""
+    """A graph's connections, seen through its conversions and its variables' several handles."""
 
     def __init__(self, executor: Executor) -> None:
-        self._sources: dict[int, int] = {}
+        every = resources(executor.graph)
+        self._sources = {handle: each.handles[0] for each in every for handle in each.handles}
         self._readers: defaultdict[int, list[Step]] = defaultdict(list)
         for step in executor.steps:
             if step.op.code in CONVERSIONS and step.needs:

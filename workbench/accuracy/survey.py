@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.resources import handles
 from kernels_ref.errors import Unsupported
 from kernels_ref.executor import Trace
 from workbench.accuracy.heads import Heads
@@ -56,6 +57,7 @@ class Survey:
         self.heads = {end: Heads(models.floating.graph, end) for end in self.ends.values()}
         self.decisions: dict[int, Array] = defaultdict(lambda: np.zeros(2, np.int64))
         """For each end, how many top-1 decisions agree, and how many there are."""
+        self._handles = handles(models.floating.graph)
         self._runs = [LocalRun(pair) for pair in models.pairing.pairs]
 
     def run(self, progress: Progress | None) -> None:
@@ -80,7 +82,10 @@ class Survey:
             if only is not None and only.isdisjoint(run.pair.outputs):
                 continue
             try:
-                for index in (*run.pair.inputs.values(), *run.pair.outputs.values()):
+                for index in {
+                    *run.pair.inputs.values(),
+                    *run.pair.outputs.values(),
+                } - self._handles:
                     if index not in clean.values:
                         raise Unsupported(clean.missing.get(index, "it has no values"))
                 yield from run.errors(clean, samples)

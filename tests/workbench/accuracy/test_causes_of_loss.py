@@ -332,3 +332,16 @@ def test_the_page_and_the_summary_have_the_figures_and_names_stay_text(form):
     assert "output channel 5" in page
     assert "&lt;blink&gt;|`x" in page
     assert "<blink" not in page
+
+
+def test_a_model_too_large_to_rank_whole_still_has_its_leaders_ranked_on_32_samples(monkeypatch):
+    model = perceptron(outlier=60)
+    whole = report(in_int8(model, X), model).accuracy
+    monkeypatch.setattr("workbench.accuracy.effects._MAX_ELEMENTS", 1)
+    monkeypatch.setattr("workbench.accuracy.effects.DIAGNOSED", 1)
+    sifted = report(in_int8(model, X), model).accuracy
+
+    first, second = ([c.effect_snr_db for c in found.ranking] for found in (whole, sifted))
+    assert sifted.effect_samples == 32
+    assert second[:2] == first[:2]
+    assert second != first
