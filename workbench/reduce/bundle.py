@@ -117,14 +117,15 @@ def _arrays(evidence: Evidence) -> dict[str, Array]:
     margins: list[Array] = []
 
     def note_margins(step: Step, outcome: Outcome) -> Arithmetic:
-        if step.op.outputs == (specimen.output,):
+        # A recurrent operator has an outcome for each of its states too.
+        if step.op.outputs == (specimen.output,) and outcome.shape == observed.shape[1:]:
             margins.extend(_margin(r).ravel() for r in outcome.results if isinstance(r, Bounded))
         return Arithmetic()
 
     executor = Executor(specimen.model, sequence=specimen.sequence)
     expected = executor.run(specimen.inputs, specimen.samples, note_margins).values[specimen.output]
     arrays = {"expected": expected, "observed": observed}
-    if margins and evidence.row.verdict is Verdict.UNEXPLAINED and observed.shape == expected.shape:
+    if sum(map(len, margins)) == expected.size > 0 and evidence.row.verdict is Verdict.UNEXPLAINED:
         allowed = np.concatenate(margins).reshape(expected.shape)
         # The variants together are more lenient than any one, and must not hide the fault.
         with np.errstate(invalid="ignore"):

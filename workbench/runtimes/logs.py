@@ -5,7 +5,12 @@ from collections.abc import Iterator
 
 from workbench.support.text import printable
 
-_ROUTINE = re.compile(r"INFO: |VERBOSE: |I\d{4} |WARNING: All log messages before")
+_ROUTINE = re.compile(
+    r"INFO: |VERBOSE: |I\d{4} |WARNING: (All log messages|Logging) before|Warning: maxDynamic"
+    # CompiledModel looks for every vendor's NPU, and traces an error through lines without text.
+    r"|WARNING: \[(compiler_plugin|npu_registry)|└ Could not load shared library \S*/vendors/"
+    r"|(└ )?ERROR: \[\S+\]$"
+)
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)*", re.MULTILINE)
 _RUN_ON = re.compile(r"(?<=\.)(?=(?:Tensor|Node number) \d)")
 _LINES = 8

@@ -26,6 +26,12 @@ def test_tosa_rounds_twice_throughout_a_network():
     assert [row.verdict for row in run.produced] == ["exact"] * 16
 
 
+def test_tosa_takes_uint8_and_wraps_in_a_float_quantize():
+    assert diff("Quant_Conv2D_U8_000", need_runtime("tosa"), Scenario(samples=1)).passed
+    there, here = diff(FAULTS / "tosa_quantize_wraps", ["tosa", "litert"], Scenario(samples=1)).runs
+    assert (there.produced[0].introduced.max_steps > 200, here.passed) == (True, True)
+
+
 def test_the_gpu_is_right_but_for_ties_in_float32_and_coarser_in_float16():
     full, half = diff(RECIPE, [need_runtime("litert-gpu"), "litert-gpu:fp16"]).runs
     assert full.passed
@@ -38,7 +44,7 @@ def test_the_gpus_ignored_stride_is_named_and_extracted_as_a_script_that_shows_i
     (run,) = diff(FAULTS / "gpu_strided_1x1", gpu, Scenario(samples=1)).runs
     assert "software" in run.details["emulated"]
     assert (run.verdict, "stride" in run.produced[0].cause) == ("unexplained", True)
-    options = ("--operand=y", f"--runtime={gpu}", "--samples=1", "-o", tmp_path)
+    options = ("--operand=y", f"--runtime={gpu}", "--samples=1", "--no-shrink", "-o", tmp_path)
     workbench("extract", FAULTS / "gpu_strided_1x1", *options, expect=None)
     script, variables = tmp_path / "reproduce.py", open_runtime(gpu).variables()
     done = subprocess.run([sys.executable, script], env=variables, capture_output=True, text=True)

@@ -13,6 +13,7 @@ from workbench.commands.probe.evidence import Evidence
 from workbench.commands.probe.series import layers, pointwise, structural
 from workbench.commands.probe.series.parts import Series, class_of
 from workbench.inputs.job import Job
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import Progress
 from workbench.linting.run import known_faults
 from workbench.runtimes.base import Runtime, RuntimeInfo
@@ -29,7 +30,7 @@ _MOST_TIMEOUTS = 3
 
 def probe(runtime: Runtime, only: Sequence[str] = (), progress: Progress | None = None) -> Profile:
     """`only` holds globs for operators. Raises `RuntimeFailure` if no probe could be run."""
-    if runtime.name.startswith("dump:"):
+    if RuntimeName.parse(runtime.name).engine == "dump":
         raise InputError(f'Runtime "{runtime.name}": a dump cannot run the probe\'s models.')
     chosen, prober = _chosen(only), _Prober(runtime)
     with np.errstate(all="ignore"):

@@ -13,6 +13,7 @@ from workbench.runtimes.function import Function, Invoke
 
 _REQUIRES = ("tosa-tools==2026.11.0", "tosa-converter-for-tflite==2026.2.0")
 _TARGET = "specification_version=1.0 profiles=pro_int,pro_fp extensions=doubleround,int16,int4"
+_PASSES = (f"--tosa-attach-target={_TARGET}", "--tosa-convert-integer-type-to-signless")
 
 
 def _load(content: bytes) -> Invoke:
@@ -27,7 +28,7 @@ def _load(content: bytes) -> Invoke:
     with TemporaryDirectory(prefix="workbench.") as folder:
         Path(folder, "model.tflite").write_bytes(content)
         _run(folder, "tosa-converter-for-tflite", "model.tflite", "-o", "model.bc")
-        _run(folder, "tosa-opt", "model.bc", f"--tosa-attach-target={_TARGET}", "-o", "model.mlir")
+        _run(folder, "tosa-opt", "model.bc", *_PASSES, "-o", "model.mlir")
         _run(folder, "tosa-translate", "model.mlir", "--serialize", "-o", "model.tosa")
         serialized = Path(folder, "model.tosa").read_bytes()
     inputs = [f"TosaInput_{at}" for at in range(len(graph.inputs))]
@@ -41,10 +42,11 @@ def _load(content: bytes) -> Invoke:
         with TemporaryDirectory(prefix="workbench.") as folder:
             Path(folder, "model.tosa").write_bytes(serialized)
             for name, values in zip(inputs, arrays, strict=True):
-                np.save(Path(folder, f"{name}.npy"), values)
+                signless = values.view(np.int8) if values.dtype == np.uint8 else values
+                np.save(Path(folder, f"{name}.npy"), signless)
             _run(folder, *command)
             results = [np.load(Path(folder, f"{name}.npy")) for name in outputs]
-        # TOSA's integers have no sign, and some come back wider than they are.
+        # TOSA's integers have no sign, and the reference model saves some wider than they are.
         types = (graph.tensors[index].dtype.numpy for index in graph.outputs)
         return [values.astype(dtype) for values, dtype in zip(results, types, strict=True)]
 
@@ -55,6 +57,8 @@ def _run(folder: str, *command: str) -> None:
     done = subprocess.run(
         command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
     )
+    if "dialect 'tfl' is unknown" in done.stderr:
+        raise RuntimeError("the converter has no TOSA form for one of its operators")
     if done.returncode:
         raise RuntimeError(f"{done.stdout}\n{done.stderr}\n{command[0]} failed")
 

@@ -16,10 +16,14 @@ from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.linting.run import known_faults
 from workbench.runtimes.base import RuntimeInfo, Session
+from workbench.runtimes.failures import Refusal
+from workbench.runtimes.profiles.limits import beyond
 from workbench.runtimes.profiles.operator_class import classify, depends_on_runtime
 from workbench.runtimes.profiles.profile import Entry, OperatorClass, Profile, load_profile
 from workbench.runtimes.reference import ReferenceRuntime
 
+_OVERFLOW = "sum-overflow"
+"""Lint finds this one on the values themselves, so it is certain and not just possible."""
 _LISTED = 6
 """The most operators that one warning names."""
 
@@ -30,6 +34,9 @@ class ProfileRuntime(ReferenceRuntime):
         self.profile = load_profile(file)
 
     def open(self, job: Job) -> Session:
+        if reasons := beyond(self.profile, job):
+            lines = "".join(f"\n  {reason}" for reason in reasons)
+            raise Refusal(f"{self.name} refused the model:{lines}")
         return _ProfileSession(self.name, self.profile, job)
 
 
@@ -38,7 +45,7 @@ class _ProfileSession(Session):
         details = {**profile.details, "predicts": profile.runtime}
         self.info = RuntimeInfo(profile.version, profile.machine, details=details)
         self._name = name
-        self._imitator = _Imitator(profile, job)
+        self._imitator = _Imitator(name, profile, job)
         self._told: set[tuple[str, int]] = set()
 
     def run(self, inputs: Values, samples: int) -> Trace:
@@ -51,13 +58,13 @@ class _ProfileSession(Session):
 
 
 class _Imitator(Executor):
-    def __init__(self, profile: Profile, job: Job) -> None:
+    def __init__(self, name: str, profile: Profile, job: Job) -> None:
         super().__init__(
             job.model, job.graph_index, sequence=job.sequence, check_shapes=not job.resized
         )
         self.doubts: defaultdict[str, set[int]] = defaultdict(set)
         """The operators that each doubt concerns."""
-        self._profile, self._job = profile, job
+        self._name, self._profile, self._job = name, profile, job
         self._linted: set[int] = set()
 
     def advance(
@@ -84,6 +91,12 @@ class _Imitator(Executor):
         self._linted.add(step.index)
         seen = {} if step.op.code in LAYERS else {index: values[index] for index in step.needs}
         for fault in known_faults(self._model_of_the_graph, step.index, seen):
+            if fault == _OVERFLOW:
+                raise Refusal(
+                    f"{self._name} cannot predict operator {step.index} {step.op.label}:\n"
+                    "  on these samples its sum overflows 32 bits, and each kernel wraps in its "
+                    "own way. `workbench lint` gives a remedy."
+                )
             yield f"it meets the condition of the fault {fault}, which `workbench lint` describes"
 
     @cached_property

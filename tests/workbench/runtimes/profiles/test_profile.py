@@ -48,7 +48,7 @@ def test_exactly_the_profiles_that_can_be_regenerated_are_shipped():
 def test_a_shipped_profile_is_as_the_probe_wrote_it_and_fits_a_terminal(name):
     profile = load_profile(name)
     assert profile.runtime == SHIPPED[name]
-    assert profile.machine == ("aarch64" if name.startswith("pi") else "x86_64")
+    assert profile.machine == {"pi": "aarch64", "ar": "armv7l"}.get(name[:2], "x86_64")
     assert profile_text(profile) == (SHIPPED_FOLDER / f"{name}.json").read_text()
     assert all(len(line) <= WIDTH and "..." not in line for line in render(profile))
 

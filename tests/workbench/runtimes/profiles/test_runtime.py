@@ -106,7 +106,7 @@ def test_rules_that_were_left_open_cause_no_warning_where_they_agree():
 def test_plain_integers_are_not_taken_for_quantized_ones(dtype):
     x = np.arange(-3, 3, dtype=dtype.numpy)[np.newaxis], None
     probe = one_operator("ADD", [x, x], (dtype, (6,), None), fused_activation_function="RELU")
-    (warning,) = doubts(Case(probe.model, probe.inputs), "profile:micro")
+    (warning,) = doubts(Case(probe.model, probe.inputs), "profile:x86")
     assert f"ADD (plain {dtype}) was not probed" in warning
 
 
@@ -133,6 +133,41 @@ def test_extreme_scales_and_known_faults_are_warnings():
     assert any("the fault add-wrap" in text for text in doubts(model, "profile:x86-builtin"))
     model = compile_recipe(ROOT / "examples/faults/conv_multiplier_wrap/test.recipe").model
     assert any("extreme scales" in text for text in doubts(model, "profile:x86-builtin"))
+
+
+def large_sum(code, value):
+    """At the size of real inputs: 320 × 320 int16 values, or a row of 40,000 int8."""
+    graph = GraphBuilder()
+    if code == "L2_NORMALIZATION":
+        x = graph.input("x", "int8", [1, 40_000], Quant.of(0.1, -128))
+        graph.op(code, [x], [y := graph.tensor("y", "int8", [1, 40_000], Quant.of(1 / 128))])
+    else:
+        x = graph.input("x", "int16", [1, 320, 320, 1], Quant.of(0.1))
+        y = graph.tensor("y", "int16", [1, 1, 1, 1], Quant.of(0.1))
+        if code == "MEAN":
+            graph.op(code, [x, graph.constant("axes", [1, 2])], [y], keep_dims=True)
+        else:
+            graph.op(code, [x], [y], filter_height=320, filter_width=320, padding="VALID")
+    tensor = graph.tensors[x]
+    return Case(graph.model([y]), {x: np.full((1, *tensor.shape), value, tensor.dtype.numpy)})
+
+
+@pytest.mark.parametrize(
+    ("code", "small", "large"),
+    [("MEAN", 20_000, 30_000), ("AVERAGE_POOL_2D", 20_000, 30_000), ("L2_NORMALIZATION", 0, 127)],
+)
+def test_a_sum_that_overflows_is_refused_and_one_that_fits_is_predicted(code, small, large):
+    fits, wraps = large_sum(code, small), large_sum(code, large)
+    assert (tensors(fits, "profile:x86-builtin")["y"] == tensors(fits, "litert-builtin")["y"]).all()
+    assert (tensors(wraps, "ref")["y"] != tensors(wraps, "litert-builtin")["y"]).any()
+    (run,) = report(wraps, ["profile:x86-builtin"]).runs
+    assert f"cannot predict operator 0 {code}" in run.message
+
+
+@pytest.mark.parametrize("recipe", ["Quant_Conv2D_Dynamic_000", "Quant_Conv2D_U8_000"])
+def test_what_micro_refuses_its_profile_refuses(recipe):
+    (run,) = report(recipe, ["profile:micro"]).runs
+    assert "operator 0 CONV_2D is refused by TFLite Micro" in run.message
 
 
 def test_a_resized_input_is_classed_by_its_new_shape():
