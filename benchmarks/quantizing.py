@@ -42,7 +42,7 @@ class Run:
 
 def quantized(folder: Path, model: Path, *options: str) -> Run:
     """Calibrated on given.npy, as q.tflite. A result that fails `lint` ends the benchmark."""
-    words = "quantize", model, "-oq.tflite", "--json=q.json", "--input=given.npy", *options
+    words = ["quantize", str(model), "-oq.tflite", "--json=q.json", "--input=given.npy", *options]
     before = os.times()
     memory = footprint(Command([sys.executable, "-m", "workbench", *words], folder)).memory
     seconds = sum(os.times()[2:4]) - sum(before[2:4])
