@@ -13,7 +13,7 @@ from workbench.quantizing.driving import QUANTIZER
 from workbench.quantizing.examining import Examiner
 from workbench.quantizing.progress import Stage, quietly
 from workbench.quantizing.quantizer import Quantizer
-from workbench.quantizing.schemes import FLOAT, INT4, scheme_named
+from workbench.quantizing.schemes import FLOAT, scheme_named
 from workbench.quantizing.search import Budget, Search
 from workbench.quantizing.tally import shortfalls
 from workbench.reports.quantization import Fidelity, OperatorScheme, Quantization, Trial
@@ -83,19 +83,17 @@ def quantize(
     ) as maker:
         plan = maker.plan(scheme, overrides, ranges, method or ("best" if budget else "minmax"))
         examiner = _examiner(maker, budget, labels, classes, scores) if hold_out else None
+        trials: list[Trial] = []
         if examiner and budget:
-            chosen, trials = Search(maker, examiner, plan, overrides, budget).run()
-            report = _report(
-                maker, built := chosen.built, chosen.trial.overrides, ranges, is_found=True
-            )
-            report = _judged(report, examiner, chosen.trial.fidelity, budget, trials)
+            built, score, trials = Search(maker, examiner, plan, overrides, budget).run()
+            overrides = next(trial.overrides for trial in trials if trial.is_chosen)
+        elif examiner:
+            built, score = examiner.score(maker.build(plan))
         else:
-            report = _report(maker, built := maker.build(plan), overrides, ranges)
-            if pin and INT4 in (plan.scheme, *plan.overrides.values()):
-                report.warnings.append("Pinned weights take 8 bits, so int8 took int4's place.")
-            if examiner:
-                fidelity = examiner.fidelity(examiner.score(built.target))
-                report = _judged(report, examiner, fidelity, budget, [])
+            built = maker.build(plan)
+        report = _report(maker, built, overrides, ranges, is_found=bool(trials))
+        if examiner:
+            report = _judged(report, examiner, examiner.fidelity(score), budget, trials)
     return Quantized(report, built.target, source)
 
 

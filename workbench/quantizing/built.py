@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.inputs.targets import Target
@@ -26,8 +26,11 @@ class Built:
     devices: Sequence[Device] = ()
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    unproved: Sequence[str] = ()
-    """Of a pinned model, the operators that could not be proved."""
+    failures: Sequence[str] = ()
+    """What LiteRT said of it, and the operators that could not be pinned."""
+
+    def failing(self, *failures: str) -> "Built":
+        return replace(self, failures=[*dict.fromkeys([*self.failures, *failures])])
 
     @cached_property
     def obstacles(self) -> list[Finding]:
@@ -44,7 +47,7 @@ class Built:
         return [
             *_said(filter(_is_error, self.obstacles)),
             *_said(filter(_is_error, self._findings), "The result fails the lint rule {}: "),
-            *_first_few(self.unproved),
+            *_first_few(self.failures),
         ]
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from workbench.accuracy.noise import decibels
 from workbench.accuracy.scoring import Outputs, Score, batch_size, outputs_of
 from workbench.inputs.targets import Target
 from workbench.inputs.workload import Workload
+from workbench.quantizing.built import Built
 from workbench.quantizing.calibration import Calibration, Part, check_finite
 from workbench.reports.quantization import Fidelity
 from workbench.runtimes.base import Runtime
+from workbench.runtimes.failures import Crash, Refusal
 
 _Z_95 = 1.96
 _PROBED_ELEMENTS, _FEWEST_PROBED = 50_000_000, 24
@@ -31,9 +33,13 @@ class Examiner:
         labels = None if exam.labels is None else exam.labels[calibration.is_held_out]
         self.exam = replace(exam, workload=calibration.held_out, labels=labels)
 
-    def score(self, target: Target) -> Score:
-        """On the held-out samples."""
-        return self._held_out.score(target)
+    def score(self, built: Built) -> tuple[Built, Score]:
+        """On the held-out samples. If LiteRT cannot run it, it has failed, and has no figures."""
+        sitting = self._held_out  # A failure of the float model is no fault of this one.
+        try:
+            return built, sitting.score(built.target)
+        except (Refusal, Crash) as failure:
+            return built.failing(str(failure)), self.exam.score()
 
     def fidelity(self, score: Score) -> Fidelity:
         baseline, labels = self.float_score, self.exam.labels
@@ -56,7 +62,11 @@ class Examiner:
 
     def effect(self, target: Target) -> float:
         """Noise over signal at the outputs, on some of the calibration samples."""
-        return self._probed.score(target).noise_ratio
+        sitting = self._probed
+        try:
+            return sitting.score(target).noise_ratio
+        except (Refusal, Crash):
+            return inf
 
     @cached_property
     def float_score(self) -> Score:

@@ -1,4 +1,4 @@
-"""Keeps an integer layer's bias and sums inside their types.
+"""Mends the scales that the quantizer makes too small: a bias overflows, or a block's is zero.
 
 A channel that training has nearly switched off has tiny weights, and so a tiny scale. Its bias is
 counted in steps of that scale, and the quantizer clamps it to 32 bits.
@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from flatbuf.dtype import Array, DType
+from flatbuf.model import Model
 from workbench.quantizing.layers import Rounded, Stored, bias_scales
 
 _SUM_BITS = {DType.INT32: 31, DType.INT64: 47}
@@ -34,6 +35,26 @@ def within_range(stored: Stored, rounded: Rounded) -> Rounded:
         steps[over] = np.rint(weights / scales)[over].clip(-most, most)
         rounded = replace(rounded, steps=steps, scales=scales)
     return rounded
+
+
+def with_positive_blocks(model: Model) -> Model:
+    """A block of zeros, or of next to nothing, gets a scale of zero, which XNNPACK refuses."""
+    graphs = []
+    for graph in model.graphs:
+        tensors = list(graph.tensors)
+        for index, weights in enumerate(graph.tensors):
+            if weights.quant and (blocks := weights.quant.blocks) and weights.data is not None:
+                scales = graph.tensors[blocks.scales]
+                assert scales.data is not None
+                is_idle = (
+                    (scales.data == 0).reshape(*weights.shape[:-1], -1).repeat(blocks.size, -1)
+                )
+                if is_idle.any():
+                    least = np.finfo(scales.data.dtype).smallest_subnormal
+                    tensors[blocks.scales] = replace(scales, data=scales.data.clip(least, None))
+                    tensors[index] = replace(weights, data=np.where(is_idle, 0, weights.data))
+        graphs.append(replace(graph, tensors=tuple(tensors)))
+    return replace(model, graphs=tuple(graphs))
 
 
 def _bias_steps(stored: Stored, rounded: Rounded) -> Array:

@@ -13,7 +13,7 @@ from flatbuf.tflite.writer import write_model
 from flatbuf.versions import with_versions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
 from workbench.inputs.targets import Target
-from workbench.inputs.workload import find_signature
+from workbench.inputs.workload import find_signature, prepare
 from workbench.linting.devices import parse_device
 from workbench.quantizing.best import Fitter
 from workbench.quantizing.built import Built as Built
@@ -22,7 +22,7 @@ from workbench.quantizing.constants import clipped, in_float32, without_halves
 from workbench.quantizing.driving import QUANTIZER, Driver
 from workbench.quantizing.labels import Place, label, labelled, restored
 from workbench.quantizing.layers import Rounded, Stored, layers_of, refitted
-from workbench.quantizing.overflow import within_range
+from workbench.quantizing.overflow import with_positive_blocks, within_range
 from workbench.quantizing.plan import Bounds, Plan, make_plan
 from workbench.quantizing.progress import Stage, quietly
 from workbench.quantizing.rules import rules_for
@@ -31,6 +31,7 @@ from workbench.quantizing.state import with_integer_state
 from workbench.quantizing.tally import treatments, unheeded_ranges
 from workbench.quantizing.targeting import pinnable, pinned, suited
 from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.failures import Crash, Refusal
 from workbench.support.errors import InputError
 from workbench.support.text import count
 
@@ -59,6 +60,7 @@ class Quantizer:
         self.graph_index = signature.graph if signature else 0
         self.calibration = Calibration(source, scenario, hold_out)
         self.runtime, self.stage = open_runtime(_RUNTIME, timeout=timeout), stage
+        self._one_sample = Scenario(samples=1, signature=scenario.signature)
         self._timeout, self._stack = timeout, ExitStack()
         self._subjects: dict[frozenset[tuple[Place, Bounds]], _Subject] = {}
 
@@ -82,7 +84,10 @@ class Quantizer:
     def build(self, plan: Plan) -> Built:
         """Suited to the devices as far as can be, and pinned if that was asked for."""
         built = suited(pinnable(plan) if self.pins else plan, self.draft)
-        return pinned(built) if self.pins else built
+        built = pinned(built, plan) if self.pins else built
+        if (refusal := self._refusal(built.target)) and not self._refusal(self.source):
+            return built.failing(refusal)
+        return built
 
     def draft(self, plan: Plan) -> Built:
         """Just as the plan says."""
@@ -100,6 +105,17 @@ class Quantizer:
     @cached_property
     def driver(self) -> Driver:
         return self._stack.enter_context(QUANTIZER.opened(self.source.spelling, self._timeout))
+
+    def _refusal(self, target: Target) -> str | None:
+        """Why LiteRT does not load it, which no rule of `lint` need foresee."""
+        workload = prepare(target, self._one_sample, every_operand=False)
+        try:
+            with self.runtime.open(workload.job) as session:
+                session.run(workload.samples.read(0, 1), 1)
+        except (Refusal, Crash) as failure:
+            # A kernel may well refuse a random value, such as a divisor of zero.
+            return None if "failed to invoke" in str(failure) else str(failure)
+        return None
 
     def _subject(self, ranges: Mapping[Place, Bounds]) -> "_Subject":
         graphs = self.model.graphs
@@ -137,7 +153,7 @@ class _Subject:
             return safe
 
         result = read_model(driver.result(), f"{QUANTIZER.title}'s result")
-        result = with_integer_state(refitted(result, self._layers, refit))
+        result = with_integer_state(refitted(with_positive_blocks(result), self._layers, refit))
         return result, _notes(sum(widened), sum(unfitted))
 
     @cached_property

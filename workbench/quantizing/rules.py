@@ -6,7 +6,7 @@ from flatbuf.edit import called_graphs
 from flatbuf.model import Graph, Model, Op
 from workbench.quantizing.labels import Place, label
 from workbench.quantizing.plan import Plan
-from workbench.quantizing.schemes import FLOAT, Scheme, weights_of
+from workbench.quantizing.schemes import FLOAT, FLOAT16, Scheme, scheme_of, weights_of
 
 PER_TENSOR = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "EMBEDDING_LOOKUP")
 """The operators that a plan can ask one scale for."""
@@ -58,9 +58,11 @@ def _exceptions(model: Model, plan: Plan) -> Iterator[tuple[Place, Scheme]]:
 
 
 def _suits(scheme: Scheme, graph: Graph, op: Op) -> bool:
-    if scheme.activations or scheme.in_float or not scheme.weights:
+    if scheme is FLOAT16:  # The quantizer would cast integer weights too.
+        return scheme_of(graph, op) in (FLOAT, None)
+    if scheme.activations == 8 or scheme.in_float or not scheme.weights:
         return True
-    if op.code == "BATCH_MATMUL":  # LiteRT refuses a packed constant on the left.
+    if op.code == "BATCH_MATMUL":  # LiteRT takes int8 on the left only with int8 on the right.
         return op.inputs[0] not in graph.constants
     # LiteRT misreads a table whose rows do not end with a byte.
     run = scheme.block or (8 // scheme.weights if op.code == "EMBEDDING_LOOKUP" else 1)

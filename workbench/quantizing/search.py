@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+from workbench.accuracy.scoring import Score
 from workbench.inputs.scenario import Progress
 from workbench.quantizing import schemes
 from workbench.quantizing.built import Built
@@ -51,10 +52,10 @@ class Budget:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class _Candidate:
     built: Built
+    score: Score
     trial: Trial
-    noise: float
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,11 @@ class Search:
         self._plan, self._overrides = plan, overrides
         ladder = _ladder_for(plan.scheme, budget)
         self._ladder = ladder[1:] if quantizer.pins else ladder  # Pinned weights take 8 bits.
-        self._tried: dict[str, Candidate] = {}
+        self._tried: dict[str, _Candidate] = {}
         self._steps: dict[Scheme, list[_Step]] = {}
         self._progress: Progress = lambda done, total: None
 
-    def run(self) -> tuple[Candidate, list[Trial]]:
+    def run(self) -> tuple[Built, Score, list[Trial]]:
         """The best that was found, whether or not it meets the budget, and all that was tried."""
         with self._quantizer.stage("mixes tried") as self._progress:
             self._try(self._ladder[0])
@@ -102,21 +103,22 @@ class Search:
             if self._budget.max_size and not self._is_settled():
                 self._fill(self._budget.max_size)
         best = min(self._tried.values(), key=self._demerit)
-        return best, [replace(each.trial, is_chosen=each is best) for each in self._tried.values()]
+        trials = [replace(each.trial, is_chosen=each is best) for each in self._tried.values()]
+        return best.built, best.score, trials
 
     def _is_settled(self) -> bool:
         has_met = any(each.trial.meets_budget for each in self._tried.values())
         return has_met and self._budget.max_drop is not None
 
-    def _demerit(self, candidate: Candidate) -> tuple[float, ...]:
+    def _demerit(self, candidate: _Candidate) -> tuple[float, ...]:
         trial, budget = candidate.trial, self._budget
         if not (trial.is_sound and budget.fits(trial.size)):
             return 2 + (not trial.is_sound), trial.size
         if budget.max_drop is None:
-            return 0, candidate.noise
+            return 0, candidate.score.noise_ratio
         return (0, trial.size) if trial.meets_budget else (1, trial.fidelity.drop or 0, trial.size)
 
-    def _is_accurate(self, candidate: Candidate) -> bool:
+    def _is_accurate(self, candidate: _Candidate) -> bool:
         return candidate.trial.is_sound and self._budget.allows(candidate.trial.fidelity)
 
     def _shrink(self) -> None:
@@ -153,14 +155,14 @@ class Search:
                     taken.pop()
                 return
 
-    def _try(self, scheme: Scheme, steps: Sequence[_Step] = ()) -> Candidate:
+    def _try(self, scheme: Scheme, steps: Sequence[_Step] = ()) -> _Candidate:
         overrides = [*spelled({step.op_index: step.scheme for step in steps}), *self._overrides]
         if (key := repr((scheme.name, overrides))) not in self._tried:
             plan = self._quantizer.plan(scheme.name, overrides)
             built = self._quantizer.build(
                 replace(self._plan, scheme=scheme, overrides=plan.overrides)
             )
-            score, size = self._examiner.score(built.target), len(built.target.content)
+            (built, score), size = self._examiner.score(built), len(built.target.content)
             fidelity, is_sound = self._examiner.fidelity(score), not built.problems
             trial = Trial(
                 scheme=scheme.name,
@@ -170,7 +172,7 @@ class Search:
                 is_sound=is_sound,
                 meets_budget=is_sound and self._budget.fits(size) and self._budget.allows(fidelity),
             )
-            self._tried[key] = Candidate(built, trial, score.noise_ratio)
+            self._tried[key] = _Candidate(built, score, trial)
             self._progress(len(self._tried), 0)
         return self._tried[key]
 

@@ -16,6 +16,8 @@ from workbench.quantizing.tally import Treatment
 from workbench.support.errors import InputError
 from workbench.support.text import count
 
+_WIDENED = "Pinned weights take 8 bits, so int8 took the place of int4."
+
 
 def suited(plan: Plan, draft: Callable[[Plan], Built]) -> Built:
     """A layer that a device cannot run gets one scale if that helps, or else wider weights."""
@@ -49,8 +51,9 @@ def pinnable(plan: Plan) -> Plan:
     return replace(plan, scheme=INT8 if plan.scheme is INT4 else plan.scheme, overrides=overrides)
 
 
-def pinned(built: Built) -> Built:
+def pinned(built: Built, asked: Plan) -> Built:
     result = pin_model(built.target.model, known_faults)
+    was_narrow = INT4 in (asked.scheme, *asked.overrides.values())
     changes = [
         f"Pinning changed {place(change)}: {change.description}." for change in result.changes
     ]
@@ -58,7 +61,8 @@ def pinned(built: Built) -> Built:
         built,
         target=Target.of(result.model, built.target.name),
         notes=[*built.notes, *result.notes, *changes],
-        unproved=[f"{place(x)} could not be pinned: {x.reason}." for x in result.proof.unproved],
+        warnings=[*built.warnings, *[_WIDENED] * was_narrow],
+        failures=[f"{place(x)} could not be pinned: {x.reason}." for x in result.proof.unproved],
     )
 
 

@@ -13,8 +13,7 @@ def render(report: Quantization, file: str) -> list[str]:
     lines = wrap(f"{file}: {size} of float{samples}")
     for name, operators in _by_scheme(report.operators).items():
         lines += wrap(operators, f"  {name:18}")
-    if report.fidelity:
-        figures = ", ".join(_figures(report.fidelity))
+    if figures := report.fidelity and ", ".join(_figures(report.fidelity)):
         lines += wrap(f"On {count(report.held_out, 'held-out sample')}: {figures}", "", "  ")
     if report.trials:
         lines += ["", *_trials(report.trials), ""]
@@ -39,7 +38,9 @@ def _figures(fidelity: Fidelity) -> list[str]:
         figures.append(f"drop {fidelity.drop:.1f} ± {fidelity.drop_margin:.1f} points")
     if fidelity.agreement is not None:
         figures.append(f"agreement {percent(fidelity.agreement)}")
-    return [*figures, "no finite error" if (snr := fidelity.snr_db) is None else f"{snr:.1f} dB"]
+    if fidelity.snr_db is not None:
+        figures.append(f"signal to noise {fidelity.snr_db:.1f} dB")
+    return figures
 
 
 def _trials(trials: Sequence[Trial]) -> list[str]:

@@ -150,6 +150,28 @@ def test_layers_that_share_constants_stay_right():
         assert_passes(built)
 
 
+def test_a_block_of_zeros_gets_a_scale_that_xnnpack_takes():
+    (graph,) = (model := perceptron()).graphs
+    next(tensor for tensor in graph.tensors if tensor.name == "w1").data[3:6] = 0
+    with opened(model, samples()) as quantizer:
+        for method in ("minmax", "best"):
+            assert_passes(quantizer.build(quantizer.plan("blockwise-int4", method=method)))
+
+
+@pytest.mark.parametrize(
+    ("name", "scheme"),
+    [("partly_quantized_mnist", "float16"), ("toy_model_with_kv_cache_multi_signature", "int16x8")],
+)
+def test_what_litert_would_refuse_is_avoided_and_would_not_pass(name, scheme, monkeypatch):
+    with opened(load_target(corpus(f"models/ai-edge-quantizer/{name}.tflite"))) as quantizer:
+        built = quantizer.build(quantizer.plan(scheme))
+        assert judging.report(built.target, ["litert"], samples=1).failed_runs == []
+        monkeypatch.setattr("workbench.quantizing.rules._suits", lambda *_: True)
+        problems = quantizer.build(quantizer.plan(scheme)).problems
+
+    assert any("litert refused the model" in problem for problem in problems)
+
+
 def test_a_model_with_an_if_and_an_empty_constant_is_quantized_around_its_branches():
     with opened(load_target(shipped("openwakeword/hey_jarvis_v0.1"))) as quantizer:
         built = quantizer.build(quantizer.plan("int8"))
