@@ -96,6 +96,12 @@ def sliced(model: Model, graph_index: int, op_indices: Iterable[int]) -> Slice:
     return Slice(Model(graphs, description=model.description, uncarried=model.uncarried), indices)
 
 
+def as_main(model: Model, graph_index: int) -> Model:
+    """A model of one subgraph, as graph 0, followed by the graphs that it calls."""
+    graphs = _with_callees(model, model.graphs[graph_index])
+    return Model(graphs, description=model.description, uncarried=model.uncarried)
+
+
 def called_graphs(op: Op) -> tuple[int, ...]:
     """The subgraphs that an operator runs, such as a WHILE's condition and body."""
     values = [op.options[name] for name in _call_options(op)]
@@ -189,19 +195,25 @@ def _renumbered(tensor: Tensor, indices: Mapping[int, int]) -> Tensor:
     return replace(tensor, quant=replace(tensor.quant, blocks=blocks))
 
 
-def _with_callees(model: Model, main: Graph) -> tuple[Graph, ...]:
-    graphs = [main]
-    places: dict[int, int] = {}
+def callees(model: Model, main: Graph) -> list[int]:
+    """The subgraphs that a graph leads to, in the order in which a copy of it holds them."""
+    graphs, found = [main], []
     for graph in graphs:  # grows as callees are found
         for op in graph.ops:
             for callee in called_graphs(op):
                 if not 0 <= callee < len(model.graphs):
                     raise InputError(f"{op.label} calls subgraph {callee}, which does not exist.")
-                if callee not in places:
-                    places[callee] = len(graphs)
+                if callee not in found:
+                    found.append(callee)
                     graphs.append(model.graphs[callee])
+    return found
+
+
+def _with_callees(model: Model, main: Graph) -> tuple[Graph, ...]:
+    places = {index: place for place, index in enumerate(callees(model, main), 1)}
     return tuple(
-        replace(graph, ops=tuple(_redirected(op, places) for op in graph.ops)) for graph in graphs
+        replace(graph, ops=tuple(_redirected(op, places) for op in graph.ops))
+        for graph in (main, *(model.graphs[index] for index in places))
     )
 
 

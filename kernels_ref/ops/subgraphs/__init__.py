@@ -1,1 +1,1 @@
-"""Operators that run other graphs. No runtime shows the tensors inside them."""
+"""Operators that run other graphs. These kernels judge them whole, at their outputs."""

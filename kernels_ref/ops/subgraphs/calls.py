@@ -15,7 +15,6 @@ from kernels_ref.registry import kernel
 from kernels_ref.results import Result
 
 MAX_TURNS = 4096
-_WAY_OUT = "; unroll the loop to have each step judged"
 
 
 @kernel("STABLEHLO_COMPOSITE")
@@ -53,11 +52,7 @@ def loop(call: Call, *inputs: Operand) -> list[Result]:
             state = walk.run(body, state)
         raise Unsupported(f"it loops more than {MAX_TURNS:,} times")
 
-    try:
-        return Interior(call, turns).results(floats_vary=True)
-    except Unsupported as reason:
-        # A loop inside this one has said it already.
-        raise Unsupported(str(reason).removesuffix(_WAY_OUT) + _WAY_OUT) from reason
+    return Interior(call, turns).results(floats_vary=True)
 
 
 def _known(inputs: Sequence[Operand]) -> list[Known]:

@@ -11,15 +11,18 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.arithmetic import has_leftover
-from kernels_ref.errors import Unsupported
+from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Call
-from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Walk
+from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Shake, Walk
 from kernels_ref.results import Bounded, Estimate, Result
 from kernels_ref.rounding import BASELINE
 
 MAX_COMBINATIONS = 256
 """With more ways to give each kind of operator a rule, only one rule for them all is tried."""
 
+_RANDOM_SHAKES = 4
+_MARGIN = 4
+"""Times the furthest that any shaking moved an element."""
 _WIDEST_SHARE = 0.01
 """Of an output's peak. Inside a wider bound a wrong weight would pass."""
 _NEGLIGIBLE = 1e-5
@@ -42,18 +45,14 @@ class Interior:
 
     def results(self, *, floats_vary: bool) -> list[Result]:
         """With `floats_vary`, a float output can be a copy in one sample and a sum in another."""
-        results: list[Result] = []
-        for at, (known, output) in enumerate(
-            zip(self.outputs(BASELINE), self.call.outputs, strict=True)
-        ):
-            if known.bound is None and not (floats_vary and output.dtype.is_float):
-                results.append(_ExactOutput(self, at))
-            else:
-                _check_width(known)
-                estimates = {name: partial(self._estimate, at, name) for name in self.choices}
-                results.append(Bounded(output, estimates))
-            results[-1].untried = self._untried
-        return results
+        return [
+            _FloatOutput(output, self._estimates(at), interior=self, at=at)
+            if known.is_rounded or (floats_vary and output.dtype.is_float)
+            else _ExactOutput(self, at)
+            for at, (known, output) in enumerate(
+                zip(self.outputs(BASELINE), self.call.outputs, strict=True)
+            )
+        ]
 
     def outputs(self, name: str) -> Sequence[Known]:
         if name == BASELINE and name not in self._outputs:
@@ -83,7 +82,9 @@ class Interior:
         return offered
 
     @cached_property
-    def _untried(self) -> str | None:
+    def untried(self) -> str | None:
+        if self._baseline.stair:
+            return f"the {self._baseline.stair} inside it can turn a rounding error into a step"
         forks = {fork.step: fork for fork in self._baseline.forks}.values()
         if (count := prod(map(len, self._offered.values()))) > MAX_COMBINATIONS:
             return f"the operators inside it have {count:,} combinations of rules, too many to try"
@@ -98,9 +99,52 @@ class Interior:
                 return f"a vector loop and its leftover were not tried for the {code} inside it"
         return next(filter(None, (fork.result.untried for fork in forks)), None)
 
-    def _estimate(self, at: int, name: str) -> Estimate:
-        known = self.outputs(name)[at]
-        return Estimate(known.values.astype(np.float64), 0 if known.bound is None else known.bound)
+    @cached_property
+    def bounds(self) -> list[Array | None]:
+        """For each output, how far rounding moves it; None where that would prove nothing.
+
+        A worst case, carried from operator to operator, soon outgrows the result. So the subgraphs
+        are run again with each float result moved by its own bound: once all outward, as a
+        biased approximation would have it, and then at random.
+        """
+        rng, plain = np.random.default_rng(0), self.outputs(BASELINE)
+        shakes: list[Shake] = [np.sign, *[lambda x: rng.uniform(-1, 1, x.shape)] * _RANDOM_SHAKES]
+        if not any(known.is_rounded for known in plain):
+            return [np.zeros(())] * len(plain)
+        try:
+            with np.errstate(all="ignore"):
+                shaken = [self.program(Walk(shake=shake)) for shake in shakes]
+                return [_bound(*versions) for versions in zip(plain, *shaken, strict=True)]
+        except (Unsupported, InvalidOperator):  # The shaking led it down another path.
+            return [None] * len(plain)
+
+    def _estimates(self, at: int) -> dict[str, Callable[[], Estimate]]:
+        def estimate(name: str) -> Estimate:
+            bound = self.bounds[at]
+            value = self.outputs(name)[at].values.astype(np.float64)
+            return Estimate(value, 0 if bound is None else bound)
+
+        return {name: partial(estimate, name) for name in self.choices}
+
+
+@dataclass(eq=False, kw_only=True)
+class _FloatOutput(Bounded):
+    """Its bound takes several more runs, so its values are had without it."""
+
+    interior: Interior
+    at: int
+
+    def under(self, rule: str) -> Array:
+        return self.interior.outputs(rule)[self.at].values
+
+    def ideal(self) -> Array:
+        return self.baseline.astype(np.float64)
+
+    @cached_property
+    def untried(self) -> str | None:  # type: ignore[override]
+        is_wide = self.interior.bounds[self.at] is None
+        wide = f"rounding inside it can move it by more than {_WIDEST_SHARE:.0%} of its peak"
+        return self.interior.untried or (wide if is_wide else None)
 
 
 @dataclass(eq=False)
@@ -109,6 +153,9 @@ class _ExactOutput(Result):
 
     interior: Interior
     at: int
+
+    def __post_init__(self) -> None:
+        self.untried = self.interior.untried
 
     @property
     def rules(self) -> Sequence[str]:
@@ -143,12 +190,17 @@ def _can_split(fork: Fork) -> bool:
     return not isinstance(fork.result, Bounded) and has_leftover(fork.result.baseline.shape)
 
 
-def _check_width(known: Known) -> None:
-    if known.bound is None:
-        return
-    peak = np.abs(known.values[np.isfinite(known.values)]).max(initial=0)
-    if not np.all(known.bound <= _WIDEST_SHARE * peak + _NEGLIGIBLE):
-        raise Unsupported(
-            f"the float bound through its operators grows past {_WIDEST_SHARE:.0%} of the result, "
-            "which would prove nothing"
-        )
+def _bound(plain: Known, *shaken: Known) -> Array | None:
+    values = plain.values
+    if not plain.is_rounded or not values.size:
+        return np.zeros(())
+    if any(other.values.shape != values.shape for other in shaken):
+        return None
+    moves = [
+        np.abs(other.values - values.astype(np.result_type(values, float))) for other in shaken
+    ]
+    furthest = np.where(np.isfinite(values), np.fmax.reduce(moves, initial=0), 0)
+    # By chance, a few of many elements hardly move in any of the runs.
+    bound = _MARGIN * np.maximum(furthest, furthest.mean())
+    peak = np.abs(values[np.isfinite(values)]).max(initial=0)
+    return np.asarray(bound) if bound.max() <= _WIDEST_SHARE * peak + _NEGLIGIBLE else None

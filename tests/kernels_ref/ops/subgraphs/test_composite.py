@@ -60,9 +60,19 @@ def test_the_carried_bound_holds_on_litert_and_still_catches_a_wrong_weight(runt
     assert not fits(model, nudged(model, 1, 0.001, graph=1), runtime)
 
 
-def test_a_step_function_after_float_arithmetic_is_unchecked_and_named():
-    (row,) = judging.judge(chain("FULLY_CONNECTED", "FLOOR"))
+def judged_whole(model, change):
+    """The composite's row, from a dump of LiteRT's output after `change`."""
+    given = judging.tensors(model, samples=2)
+    dump = replay_of(given | {"out": change(given["out"])}, model.graphs[0])
+    return compare(judging.workload(model, samples=2), [dump]).runs[0].produced[0]
 
+
+def test_a_misfit_behind_a_step_function_is_unchecked_and_names_it():
+    model = chain("FULLY_CONNECTED", "FLOOR")
+
+    row = judged_whole(model, lambda out: out + 1)
+
+    assert judged_whole(model, np.copy).verdict == "exact"
     assert row.verdict == "unchecked" and "FLOOR" in row.reason
 
 
@@ -114,17 +124,21 @@ def quantized_chain(shape, *codes):
 )
 def test_a_misfit_is_unexplained_only_if_the_search_was_complete(shape, codes, verdict, reason):
     model = quantized_chain(shape, *codes)
-    given = judging.tensors(model, samples=2)
-    given["out"] = given["out"] ^ 64
 
-    wrong = replay_of(given, model.graphs[0])
-    (run,) = compare(judging.workload(model, samples=2), [wrong]).runs
+    row = judged_whole(model, lambda out: out ^ 64)
 
     assert judging.judge(model)[0].verdict == "exact"
-    assert run.produced[0].verdict == verdict and reason in run.produced[0].reason
+    assert row.verdict == verdict and reason in row.reason
 
 
-def test_a_bound_that_has_grown_too_wide_to_catch_anything_is_unchecked():
-    (row,) = judging.judge(chain(*["FULLY_CONNECTED"] * 12))
+def test_the_bound_still_binds_after_twelve_layers():
+    model = chain(*["FULLY_CONNECTED"] * 12)
 
-    assert row.verdict == "unchecked" and "would prove nothing" in row.reason
+    assert judged_whole(model, np.copy).verdict == "within"
+    assert judged_whole(model, lambda out: out * np.float32(1.002)).verdict == "unexplained"
+
+
+def test_a_bound_that_has_grown_too_wide_to_catch_anything_passes_nothing():
+    row = judged_whole(chain(*["FULLY_CONNECTED", "EXP", "SIN"] * 6), lambda out: out + 1e-3)
+
+    assert row.verdict == "unchecked" and "1% of its peak" in row.reason

@@ -67,16 +67,20 @@ def test_a_wrong_weight_in_the_body_that_litert_ran_is_caught():
     assert fits(model, model) and not fits(model, wrong)
 
 
-@pytest.mark.parametrize(
-    ("turns", "dynamic", "reason"),
-    [(30, False, "would prove nothing"), (2, True, "dynamic-range"), (41, False, "more than 40")],
-)
-def test_a_loop_that_cannot_be_bounded_is_unchecked(turns, dynamic, reason, monkeypatch):
+@pytest.mark.parametrize("runtime", LITERT_PATHS)
+def test_a_long_loop_has_a_bound_that_litert_meets_and_a_wrong_weight_breaks(runtime):
+    model = recurrence(30)
+    wrong = nudged(model, model.graphs[2].keys.index("w"), 0.003, graph=2)
+
+    assert fits(model, model, runtime) and not fits(model, wrong, runtime)
+
+
+def test_a_loop_past_the_limit_is_unchecked(monkeypatch):
     monkeypatch.setattr(calls, "MAX_TURNS", 40)
 
-    row = judging.judge(recurrence(turns, dynamic))[0]
+    row = judging.judge(recurrence(41), "ref")[0]
 
-    assert row.verdict == "unchecked" and reason in row.reason and "unroll" in row.reason
+    assert row.verdict == "unchecked" and "more than 40" in row.reason
 
 
 @pytest.mark.parametrize("runtime", LITERT_PATHS)
