@@ -21,6 +21,8 @@ _HIDDEN_STATE = {"VAR_HANDLE", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULT
 class InterpreterRuntime(Runtime):
     """Keeps one worker for all its sessions, and starts another when that one is lost."""
 
+    runs_any_model = True
+
     def __init__(self, name: str, engine: Engine, place: Place, timeout: float) -> None:
         self.name, self.engine, self.place = name, engine, place
         self.device = place.device

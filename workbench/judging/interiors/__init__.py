@@ -1,0 +1,1 @@
+"""The operators inside WHILE, IF and composites, judged one by one."""
