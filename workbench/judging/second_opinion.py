@@ -5,6 +5,7 @@ from dataclasses import replace
 from kernels_ref.errors import InvalidOperator
 from workbench.inputs.job import Job
 from workbench.inputs.workload import Workload
+from workbench.judging.refusals import way_out
 from workbench.runtimes.failures import Crash, Refusal
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
@@ -16,12 +17,14 @@ def check_declared_shapes(workload: Workload) -> None:
 
 
 def second_opinion(workload: Workload, failure: RuntimeFailure) -> str | None:
-    """What is wrong with the model, since runtimes seldom say where.
+    """What would run the model, or else what is wrong with it, since runtimes seldom say where.
 
     A wrong declared shape is raised, as it is when the runtime does not mind it.
     """
     if not isinstance(failure, Refusal | Crash):
         return None
+    if isinstance(failure, Refusal) and (advice := way_out(workload.job, str(failure))):
+        return advice
     with workload.blamed():
         try:
             _run(workload, replace(workload.job, resized=True))
