@@ -106,17 +106,23 @@ def _settled(own: list[ProducedRow], interior: _Interior, gate: Gate) -> list[Pr
     if failing:
         # An operator that calls another subgraph only passes on what was found in there.
         first = min(failing, key=lambda row: (row.op in CALLERS, -row.verdict.rank))
-        where = f'{wording.operator(first)} of subgraph {first.subgraph} -> "{first.key}"'
-        blame = {"verdict": first.verdict, "cause": first.cause, "fault": first.fault}
-        reason = f"inside it, {where}: {wording.finding(first)}"
-        blamed = open_rows or ([row for row in own if row.differs] or own) * interior.is_reproduced
-        return [replace(row, passed=False, rules=[], reason=reason, **blame) for row in blamed]
+        if not open_rows and interior.is_reproduced:  # The fault is too small for their bounds.
+            open_rows = [row for row in own if row.differs] or own
+        return [_blamed(row, first) for row in open_rows]
     if interior.obstacle or any(row.verdict is Verdict.UNCHECKED for row in interior.rows):
         return []
     if not interior.is_reproduced:
         doubt = "its subgraphs are right when run by themselves, and then give other values"
         return [replace(r, reason="; ".join(filter(None, (r.reason, doubt)))) for r in open_rows]
     return [_vouched_for(row, gate) for row in open_rows]
+
+
+def _blamed(row: ProducedRow, inner: ProducedRow) -> ProducedRow:
+    where = f'{wording.operator(inner)} of subgraph {inner.subgraph} -> "{inner.key}"'
+    row = replace(
+        row, passed=False, rules=[], reason=f"inside it, {where}: {wording.finding(inner)}"
+    )
+    return replace(row, verdict=inner.verdict, cause=inner.cause, fault=inner.fault)
 
 
 def _vouched_for(row: ProducedRow, gate: Gate) -> ProducedRow:
