@@ -43,7 +43,7 @@ def _spread(span: Span, length: int, declared: int) -> int:
     "CUSTOM:MaxPoolingWithArgmax2D",
     types=FLOAT,
     rules={
-        BASELINE: "a tap's number by rows, plus 0.1 (from MediaPipe's source: it has no oracle)",
+        BASELINE: "a tap's number by rows, plus 0.1 (MediaPipe's own kernel)",
         "column_bits": "its number by columns, as the bits of an integer (XNNPACK)",
     },
     stacks=True,
