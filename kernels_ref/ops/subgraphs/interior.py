@@ -11,6 +11,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.arithmetic import has_leftover
+from kernels_ref.bounds.roundoff import UNIT
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Call
 from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Shake, Walk
@@ -25,6 +26,7 @@ _MARGIN = 4
 """Times the furthest that any shaking moved an element."""
 _WIDEST_SHARE = 0.01
 """Of an output's peak. Inside a wider bound a wrong weight would pass."""
+_TOO_WIDE = f"rounding inside it can move it by more than {_WIDEST_SHARE:.0%} of its peak"
 _NEGLIGIBLE = 1e-5
 """A bound that is never too wide, even where the terms cancel and leave no peak."""
 
@@ -65,19 +67,24 @@ class Interior:
     @property
     def choices(self) -> Mapping[str, Choice]:
         """By name: the one rule of all operators, or the rule of each kind, joined by "/"."""
-        return self.call.prepared("choices", lambda: _choices(self._offered))
+        return self.call.prepared("choices", lambda: _choices(self._forks, self._offered))
+
+    @property
+    def _forks(self) -> Sequence[Fork]:
+        """Found once, since every sample must have the same rules."""
+
+        def surveyed() -> Sequence[Fork]:
+            walk = self._baseline
+            if self.survey:
+                self.survey(walk := Walk())
+            return list({fork.step: fork for fork in walk.forks}.values())
+
+        return self.call.prepared("forks", surveyed)
 
     @property
     def _offered(self) -> _Offered:
-        """Found once, since every sample must have the same rules."""
-        return self.call.prepared("offered", self._surveyed)
-
-    def _surveyed(self) -> _Offered:
-        walk = self._baseline
-        if self.survey:
-            self.survey(walk := Walk())
         offered: dict[str, dict[str, None]] = {}
-        for fork in walk.forks:
+        for fork in (fork for fork in self._forks if fork.rounds_to_steps):
             offered.setdefault(fork.step.op.code, {}).update(dict.fromkeys(fork.result.rules))
         return offered
 
@@ -85,7 +92,7 @@ class Interior:
     def untried(self) -> str | None:
         if self._baseline.stair:
             return f"the {self._baseline.stair} inside it can turn a rounding error into a step"
-        forks = {fork.step: fork for fork in self._baseline.forks}.values()
+        forks = {fork.step: fork for fork in self._baseline.forks if fork.rounds_to_steps}.values()
         if (count := prod(map(len, self._offered.values()))) > MAX_COMBINATIONS:
             return f"the operators inside it have {count:,} combinations of rules, too many to try"
         kinds = Counter(fork.step.op.code for fork in forks)
@@ -120,19 +127,22 @@ class Interior:
 
     def _estimates(self, at: int) -> dict[str, Callable[[], Estimate]]:
         def estimate(name: str) -> Estimate:
-            bound = self.bounds[at]
-            value = self.outputs(name)[at].values.astype(np.float64)
-            return Estimate(value, 0 if bound is None else bound)
+            bound, values = self.bounds[at], self.outputs(name)[at].values
+            least = _last_bits(values)
+            return Estimate(values.astype(np.float64), least if bound is None else bound + least)
 
         return {name: partial(estimate, name) for name in self.choices}
 
 
 @dataclass(eq=False, kw_only=True)
 class _FloatOutput(Bounded):
-    """Its bound takes several more runs, so its values are had without it."""
+    """Its bound takes several more runs, so it is worked out only when it is needed."""
 
     interior: Interior
     at: int
+
+    def __post_init__(self) -> None:
+        self.untried = self.interior.untried
 
     def under(self, rule: str) -> Array:
         return self.interior.outputs(rule)[self.at].values
@@ -140,11 +150,13 @@ class _FloatOutput(Bounded):
     def ideal(self) -> Array:
         return self.baseline.astype(np.float64)
 
-    @cached_property
-    def untried(self) -> str | None:  # type: ignore[override]
-        is_wide = self.interior.bounds[self.at] is None
-        wide = f"rounding inside it can move it by more than {_WIDEST_SHARE:.0%} of its peak"
-        return self.interior.untried or (wide if is_wide else None)
+    def mismatches(self, rule: str, observed: Array) -> Array:
+        values = self.under(rule)
+        if np.all(np.abs(observed - values) <= _last_bits(values)):
+            return np.empty(0, np.intp)
+        if self.interior.bounds[self.at] is None:
+            self.untried = self.untried or _TOO_WIDE
+        return super().mismatches(rule, observed)
 
 
 @dataclass(eq=False)
@@ -176,9 +188,9 @@ class _ExactOutput(Result):
         return self._last.ideal() if self._last else super().ideal()
 
 
-def _choices(offered: _Offered) -> Mapping[str, Choice]:
-    every = [BASELINE, *(rule for rules in offered.values() for rule in rules)]
-    choices = {rule: dict.fromkeys(offered, rule) for rule in every}
+def _choices(forks: Sequence[Fork], offered: _Offered) -> Mapping[str, Choice]:
+    every = [BASELINE, *(rule for fork in forks for rule in fork.result.rules)]
+    choices = {rule: {fork.step.op.code: rule for fork in forks} for rule in every}
     if prod(map(len, offered.values())) <= MAX_COMBINATIONS:
         for mixed in product(*offered.values()):
             if len(set(mixed)) > 1:
@@ -202,5 +214,14 @@ def _bound(plain: Known, *shaken: Known) -> Array | None:
     furthest = np.where(np.isfinite(values), np.fmax.reduce(moves, initial=0), 0)
     # By chance, a few of many elements hardly move in any of the runs.
     bound = _MARGIN * np.maximum(furthest, furthest.mean())
-    peak = np.abs(values[np.isfinite(values)]).max(initial=0)
-    return np.asarray(bound) if bound.max() <= _WIDEST_SHARE * peak + _NEGLIGIBLE else None
+    is_narrow = bound.max() <= _WIDEST_SHARE * _peak(values) + _NEGLIGIBLE
+    return np.asarray(bound) if is_narrow else None
+
+
+def _last_bits(values: Array) -> float:
+    """What every bound allows: most runtimes are this close, and no shaking is needed for them."""
+    return 32 * UNIT * _peak(values)
+
+
+def _peak(values: Array) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.model import ABSENT
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.executor import Executor
 from kernels_ref.results import Bounded, Result
@@ -45,6 +46,12 @@ class Fork:
     def result(self) -> Result:
         return self.results[self.step.op.outputs[0]]
 
+    @property
+    def rounds_to_steps(self) -> bool:
+        """If not, its rules are ways to approximate a float function: one serves a whole model."""
+        tensors = (self.step.graph.tensors[i] for i in self.step.op.inputs if i != ABSENT)
+        return not isinstance(self.result, Bounded) or any(t.dtype.bits <= 8 for t in tensors)
+
 
 @dataclass(eq=False)
 class Walk:
@@ -77,7 +84,7 @@ class Walk:
         code = step.op.code
         inherits = code not in _IGNORE_VALUES and any(x.is_rounded for x in inputs.values())
         is_float = all(step.graph.tensors[index].dtype.is_float for index in fork.results)
-        if inherits and (is_fork or code in _STAIRS or not is_float):
+        if inherits and ((is_fork and fork.rounds_to_steps) or code in _STAIRS or not is_float):
             self.stair = self.stair or code
         return {
             index: Known(
