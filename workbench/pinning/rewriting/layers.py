@@ -1,6 +1,7 @@
 """Pins a layer by rounding its weights and bias again, to a multiplier that leaves no doubt."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from kernels_ref.operand import Format, Operand
 from kernels_ref.registry import INT8S
 from workbench.pinning.rewriting.draft import Draft
 from workbench.pinning.rewriting.multipliers import NUDGED, SHORT, TIE_FREE, UNBIASED, WHOLE, Form
+from workbench.pinning.rewriting.rounding import balanced, best_fit, nearest_with
 
 _ACCUMULATOR_ROOM = 0.9 * 2**31
 
@@ -54,14 +56,16 @@ def pin_layer(draft: Draft, op: Op, input_scale: float, margin: bool) -> Op:
     y = draft.format(op.outputs[0])
     channels, form = _channels(draft, op, input_scale), _form(op, y, margin)
     least = _least_multipliers(channels, weights, narrow_sums=y.dtype in INT8S)
-    chosen, remainders = form.at_least(least)
+    per_channel = weights.scales.size > 1
+    chosen, remainders = best_fit(channels.rows, channels.multipliers, least, form, per_channel)
     is_large = least > form.multipliers[-1]
     chosen = np.where(is_large, WHOLE.at_least(least)[0], chosen)
     spacing, remainders = np.where(is_large, 1, form.spacing), np.where(is_large, 0, remainders)
 
     factors = (channels.multipliers / chosen / spacing).astype(np.float32)[:, None]
     below, above = ((side // spacing)[:, None].astype(np.float32) for side in _room(weights))
-    rows = np.clip(balanced(channels.rows * factors), -below, above).astype(np.int32)
+    taps = prod(weights.tensor.shape[1:3]) if op.code == "CONV_2D" else 1
+    rows = np.clip(balanced(channels.rows * factors, taps), -below, above).astype(np.int32)
     scales = chosen[: weights.scales.size] * (float(y.scale) / draft.scale(data_of(op)))
     pinned = _stored(op, weights, rows * spacing[:, None].astype(np.int32), scales)
     return _replaced(
@@ -119,33 +123,6 @@ def _form(op: Op, y: Format, margin: bool) -> Form:
     if keeps_all_bits:
         return NUDGED
     return UNBIASED if LAYERS[op.code].bias is None else TIE_FREE
-
-
-def nearest_with(values: Array, spacing: Array | int, remainders: Array) -> Array:
-    """The nearest integers that leave these remainders when divided by `spacing`."""
-    return np.asarray(np.rint((values - remainders) / spacing) * spacing + remainders)
-
-
-def balanced(rows: Array) -> Array:
-    """Rounded so that the errors of each row's positive values cancel, and those of its negative.
-
-    Halved weights lie next to ties, where plain rounding would shrink them all. That lowers a
-    layer's gain and, since inputs seldom average zero, shifts its mean.
-    """
-    rounded = np.rint(rows)
-    errors = rows - rounded
-    excess = np.zeros((len(rows), 1), rows.dtype)
-    for side in (rows > 0, rows < 0):
-        own = errors * side
-        excess += own.sum(axis=1, keepdims=True)
-        direction = np.sign(excess)
-        gains = own * direction
-        turns = np.minimum(np.rint(np.abs(excess)), (gains > 0).sum(axis=1, keepdims=True))
-        order = np.argsort(-gains, axis=1, kind="stable")[:, : int(turns.max())]
-        channels, ranks = np.nonzero(np.arange(order.shape[1]) < turns)
-        rounded[channels, order[channels, ranks]] += direction[channels, 0]
-        excess -= turns * direction
-    return np.asarray(rounded)
 
 
 def _replaced(draft: Draft, op: Op, weights: Tensor, bias: Array) -> Op:
