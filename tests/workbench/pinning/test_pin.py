@@ -10,6 +10,7 @@ from flatbuf.edit import MEMORY_PLAN
 from flatbuf.model import Signature
 from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
+from kernels_ref.operand import Operand
 from tests.support.judging import tensors
 from tests.support.linting import linted, operator
 from tests.support.needs import corpus
@@ -28,7 +29,6 @@ from tests.support.shipped import shipped
 from workbench.inputs.scenario import LITERT_PATHS
 from workbench.inputs.targets import load_target
 from workbench.pinning.rewriting.multipliers import MARGIN
-from workbench.pinning.rewriting.rounding import balanced
 
 NETWORKS = ("Net_SpeechDepthwise_I8_000", "Net_TextDetector_I8_000", "Net_TextRecognizer_I8_000")
 TINY = ("ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8")
@@ -96,7 +96,7 @@ CASES = {
     ),
     "nearest": (
         on_image(
-            "RESIZE_NEAREST_NEIGHBOR", [GRID, ints(997, 2)], GRID, (1, 997, 2, 1), (1, 700, 3, 1)
+            "RESIZE_NEAREST_NEIGHBOR", [GRID, ints(1920, 2)], GRID, (1, 1920, 2, 1), (1, 1079, 3, 1)
         ),
         0,
     ),
@@ -173,13 +173,13 @@ def test_an_add_between_layers_gets_a_margin():
     assert min(margins) > 1 / 1000
 
 
-def test_rounding_keeps_the_sum_and_the_gain_of_halved_weights():
-    rows = np.rint(np.random.default_rng(0).normal(0, 20, (8, 900))).astype(np.float32) * 0.499
-    errors = balanced(rows, 9) - rows
-    assert np.abs(errors).max() < 1
-    assert np.abs(errors.sum(axis=1)).max() <= 0.5
-    assert np.abs((errors * rows).sum(axis=1) / (rows**2).sum(axis=1)).max() < 0.006
-    assert (((np.rint(rows) - rows) * rows).sum(axis=1) / (rows**2).sum(axis=1)).max() < -0.01
+def test_halved_weights_keep_each_channels_gain_and_sum():
+    model = dense(depth=900)
+    weights = (each.graphs[0].tensors[1] for each in (model, pinned(model).model))
+    before, after = (Operand(tensor, tensor.data).real() for tensor in weights)
+    errors, step = after - before, np.abs(after).max(axis=1) / 110
+    assert np.abs((errors * before).sum(axis=1) / (before**2).sum(axis=1)).max() < 0.001
+    assert (np.abs(errors.sum(axis=1)) < 1.1 * step).all()
 
 
 def test_shared_per_tensor_weights_are_pinned_for_each_layer():

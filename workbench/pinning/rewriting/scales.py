@@ -42,6 +42,8 @@ class ScaleSearch:
         indifferent = (op for op in draft.ops if op.code in _INDIFFERENT)
         self._groups = Groups(draft, {*self._layers, *self._searched, *indifferent})
         for op in draft.ops:
+            if op in self._layers:
+                self._groups.hold(index for index in op.inputs if index != data_of(op))
             if op.code in _FIXED_OUTPUT:
                 self._groups.hold(op.outputs)
             if self.is_done(op) and len(draft.proof(op).rules) > 1:
@@ -185,6 +187,6 @@ class ScaleSearch:
             x = data_of(op) if op.code in LAYERS else op.inputs[0]
             pair = x, op.inputs[1] if op.code == "ADD" else op.outputs[0]
             return chain(candidates.powers_of_two(draft, groups, pair), nudges)
-        if op.code in ("MUL", *_PRODUCTS) and op not in self._layers:
+        if op.code in ("MUL", *_PRODUCTS) and not has_plain_weights(draft, op):
             return chain(candidates.divisors(draft, groups, op), nudges)
         return nudges
