@@ -40,7 +40,8 @@ Row = tuple[str, bool]
 
 def identical(runtimes: Sequence[str]) -> Iterator[Row]:
     tiny = (CORPUS / f"models/mlperf-tiny/{name}.tflite" for name in TINY)
-    for target in (*tiny, *RECIPES, MOBILENET):
+    targets: list[Path | str] = [*tiny, *RECIPES, MOBILENET]
+    for target in targets:
         result = pin(target, runtimes=())
         report, scenario = result.report, Scenario(samples=1 if target is MOBILENET else 4)
         expected = workbench.run(result.content, "ref", scenario, every_operand=True)

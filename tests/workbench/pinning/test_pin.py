@@ -12,7 +12,7 @@ from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from kernels_ref.operand import Operand
 from tests.support.judging import tensors
-from tests.support.linting import linted, operator
+from tests.support.linting import layer, linted, operator
 from tests.support.needs import corpus
 from tests.support.pinning import (
     Q,
@@ -96,7 +96,7 @@ CASES = {
     ),
     "nearest": (
         on_image(
-            "RESIZE_NEAREST_NEIGHBOR", [GRID, ints(1920, 2)], GRID, (1, 1920, 2, 1), (1, 1079, 3, 1)
+            "RESIZE_NEAREST_NEIGHBOR", [GRID, ints(999, 2)], GRID, (1, 999, 2, 1), (1, 700, 3, 1)
         ),
         0,
     ),
@@ -220,6 +220,17 @@ def test_a_kept_operator_is_left_unproved_with_the_reason():
     result = pinned(CASES["mean"][0], keep={"MEAN"})
     assert codes(result.model) == ["MEAN"]
     assert result.proof.unproved[0].reason.endswith("it was to be kept")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"w": Q([0.1, 0.2, 0.3])}, {"bias": (1, 2, 3)}, {"w": Q(np.nan)}, {"y": Q(0)}],
+    ids=["scales", "biases", "nan", "zero"],
+)
+def test_a_malformed_layer_is_left_as_it_is(changes):
+    model = layer(b=None, **changes)
+    result = pinned(model)
+    assert (result.proof.proved, result.model.graphs[0].tensors) == (False, model.graphs[0].tensors)
 
 
 def test_int4_weights_are_widened_and_that_is_reported():

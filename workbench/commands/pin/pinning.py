@@ -56,6 +56,11 @@ def pin(
         pinned, result = _pinned(source, margin, kept)
         both = original, _on_same_samples(original, result)
         cost = measure_cost(*both, pairs, progress, generated=not scenario.inputs)
+    cost.unchecked.extend(
+        f'the cost of the signature "{signature.key}": choose it with --signature'
+        for signature in source.model.signatures
+        if signature.graph != original.job.graph_index
+    )
     differ = any(output.after and output.after.elements for output in cost.outputs)
     report = PinReport(
         passed=pinned.proof.proved and not differ and not cost.failures,

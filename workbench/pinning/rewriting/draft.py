@@ -1,6 +1,6 @@
 """One subgraph while it is being pinned. Its tensors keep their indices, and so signatures hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
 from flatbuf.model import ABSENT, Graph, Model, Op, Quant, Tensor
+from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 from workbench.pinning.proof.agreement import Operator
 from workbench.pinning.proof.proving import Faults, prove_operator
@@ -41,6 +42,8 @@ class Draft(GraphBuilder):
         """For each operator, the index of the given one that it stands for."""
         self._vacant: list[int] = []
         self._proofs: dict[tuple[object, ...], OperatorProof] = {}
+        self.unknown = {op for op in self.ops if not self._is_understood(op)}
+        """The operators that no reference kernel takes. They and their scales are left alone."""
 
     @property
     def graph(self) -> Graph:
@@ -67,6 +70,19 @@ class Draft(GraphBuilder):
             model, at = replace(self._model, graphs=tuple(graphs)), self.ops.index(op)
             self._proofs[key] = prove_operator(model, self._subgraph, at, self._faults)
         return self._proofs[key]
+
+    def require_proved(self, ops: Iterable[Op]) -> None:
+        for op in ops:
+            if reason := self.proof(op).reason:
+                raise Unfit(f"if it is rewritten, {reason}")
+
+    def _is_understood(self, op: Op) -> bool:
+        if self.proof(op).proved:
+            return True
+        try:
+            return bool(op.outputs) and self.operator(op).compute() is not None
+        except (Unsupported, InvalidOperator):
+            return False
 
     def attempt(self, change: Callable[[], bool]) -> bool:
         """Make a change, and take it back if it returns false or raises."""

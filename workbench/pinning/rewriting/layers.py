@@ -21,7 +21,7 @@ _ACCUMULATOR_ROOM = 0.9 * 2**31
 
 def has_plain_weights(draft: Draft, op: Op) -> bool:
     """Whether this is an integer layer whose weights and bias can be rounded again."""
-    if op.code not in LAYERS or not draft.is_constant(op.inputs[1]):
+    if op.code not in LAYERS or op in draft.unknown or not draft.is_constant(op.inputs[1]):
         return False
     x, weights, y = (draft.tensors[i] for i in (data_of(op), op.inputs[1], op.outputs[0]))
     bias = bias_of(op)

@@ -38,8 +38,9 @@ class ScaleSearch:
     def __init__(self, draft: Draft, margin: bool) -> None:
         self._draft, self._margin = draft, margin
         self._layers = {op for op in draft.ops if has_plain_weights(draft, op)}
-        self._searched = [op for op in draft.ops if self._is_searched(op)]
-        indifferent = (op for op in draft.ops if op.code in _INDIFFERENT)
+        known = [op for op in draft.ops if op not in draft.unknown]
+        self._searched = {op for op in known if self._is_searched(op)}
+        indifferent = (op for op in known if op.code in _INDIFFERENT)
         self._groups = Groups(draft, {*self._layers, *self._searched, *indifferent})
         for op in draft.ops:
             if op in self._layers:

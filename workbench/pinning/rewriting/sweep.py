@@ -29,7 +29,7 @@ class Sweep:
         """Returns why each operator that was left as it is could not be replaced."""
         self._search.run()
         obstacles = {}
-        for op in [*self._draft.ops]:
+        for op in [op for op in self._draft.ops if op not in self._draft.unknown]:
             try:
                 if has_plain_weights(self._draft, op):
                     self._draft.attempt(partial(self._pin_layer, op))
@@ -49,6 +49,7 @@ class Sweep:
         if not is_stale and self._search.is_done(op):
             return False
         pinned = pin_layer(draft, op, float(Format(self._before[x]).scale), self._margin)
+        draft.require_proved([] if is_stale else [pinned])
         return is_stale or self._search.is_done(pinned)
 
     def _is_improved_on(self, op: Op) -> bool:
@@ -62,14 +63,15 @@ class Sweep:
             added = draft.substitute(op, build)
             draft.record(op, description)
             # A change of scale that is added here is the next sweep's to settle.
-            return op.code == "CONCATENATION" or all(draft.proof(new).proved for new in added)
+            draft.require_proved([] if op.code == "CONCATENATION" else added)
+            return True
 
         for description, build in self._replacements(op):
             if op.code in self._keep:
                 raise Unfit("it was to be kept")
             try:
-                if draft.attempt(partial(apply, description, build)):
-                    return
+                draft.attempt(partial(apply, description, build))
+                return
             except Unfit as reason:
                 obstacle = reason
         if obstacle:
@@ -80,14 +82,16 @@ class Sweep:
         if not (op.inputs and op.outputs and draft.tensors[op.outputs[0]].is_quantized):
             return
         x = draft.tensors[op.inputs[0]]
+        operator = draft.operator(op)
         if op.code == "QUANTIZE" and x.dtype.is_float:
+            if (source := operator.source()) and not draft.proof(source.op).proved:
+                raise Unfit("that input already differs between runtimes")
             build = partial(tables.snapped_quantize, draft, op)
             yield "has its input first rounded to whole steps, in float", build
         if op.code == "SOFTMAX" and x.dtype not in INT8S:
             raise Unfit("only an 8-bit one can be rewritten")
         if x.dtype not in INT8S or not x.is_quantized:
             return
-        operator = draft.operator(op)
         if op.code in FUNCTIONS:
             if op.code in tables.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
                 yield "is now an ADD of zero", partial(tables.as_sum_with_zero, draft, op)
