@@ -1,6 +1,7 @@
 """Two models' differences for the terminal: the largest few of each kind."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import get_args
 
 from workbench.reports.accuracy import decibels
@@ -65,21 +66,19 @@ def _predictions(found: Comparison, verbose: bool) -> Iterator[str]:
         yield from samples_table(samples, verbose) if verbose else ()
     if first := found.first_departure:
         yield from sentence(f"The first operand that departs is {_drift(first)}.", "", "  ")
-        steepest = _steepest(found.drift)
-        if steepest and steepest is not first:
+        if steepest := _steepest(found.drift):
             yield from sentence(f"The difference grows most at {_drift(steepest)}.", "", "  ")
     elif found.drift:
         yield f"No operand departs on the {count(found.drift_samples, 'sample')} traced."
 
 
 def _steepest(drift: list[Drift]) -> Drift | None:
-    """The operand that falls furthest below the worst before it."""
-    worst: float | None = None
-    falls: dict[int, float] = {}
-    for at, each in enumerate(drift):
-        if (snr := each.noise.snr_db) is not None and (worst is None or snr < worst):
-            falls[at], worst = 0 if worst is None else worst - snr, snr
-    return drift[max(falls, key=falls.__getitem__)] if falls else None
+    """The operand that falls furthest below the worst before it, if it doubles the difference."""
+    figures = [(each, each.noise.snr_db) for each in drift if each.noise.snr_db is not None]
+    worst = accumulate((snr for _, snr in figures), min)
+    falls = [(least - snr, each) for least, (each, snr) in zip(worst, figures[1:], strict=False)]
+    fall, steepest = max(falls, key=lambda pair: pair[0], default=(0, None))
+    return steepest if fall >= 6 else None
 
 
 def _drift(drift: Drift) -> str:

@@ -89,7 +89,7 @@ class _Adviser:
         if not (reached := bench.attempt(options)) and self._devices:
             options, purposes = Options(INT8, bounds=options.bounds), ["Quantize to int8"]
             reached = bench.attempt(options)
-        advised, given = present, 0
+        advised, given, samples = present, 0, self._models.workload.samples.count
         for done, cures in enumerate(steps):
             for cure in cures:
                 candidate = options.cured(cure)
@@ -107,7 +107,7 @@ class _Adviser:
             if given == _MOST_REMEDIES or (given and advised.noise < 10 ** (-_MENDED_DB / 10)):
                 return
             if progress:
-                progress(done + 1, len(steps))
+                progress((done + 1) * samples, len(steps) * samples)
 
     def _steps(self, *, every: bool) -> Iterator[list[Cure]]:
         """Each with its alternatives, the cheapest first. Without `every`, only the diagnosed."""
