@@ -35,17 +35,19 @@ def evaluate(
     least top-1 and agreement are in percent, and the least signal to noise in dB.
     Raises `InputError` for a bad file or argument. A runtime's failure is part of the result.
     """
+    scenario = scenario or Scenario()
     least = Least(top1=min_top1, agreement=min_agreement, snr=min_snr)
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
     if not names:
         raise InputError("Name at least one runtime.")
     with ExitStack() as stack:
         opened = [stack.enter_context(open_runtime(name, timeout=timeout)) for name in names]
-        workload = with_stand_ins(
-            prepare(target, scenario or Scenario(), opened, every_operand=False)
-        )
+        workload = with_stand_ins(prepare(target, scenario, opened, every_operand=False))
         floating = None if float_model is None else load_target(float_model)
-        if labels is None and not floating and not (labels := class_folders(workload.samples)):
+        # Beside a float model, subfolders need not be classes.
+        if labels is None and (not floating or min_top1 is not None):
+            labels = class_folders(scenario, workload.samples)
+        if labels is None and not floating:
             raise InputError(
                 "There is nothing to measure against. Give --labels FILE, an --input folder with "
                 "a folder for each class, or --float FLOAT_MODEL."

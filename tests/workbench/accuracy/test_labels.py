@@ -8,6 +8,7 @@ from flatbuf.builder import GraphBuilder
 from workbench.accuracy.labels.reading import class_folders, read_labels
 from workbench.inputs.samples.files import load_samples
 from workbench.inputs.samples.generated import GeneratedSamples
+from workbench.inputs.scenario import Scenario
 from workbench.support.errors import InputError
 
 RIGHT = [2, 0, 1, 2]
@@ -99,6 +100,12 @@ def test_what_cannot_be_the_labels_is_refused_with_its_place(read, text, message
         read(text)
 
 
+def test_one_file_is_found_by_its_name(read, tmp_path):
+    one = load_samples(graph(), [tmp_path / "x/b.npy"])
+
+    assert read("a 1.npy,0\nb.npy,1\n", samples=one).classes.tolist() == [1]
+
+
 def test_labels_for_all_the_samples_serve_the_first_few(read, tmp_path):
     first = load_samples(graph(), [tmp_path / "x"], limit=2)
 
@@ -134,4 +141,9 @@ def test_class_folders_number_the_first_samples_as_they_do_all(tmp_path, folders
     images = load_samples(graph((1, 2, 2, 1)), [tmp_path], image_scale="0..1", limit=2)
     classes = 11 if "10" in folders else 3
 
-    assert read_labels(class_folders(images), images, classes).classes.tolist() == expected
+    assert (
+        read_labels(
+            class_folders(Scenario(inputs=tmp_path), images), images, classes
+        ).classes.tolist()
+        == expected
+    )

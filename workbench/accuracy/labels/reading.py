@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from os.path import abspath, commonpath
+from os.path import abspath
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -16,7 +16,7 @@ from workbench.accuracy.labels.table import Entry, read_entries, stem_of
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.file_names import is_hidden
 from workbench.inputs.samples.stored import StoredArray, head_of, in_memory, open_npy
-from workbench.inputs.scenario import FilePath
+from workbench.inputs.scenario import FilePath, Scenario
 from workbench.support.errors import InputError
 from workbench.support.text import count, dimensions
 
@@ -48,12 +48,15 @@ def read_labels(
     else:
         entries = read_entries(path, classes, set(map(stem_of, files)))
     notes = []
-    if entries and entries[0].file is not None and len(set(files)) == samples.count:
+    stems = {stem_of(entry.file) for entry in entries if entry.file}
+    if stems and (len(set(files)) > 1 or (files and stem_of(files[0]) in stems)):
         chosen = _by_file(name, entries, files)
     else:
         _check_count(name, len(entries), samples, classes)
         chosen = list(range(samples.count))
-        if len(set(files)) > 1:
+        if stems:
+            notes.append(f"The samples are not separate files, so {name} was read in order.")
+        elif len(set(files)) > 1:
             first = ", ".join(Path(file).name for file in list(dict.fromkeys(files))[:3])
             notes.append(f"The labels were matched in order to the files {first}, ...")
     numbers, assumed = classes_of(entries, classes, names)
@@ -65,11 +68,12 @@ def files_of(samples: Samples) -> list[str]:
     return [source.partition(', array "')[0] for source in samples.sources() or ()]
 
 
-def class_folders(samples: Samples) -> Path | None:
-    """The folder whose subfolders hold all of the samples' files, if there is one."""
-    folders = {Path(abspath(file)).parent for file in files_of(samples)}  # noqa: PTH100
-    root = Path(commonpath(folders)) if len(folders) > 1 else None
-    return None if root in folders else root
+def class_folders(scenario: Scenario, samples: Samples) -> Path | None:
+    """The scenario's one folder, if its subfolders hold all of the samples' files."""
+    if len(scenario.files) != 1 or not (root := Path(scenario.files[0])).is_dir():
+        return None
+    files = files_of(samples)
+    return root if files and all(root in Path(file).parent.parents for file in files) else None
 
 
 def _from_array(stored: StoredArray, classes: int) -> list[Entry]:

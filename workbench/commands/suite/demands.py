@@ -66,7 +66,7 @@ class Demands:
         workload = with_stand_ins(prepare(target, every, runtimes, every_operand=False))
         labels = self.labels
         if labels is None and self.min_top1 is not None:
-            labels = class_folders(workload.samples)
+            labels = class_folders(scenario, workload.samples)
         exam = Exam.of(workload, labels, self.classes, self.scores)
         exam.check(self.least, has_baseline=self.float_model is not None)
         floating = None if self.float_model is None else load_target(self.float_model)
