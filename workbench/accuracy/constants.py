@@ -58,7 +58,7 @@ def steps_of(graph: Graph, index: int, real: Array) -> Array:
     """For each element of a constant, the distance to the next value that could be stored."""
     tensor = stored_form(graph, index)
     if tensor.dtype.is_float:
-        return np.spacing(np.abs(real).astype(tensor.dtype.numpy)).astype(np.float64)
+        return np.asarray(np.spacing(np.abs(real).astype(tensor.dtype.numpy)), np.float64)
     ones = Operand(tensor, np.ones(real.shape))
     if block_size(tensor):
         return np.abs(real_constant(graph, ones))

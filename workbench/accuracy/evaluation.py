@@ -242,6 +242,7 @@ def evaluation_of(
         samples=workload.samples.count,
         scores=graph.keys[graph.outputs[exam.classifier.position]] if exam.classifier else None,
         classes=exam.classifier.classes if exam.classifier else None,
+        decisions=exam.classifier.rows if exam.classifier else 0,
         runs=runs,
         float_model=float_model.name if float_model else None,
         float_run=floating.figures() if floating else None,

@@ -54,6 +54,8 @@ class Evaluation:
     scores: str | None
     """The output that classes were taken from; null for a model without classes."""
     classes: int | None
+    decisions: int = 1
+    """For each sample, such as one for each pixel. Disagreements are listed only for one."""
     runs: list[Scores]
     float_model: str | None = None
     float_run: Scores | None = None

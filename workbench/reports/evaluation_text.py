@@ -22,7 +22,10 @@ def render(found: Evaluation, *, verbose: bool = False) -> list[str]:
     sections = [
         sentence(head),
         scores_table("runtime", rows),
-        [line for run in found.failed_runs for line in wrap(f"{run.runtime}: {run.error}")],
+        *(
+            [*sentence(f"{run.runtime} failed:"), *wrap(run.error or "", "  ")]
+            for run in found.failed_runs
+        ),
         list(_weakest(found.runs[0])),
         list(_disagreements(found, verbose)),
         list(conclusion(found.required, found.shortfalls, len(found.failed_runs), "Every runtime")),
@@ -32,12 +35,12 @@ def render(found: Evaluation, *, verbose: bool = False) -> list[str]:
 
 def scores_table(heading: str, rows: Mapping[str, Scores]) -> list[str]:
     """Only the columns that have figures."""
-    cells = [[name, *score_cells(run)] for name, run in rows.items()]
+    cells = [[name, *score_cells(run)] for name, run in rows.items() if not run.error]
     header = [heading, ">top-1", "95% interval", ">top-5", "95% interval"]
     header += [">agreement", "95% interval", ">signal to noise"]
     kept = [at for at in range(len(header)) if any(row[at] for row in cells)]
-    lines = table([header[at] for at in kept], [[row[at] for at in kept] for row in cells])
-    return lines if len(kept) > 1 else []
+    body = [[row[at] for at in kept] for row in cells]
+    return table([header[at] for at in kept], body) if len(kept) > 1 else []
 
 
 def samples_table(samples: Sequence[Disagreement], verbose: bool) -> Iterator[str]:
@@ -88,5 +91,5 @@ def _disagreements(found: Evaluation, verbose: bool) -> Iterator[str]:
     if found.disagreements:
         yield f"The runtimes disagree on {count(len(found.disagreements), 'sample')}:"
         yield from samples_table(found.disagreements, verbose)
-    elif found.classes and sum(not run.error for run in found.runs) > 1:
+    elif found.decisions == 1 and sum(not run.error for run in found.runs) > 1:
         yield "The runtimes agree on every sample."
