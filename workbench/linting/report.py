@@ -136,7 +136,9 @@ class DeviceReport:
     passed: bool = True
     """Whether nothing is known to keep the model from loading, being right and fitting there."""
     oldest_runtime: str | None = None
-    """For `tflite`, the first release from which on every one is right."""
+    """For `tflite`, the first release that is right."""
+    faulty_runtimes: list[str] = field(default_factory=list)
+    """The later ones that are not."""
     resolver: list[str] | None = None
     """For Micro, the C++ that registers the operators."""
     npu: NpuEstimate | None = None

@@ -36,7 +36,7 @@ def lint(
     disabled, budget = _known(_several(disable)), Budget(max_arena, max_flash)
     chosen = _devices(_several(devices), nnapi)
     loaded = load_target(target, check_scale_counts=False)
-    model, size = loaded.model, footprint(loaded.model, len(loaded.content))
+    model, size = loaded.model, footprint(loaded.model, len(loaded.whole))
     results = list(
         apply_rules((r for r in rules().values() if r.name not in disabled), sites(model))
     )

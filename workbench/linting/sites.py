@@ -43,6 +43,10 @@ class File(Site):
 
     @property
     def has_external_constants(self) -> bool:
+        return bool(self.model.side_files) or self.lacks_external_constants
+
+    @property
+    def lacks_external_constants(self) -> bool:
         return any("in other files" in part for part in self.model.uncarried)
 
 

@@ -123,6 +123,7 @@ def test_malformed_models_give_a_report(rounds):
     rng = np.random.default_rng(rounds)
     for pair in PAIRS * rounds:
         model = damaged(damaged(pair.fires, rng), rng)
-        report = lint(Target("model", "model", model, b""), nnapi=30)
+        devices = ("micro", "tflite:2.9", "compiled-model", "ethos-u55-32")
+        report = lint(Target("model", "model", model, b""), nnapi=30, devices=devices)
         assert json.loads(to_json(report))["passed"] == render(report)[-1].startswith("PASS")
         assert set(known_faults(model)) <= {finding.rule for finding in report.findings}

@@ -4,7 +4,7 @@ import typer
 
 from workbench.cli import console
 from workbench.cli.options import FillerMode, FillersOption, SeedOption, VerboseOption
-from workbench.cli.reporting import JsonOption
+from workbench.cli.reporting import DocumentOptions
 
 
 def command(
@@ -45,16 +45,14 @@ def command(
     seed: SeedOption = 0,
     fillers: FillersOption = FillerMode.auto,
     verbose: VerboseOption = False,
-    json: JsonOption = None,
+    documents: DocumentOptions,
 ) -> None:
     """Find the faults that are visible without running a model, and whether it fits a device."""
     from workbench.commands.lint import lint
     from workbench.inputs.targets import load_target
     from workbench.linting.report import LintReport, LintReports
     from workbench.linting.terminal import conclusion, render
-    from workbench.reports.json_format import to_json
     from workbench.support.errors import InputError
-    from workbench.support.files import write_file
     from workbench.support.text import printable
 
     reports: list[LintReport] = []
@@ -83,6 +81,5 @@ def command(
     every = LintReports.of(reports, unreadable)
     if len(targets) > 1:
         console.show(["", conclusion(every)])
-    if json:
-        write_file(json, to_json(every if len(targets) > 1 else reports[0]))
+    documents.write("lint", every if len(targets) > 1 else reports[0])
     raise typer.Exit(every.exit_code)

@@ -75,7 +75,7 @@ def summarize(target: Target) -> Inspection:
         min_runtime_version=stated_runtime(model),
         needed_runtime=str(needed_runtime(model)),
         compiled_by_vela=is_compiled(model),
-        footprint=footprint(model, len(target.content)),
+        footprint=footprint(model, len(target.whole)),
         inputs=[End(index, main.keys[index]) for index in main.inputs],
         outputs=[End(index, main.keys[index], _meaning(main, index)) for index in main.outputs],
         operators=[row for at, graph in graphs for row in _operators(at, graph)],

@@ -8,6 +8,7 @@ from workbench.linting.devices import ethos
 from workbench.linting.devices.micro import resolver_lines
 from workbench.linting.devices.names import NEWEST, OLDEST, Device
 from workbench.linting.devices.support import at_sites, obstacles, of_whole
+from workbench.linting.devices.tflite import REGRESSIONS
 from workbench.linting.footprint.budget import Budget
 from workbench.linting.footprint.estimate import footprint
 from workbench.linting.nnapi import eligibility
@@ -36,22 +37,25 @@ def assess(
     if device.kind == "micro":
         found += budget.findings(size, device.name)
         report = replace(report, resolver=resolver_lines(model))
-    elif device.kind == "tflite" and (oldest := oldest_runtime(model)):
-        report = replace(report, oldest_runtime=str(oldest))
+    elif device.kind == "tflite" and (right := right_releases(model)):
+        later = (Release(2, minor) for minor in range(right[0].minor, NEWEST.minor + 1))
+        faulty = [str(release) for release in later if release not in right]
+        report = replace(report, oldest_runtime=str(right[0]), faulty_runtimes=faulty)
     return Assessment(report, found)
 
 
-def oldest_runtime(model: Model) -> Release | None:
-    """The first release from which on none has an obstacle; None if the newest has one."""
-    oldest, everywhere = None, [File(model), *nodes(model)]
+def right_releases(model: Model) -> list[Release]:
+    """Those in which the model meets no obstacle, oldest first."""
     if any(of_whole(model, Device("tflite", "tflite"))):
-        return None
-    for minor in range(NEWEST.minor, OLDEST.minor - 1, -1):
-        device = Device("tflite", "tflite", Release(2, minor))
-        if any(found.severity is Severity.ERROR for found in at_sites(everywhere, device)):
-            break
-        oldest = device.release
-    return oldest
+        return []
+    everywhere = [File(model), *nodes(model)]
+    right = [Release(2, minor) for minor in range(OLDEST.minor, NEWEST.minor + 1)]
+    for first in REGRESSIONS:
+        for finding in at_sites(everywhere, Device("tflite", "tflite", first)):
+            if finding.severity is Severity.ERROR:
+                mended = Release.parse(str(finding.figures.get("since", "99.0")))
+                right = [release for release in right if not first <= release < mended]
+    return right
 
 
 def _on_ethos(

@@ -7,7 +7,7 @@ from flatbuf.model import Model
 from flatbuf.traits import signature
 from flatbuf.versions import by_code
 from workbench.linting.devices.micro_table import CUSTOM, SIGNATURES, resolver_method
-from workbench.linting.devices.obstacle import Limit, Obstacle, Outcome, met
+from workbench.linting.devices.obstacle import SHAPE_INPUTS, Limit, Obstacle, Outcome, met
 from workbench.linting.sites import File, Node
 
 LITERT_ONLY = frozenset(
@@ -22,16 +22,6 @@ _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _LAYERS = "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV BATCH_MATMUL"
 _FULLY_QUANTIZE = "Quantize the float model with `workbench quantize --for micro`."
 
-# Micro plans its memory before the first run, so whatever decides a shape must be a constant.
-_CONSTANT_INPUTS = by_code(
-    {
-        "FILL SPLIT": (0,),
-        "BROADCAST_TO EXPAND_DIMS PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR": (1,),
-        "TRANSPOSE": (1,),
-        "SPLIT_V": (2,),
-        "STRIDED_SLICE": (1, 2, 3),
-    }
-)
 _MAX_RANK = by_code(
     {
         "L2_NORMALIZATION PRELU STRIDED_SLICE": 4,
@@ -243,7 +233,8 @@ def _types(node: Node) -> Iterator[Obstacle]:
 
 
 def _shapes(node: Node) -> Iterator[Obstacle]:
-    for position in _CONSTANT_INPUTS.get(node.code, ()):
+    # Micro plans its memory before the first run.
+    for position in SHAPE_INPUTS.get(node.code, ()):
         if node.has_input(position) and not node.input(position).is_constant:
             cause = f"its input {position} decides a shape, but is not a constant"
             yield Obstacle(Outcome.REFUSED, cause, "Convert with fixed shapes and a batch of 1.")

@@ -4,8 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from flatbuf.versions import Release
+from flatbuf.versions import Release, by_code
 from workbench.linting.sites import UNDECIDED, Node
+
+SHAPE_INPUTS = by_code(
+    {
+        "FILL SPLIT": (0,),
+        "BROADCAST_TO EXPAND_DIMS PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR": (1,),
+        "TRANSPOSE": (1,),
+        "SPLIT_V": (2,),
+        "STRIDED_SLICE": (1, 2, 3),
+    }
+)
+"""The inputs whose values decide the shape of the output."""
 
 
 class Outcome(StrEnum):

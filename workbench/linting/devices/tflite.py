@@ -7,11 +7,12 @@ from flatbuf.model import ABSENT
 from flatbuf.versions import OUTSIDE_BUFFERS, Need, Release, first_release, needed_version, needs
 from flatbuf.wording import quoted
 from workbench.linting.devices.names import NEWEST
-from workbench.linting.devices.obstacle import Limit, Obstacle, Outcome, met
+from workbench.linting.devices.obstacle import SHAPE_INPUTS, Limit, Obstacle, Outcome, met
 from workbench.linting.sites import File, Node
 
 _CUSTOM = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
 _INLINE = "Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB."
+_MORE_SHAPE_INPUTS = {"TRANSPOSE_CONV": (0,), "RESHAPE": (1,), "TILE": (1,), "SLICE": (1, 2)}
 
 # By a word in the trait.
 _OTHER_WAYS = {
@@ -70,10 +71,13 @@ _FAULTS = [
         Limit(
             "BATCH_MATMUL",
             lambda node: "int8 to int8" in node.traits and node.input(1).zero,
-            _fault(Outcome.WRONG, "its second input has a zero point", "2.22", "an earlier one"),
+            _fault(Outcome.WRONG, "its second input has a zero point", "2.22", "2.20"),
         ),
     ),
 ]
+
+REGRESSIONS = {first for first, _ in _FAULTS}
+"""The releases that have an obstacle which the one before has not, and the oldest."""
 
 
 def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
@@ -81,15 +85,18 @@ def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
         yield from _custom(node.op.custom_code or "")
         return
     lacking = [need for need in needs(node.graph, node.op) if need.release > release]
-    yield from (_lacks(node, need) for need in lacking)
-    version = node.op.version
-    since = first_release(node.code, version)
+    version, since = node.op.version, first_release(node.code, node.op.version)
     if since is None or (node.code, version) == ("BROADCAST_TO", 1):
         cause = f"no release up to LiteRT 2.4 has version {version} of {node.code}"
         remedy = "Check the version, or ship the runtime that came with the model's converter."
         yield Obstacle(Outcome.REFUSED, cause, remedy)
-    elif since > release and all(n.is_silent or n.release < since for n in lacking):
-        yield _too_new(node, since)
+    elif since > release:
+        # A trait that came with this version is the same obstacle, and says more.
+        if same := [need for need in lacking if need.release == since]:
+            lacking[lacking.index(same[0])] = same[0]._replace(is_silent=False)
+        else:
+            yield _too_new(node, since)
+    yield from (_lacks(node, need) for need in lacking)
     if node.code == "CONV_2D" and node.op.inputs[2:] == (ABSENT,):
         yield Obstacle(Outcome.REFUSED, "its bias is -1", "Give the layer a bias of zeros.")
     yield from met((f for first, f in _FAULTS if first <= release < _mended(f)), node)
@@ -108,16 +115,30 @@ def of_compiled_operator(node: Node) -> Iterator[Obstacle]:
     if any(value.tensor.is_variable for value in node.inputs):
         remedy = "Use the Interpreter API, or convert with the state as inputs and outputs."
         yield Obstacle(Outcome.REFUSED, "its state is in variable tensors", remedy)
+    if not node.subgraph and set(node.op.outputs) & set(node.graph.outputs) and _is_dynamic(node):
+        cause = "it is an output whose shape is known only at run time"
+        yield Obstacle(Outcome.REFUSED, cause, "Use the Interpreter API, or give it a fixed shape.")
     yield from of_operator(node, NEWEST)
 
 
 def of_compiled_file(file: File) -> Iterator[Obstacle]:
+    for tensor in (file.graph.tensors[index] for index in file.graph.inputs):
+        if tensor.data is not None and tensor.data.size:
+            cause = f"its input {quoted(tensor.name)} also has data in the file"
+            yield Obstacle(Outcome.REFUSED, cause, "Make it an input or a constant, not both.")
     for signature in file.model.signatures:
         graph = file.model.graphs[signature.graph]
         named = len(signature.inputs), len(signature.outputs)
         if named != (len(graph.inputs), len(graph.outputs)):
             cause = f"its signature {quoted(signature.key)} does not name each input and output"
             yield Obstacle(Outcome.REFUSED, cause, "Convert it again, or drop the signature.")
+
+
+def _is_dynamic(node: Node) -> bool:
+    # A computed shape may still be worked out while the model is prepared. A fed one never is.
+    positions = (SHAPE_INPUTS | _MORE_SHAPE_INPUTS).get(node.code, ())
+    is_fed = any(node.has_input(at) and node.op.inputs[at] in node.graph.inputs for at in positions)
+    return is_fed or node.code in ("UNIQUE", "WHERE", "SEGMENT_SUM")
 
 
 def _mended(limit: Limit) -> Release:

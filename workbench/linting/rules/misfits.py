@@ -52,6 +52,7 @@ def _condition_is_no_scalar(node: Node) -> bool:
 _MISFITS: list[tuple[str, Callable[[Node], bool], str]] = [
     (" ".join(LAYERS), _has_no_kernel, "no kernel takes its types of input and weights"),
     (" ".join(_STATE), _lacks_state, "its state is not a variable"),
+    ("ADD SUB MUL DIV", lambda n: n.input().dtype is DType.STRING, "it does not take strings"),
     ("L2_POOL_2D", lambda n: not n.input().dtype.is_float, "it takes only floats"),
     (
         "PADV2",

@@ -91,7 +91,7 @@ def missing_data(value: Value) -> Iterator[Hit]:
         return
     # A custom operator, such as Vela's, may take such an operand as scratch memory.
     if value.index in graph.outputs or any(node.code != "CUSTOM" for node in _readers(value)):
-        if File(value.model).has_external_constants:
+        if File(value.model).lacks_external_constants:
             raise Unsupported("its data may be in another file")
         yield Hit("is read, but it has no data and nothing writes it")
 

@@ -1,0 +1,165 @@
+"""The devices' tables and the arena, held to the real runtimes."""
+
+import re
+import subprocess
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from flatbuf.builder import GraphBuilder
+from flatbuf.errors import InputError
+from flatbuf.tflite.options import builtin_codes
+from flatbuf.versions import Release, first_release
+from tests.support import judging
+from tests.support.linting import Q, layer
+from tests.support.needs import corpus
+from tests.support.runtimes import need_runtime
+from workbench.commands.lint import lint
+from workbench.inputs.library import named_recipes
+from workbench.inputs.scenario import Scenario
+from workbench.inputs.targets import Target, load_target
+from workbench.inputs.workload import prepare
+from workbench.linting.devices import obstacles, parse_device
+from workbench.linting.devices.names import NEWEST
+from workbench.linting.footprint.estimate import footprint
+from workbench.runtimes.environments.pythons import environment_python
+from workbench.runtimes.environments.tools import foreign_environment
+from workbench.support.errors import RuntimeFailure
+
+pytestmark = pytest.mark.slow
+
+RUNTIMES = {
+    "micro": "micro",
+    "compiled-model": "litert-compiled",
+    **{f"tflite:{v}": f"tflite-runtime:{v}" for v in ("2.9", "2.11", "2.14")},
+}
+
+# It runs only once its inputs are resized.
+EVERYWHERE = {"single_slice"}
+DISAGREEMENTS = {
+    "compiled-model": {
+        "embedding_lookup",  # Our driver mends its signature, which an app would not.
+        "Net_Dangle_001",  # It runs, and leaves an output unwritten.
+        "Logistic_U8_000",  # XNNPACK refuses its zero point, as the rule zero-point-range says.
+        "FullyConnected_004",  # A sparse format that no converter writes.
+    }
+}
+
+
+@cache
+def targets():
+    files = [*corpus("models").glob("*/*.tflite"), *corpus("recipes").glob("*/test.recipe")]
+    loaded = [load_target(target) for target in (*sorted(files), *named_recipes())]
+    outside = replace(layer(), external_data=True)
+    return [*loaded, Target.of(outside, "outside"), Target.of(layer(w=Q([1, 2])), "per_channel")]
+
+
+@cache
+def outputs(target, runtime):
+    """Of one sample, or the runtime's complaint."""
+    workload = prepare(target, Scenario(samples=1), every_operand=False)
+    try:
+        with judging.runtime(runtime).open(workload.job) as session:
+            values = session.run(workload.samples.read(0, 1), 1).values
+    except RuntimeFailure as failure:
+        return str(failure)
+    return [values.get(index) for index in workload.job.graph.outputs]
+
+
+def are_alike(a, b):
+    if a is None or b is None or a.shape != b.shape:
+        return False
+    return np.allclose(a, b, 1e-4, 1e-5, True) if a.dtype.kind == "f" else np.array_equal(a, b)
+
+
+def is_right(target, runtime):
+    """Judging is slow, so it is spared where the outputs are those of one of LiteRT's paths."""
+    if isinstance(given := outputs(target, runtime), str):
+        return False
+    for path in ("litert", "litert-ref"):
+        known = outputs(target, path)
+        if not isinstance(known, str) and all(map(are_alike, given, known)):
+            return True
+    (run,) = judging.report(target, [runtime], samples=1).runs
+    return run.status == "ok" and run.verdict != "unexplained"
+
+
+@pytest.mark.parametrize("device", RUNTIMES)
+def test_lint_agrees_on_what_loads_and_what_is_right(device):
+    runtime, disagreements = need_runtime(RUNTIMES[device]), set()
+    for target in targets():
+        found = obstacles(target.model, parse_device(device))
+        try:
+            works = is_right(target, runtime)
+        except InputError:  # The reference kernels find it malformed.
+            works = False
+        if works == any(finding.severity == "error" for finding in found):
+            disagreements.add(target.name)
+    assert disagreements == EVERYWHERE | DISAGREEMENTS.get(device, set())
+
+
+@pytest.mark.parametrize("release", ["2.9", "2.11", "2.14"])
+def test_a_release_has_the_operator_versions_that_the_table_says(release):
+    runtime, limit = need_runtime(f"tflite-runtime:{release}"), Release.parse(release)
+    for code in builtin_codes():
+        if first_release(code, 1) is None:
+            continue
+        had = [v for v in range(1, 20) if (first_release(code, v) or NEWEST) <= limit]
+        lacking = max(had, default=0) + 1
+        # The second operator ends the load, before any kernel sees these operands.
+        graph = GraphBuilder()
+        tensors = [graph.input("x", "float32", [1])]
+        for version in (*had[-1:], lacking):
+            tensors.append(graph.tensor(f"v{version}", "float32", [1]))
+            graph.op(code, tensors[:1], tensors[-1:], version=version)
+        said = outputs(Target.of(graph.model(tensors[-1:]), code), runtime)
+        assert re.search(f"'{code}' version '{lacking}'|out of range", said), said
+
+
+def test_the_arena_is_within_15_percent_of_micros_own_figure(tmp_path):
+    need_runtime("micro")
+    micro = parse_device("micro")
+    chosen = [target for target in targets() if not obstacles(target.model, micro)]
+    chosen = [target for target in chosen if not isinstance(outputs(target, "micro"), str)]
+    for number, target in enumerate(chosen):
+        (tmp_path / f"{number}.tflite").write_bytes(target.content)
+    script = (
+        "from tflite_micro.python.tflite_micro.runtime import Interpreter\n"
+        f"for n in range({len(chosen)}):\n"
+        "    Interpreter.from_file(f'{n}.tflite', arena_size=1 << 27).print_allocations()"
+    )
+    command = [environment_python("micro"), "-c", script]
+    options = {"cwd": tmp_path, "env": foreign_environment(), "capture_output": True, "text": True}
+    log = subprocess.run(command, **options, check=True).stderr
+    figures = map(int, re.findall(r"Arena allocation total (\d+)", log))
+    errors = {
+        target.name: abs(footprint(target.model, 0).arena_bytes / figure - 1)
+        for target, figure in zip(chosen, figures, strict=True)
+    }
+    assert len(errors) > 400
+    assert {name: error for name, error in errors.items() if error > 0.15} == {}
+
+
+def test_vela_places_resnet_on_the_npu_and_its_figures_meet_the_budget():
+    need_runtime("vela")
+    file = corpus("models/mlperf-tiny/pretrainedResnet_quant.tflite")
+    report = lint(file, devices="ethos-u55-128", max_arena=50_000)
+    (device,) = report.devices
+    npu = device.npu
+    assert (npu.npu_operators, npu.cpu_operators) == (16, 0)
+    # As Vela prints them when it is run by hand.
+    assert (round(npu.sram_bytes / 1024, 1), npu.cycles) == (50.6, 201_747)
+    assert [f.rule for f in report.findings if f.device] == ["device-fit"]
+    assert device.resolver[1:] == ["resolver.AddEthosU();"]
+
+
+def test_what_vela_leaves_to_the_cpu_has_its_reason_and_must_run_on_micro():
+    need_runtime("vela")
+    file = corpus("models/ai-edge-quantizer/partly_quantized_mnist.tflite")
+    found = [f for f in lint(file, devices="ethos-u55-128").findings if f.device]
+    assert [(f.op_index, f.op) for f in found if f.severity == "error"] == [(6, "FULLY_CONNECTED")]
+    on_cpu = {f.op_index: f.message for f in found if f.figures["outcome"] == "cpu"}
+    assert sorted(on_cpu) == [0, 1, 2, 3, 5, 6, 7]
+    assert "unsupported DataType Float32" in on_cpu[7]
