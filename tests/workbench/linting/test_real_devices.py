@@ -36,9 +36,8 @@ RUNTIMES = {
     **{f"tflite:{v}": f"tflite-runtime:{v}" for v in ("2.9", "2.11", "2.14")},
 }
 
-# It runs only once its inputs are resized.
-EVERYWHERE = {"single_slice"}
-DISAGREEMENTS = {
+# single_slice runs only once its inputs are resized.
+DISAGREEMENTS = {device: {"single_slice"} for device in RUNTIMES} | {
     "compiled-model": {
         "embedding_lookup",  # Our driver mends its signature, which an app would not.
         "Net_Dangle_001",  # It runs, and leaves an output unwritten.
@@ -97,7 +96,7 @@ def test_lint_agrees_on_what_loads_and_what_is_right(device):
             works = False
         if works == any(finding.severity == "error" for finding in found):
             disagreements.add(target.name)
-    assert disagreements == EVERYWHERE | DISAGREEMENTS.get(device, set())
+    assert disagreements == DISAGREEMENTS[device]
 
 
 @pytest.mark.parametrize("release", ["2.9", "2.11", "2.14"])

@@ -66,7 +66,7 @@ def test_shipped_recipes_have_only_notes_but_for_neg():
 def test_each_reproducer_of_a_litert_fault_is_known():
     folders = [path.parent for path in ROOT.glob("examples/faults/*/test.recipe")]
     unknown = {folder.name for folder in folders if not known_faults(load_target(folder).model)}
-    elsewhere = ("micro_", "gpu_", "armv7_")
+    elsewhere = ("micro_", "gpu_", "armv7_", "tosa_")
     assert {name for name in unknown if not name.startswith(elsewhere)} == UNPREDICTED
 
 

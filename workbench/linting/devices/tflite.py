@@ -12,7 +12,7 @@ from workbench.linting.sites import File, Node
 
 _CUSTOM = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
 _INLINE = "Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB."
-_MORE_SHAPE_INPUTS = {"TRANSPOSE_CONV": (0,), "RESHAPE": (1,), "TILE": (1,), "SLICE": (1, 2)}
+_MORE_SHAPE_INPUTS = {"RESHAPE": (1,), "TILE": (1,), "SLICE": (1, 2)}
 
 # By a word in the trait.
 _OTHER_WAYS = {
@@ -135,7 +135,9 @@ def of_compiled_file(file: File) -> Iterator[Obstacle]:
 
 
 def _is_dynamic(node: Node) -> bool:
-    # A computed shape may still be worked out while the model is prepared. A fed one never is.
+    if node.code == "TRANSPOSE_CONV":
+        return node.has_input(0) and not node.input().is_constant
+    # Elsewhere a computed shape may be worked out before the run. A fed one never is.
     positions = (SHAPE_INPUTS | _MORE_SHAPE_INPUTS).get(node.code, ())
     is_fed = any(node.has_input(at) and node.op.inputs[at] in node.graph.inputs for at in positions)
     return is_fed or node.code in ("UNIQUE", "WHERE", "SEGMENT_SUM")
