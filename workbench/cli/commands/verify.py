@@ -22,6 +22,9 @@ def command(
         ),
     ] = None,
     by_block: Annotated[bool, typer.Option("--by-block", help="Replay every block alone.")] = False,
+    model: Annotated[
+        str | None, typer.Option(metavar="TARGET", help="Hold this rebuilt model to the goldens.")
+    ] = None,
     parent: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Check that they follow from these goldens.")
     ] = None,
@@ -38,6 +41,7 @@ def command(
             list(dict.fromkeys(runtimes or LITERT_PATHS)),
             gate,
             blocks=[EVERY_BLOCK] if by_block else blocks or (),
+            model=model,
             parent=parent,
             timeout=timeout,
             progress=progress,

@@ -157,7 +157,7 @@ def _write_sources(workload: Workload, grouping: Grouping, folder: Path) -> Iter
     )
     contents: dict[str, bytes | str] = {
         **_recipe_files(target),
-        MODEL_FILE: target.content,
+        MODEL_FILE: target.whole,
         BLOCKS_FILE: to_json({"schema": 1, "blocks": blocks}),
     }
     for name, content in contents.items():

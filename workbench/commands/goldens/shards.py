@@ -1,7 +1,9 @@
 """The recorded tensors, in safetensors files of bounded size."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,6 @@ from flatbuf.dtype import Array, DType
 from flatbuf.model import Graph
 from kernels_ref.step import Values
 from workbench.commands.goldens.receipt import Shard
-from workbench.inputs.samples.stored import open_keyed
 from workbench.support.errors import InputError
 from workbench.support.files import write_file
 
@@ -62,18 +63,38 @@ class ShardReader:
     def __init__(self, folder: Path, shards: Sequence[Shard], graph: Graph) -> None:
         self._files = [(shard.samples, folder / shard.operands) for shard in shards]
         self._graph = graph
+        # A file's header lists every operand, so opening it for each read would be quadratic.
+        self._open = lru_cache(maxsize=2)(_open_shard)
 
     def read(self, indices: Iterable[int], start: int, stop: int) -> dict[int, Array]:
         """Those of the operands that were recorded, for samples `start` to `stop − 1`."""
         parts: dict[int, list[Array]] = {index: [] for index in indices}
         for samples, path in self._files:
             if start < samples and stop > 0:
-                stored = open_keyed(path)
+                file, keys = self._open(path)
                 for index, found in parts.items():
-                    if (key := _key(self._graph, index)) in stored:
-                        found.append(stored[key].rows(max(start, 0), stop))
+                    if (key := _key(self._graph, index)) in keys:
+                        found.append(_rows(file, key, max(start, 0), min(stop, samples)))
             start, stop = start - samples, stop - samples
         return {index: np.concatenate(found) for index, found in parts.items() if found}
+
+
+def _open_shard(path: Path) -> tuple[Any, set[str]]:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        file: Any = safe_open(path, "np")
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path}: cannot read it: {error}") from error
+    return file, set(file.keys())
+
+
+def _rows(file: Any, key: str, start: int, stop: int) -> Array:
+    stored = file.get_slice(key)
+    shape = stored.get_shape()
+    if shape and shape[0] >= stop and all(shape):
+        return np.asarray(stored[start:stop])
+    return np.atleast_1d(file.get_tensor(key))[start:stop]  # Slicing refuses an empty array.
 
 
 def _key(graph: Graph, index: int) -> str:

@@ -29,7 +29,7 @@ class Goldens:
     origins: Origins
 
     def read(self, indices: Iterable[int], start: int, stop: int) -> dict[int, Array]:
-        origins = {index: self.origins[index] for index in indices}
+        origins = {index: self.origins[index] for index in indices if index in self.origins}
         found = self.reader.read(origins.values(), start, stop)
         return {index: found[origin] for index, origin in origins.items() if origin in found}
 
@@ -41,7 +41,8 @@ class Goldens:
     def _trace(self, job: Job, inputs: Values, samples: slice) -> Trace:
         wanted = [*job.wanted, *job.variables]
         values = self.read(wanted, samples.start, samples.stop)
-        return Trace(values, {i: "it was not recorded" for i in wanted if i not in values})
+        absent = {True: "it was not recorded", False: "the recorded model has no such operand"}
+        return Trace(values, {i: absent[i in self.origins] for i in wanted if i not in values})
 
 
 class GoldenSamples(Samples):

@@ -10,6 +10,7 @@ from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Graph
 from flatbuf.tflite.writer import write_model
 from workbench.commands.goldens.merging import Part, merged
+from workbench.commands.goldens.rebuilt import rebuilt
 from workbench.commands.goldens.receipt import (
     BLOCKS_FILE,
     MODEL_FILE,
@@ -22,7 +23,7 @@ from workbench.commands.goldens.stored import Goldens, GoldenSamples, Origins
 from workbench.inputs.blocks import Block, find_blocks
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
-from workbench.inputs.targets import load_target
+from workbench.inputs.targets import TargetLike, load_target
 from workbench.inputs.workload import Workload, find_operand
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
@@ -39,11 +40,17 @@ def verify(
     gate: Gate | None = None,
     *,
     blocks: Sequence[str] = (),
+    model: TargetLike | None = None,
     parent: Path | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Report:
-    """With `blocks`, each of those runs alone on its recorded inputs."""
+    """With `blocks`, each of those runs alone on its recorded inputs.
+
+    With `model`, that runs in place of the recorded one.
+    """
+    if model is not None and blocks:
+        raise InputError("The blocks are the recorded model's, so a rebuilt one is verified whole.")
     if folder.is_file():
         raise InputError(f"{folder}: name the folder that `workbench record` wrote, not a file.")
     receipt, gate = read_receipt(folder), gate or Gate()
@@ -52,6 +59,8 @@ def verify(
         raise InputError(f"{folder} was not recorded with {parent} as its parent.")
     whole, goldens = _recorded(folder, receipt)
     known = find_blocks(whole.job.graph, folder / BLOCKS_FILE)
+    if model is not None:
+        (whole, goldens), known = rebuilt(model, whole, goldens), []
     with ExitStack() as stack:
         opened = [stack.enter_context(open_runtime(name, timeout=timeout)) for name in runtimes]
         if chosen := _chosen(known, blocks, whole.job.graph):
@@ -99,8 +108,7 @@ def _chosen(known: list[Block], names: Sequence[str], graph: Graph) -> list[Bloc
 
 def _computing(block: Block, graph: Graph) -> list[int]:
     """Without the operators that only unpack a constant: a slice brings those that it reads."""
-    unpackers = {graph.producers[index] for index in graph.folded}
-    return [op_index for op_index in block.operators if op_index not in unpackers]
+    return [at for at in block.operators if graph.folded.isdisjoint(graph.ops[at].outputs)]
 
 
 def _refuse_dumps(runtimes: Sequence[Runtime], job: Job) -> None:
@@ -139,6 +147,8 @@ def _replay(
 
 def _narrowed(gate: Gate, whole: Graph, block: Graph, origins: Origins) -> Gate:
     """Without the tolerances that concern other blocks, and with the block's own operand keys."""
+    if not gate.tolerances:
+        return gate
     inside = {op.code: op.code for op in block.ops}
     inside |= {whole.keys[old]: block.keys[new] for new, old in origins.items()}
     elsewhere = {*whole.keys, *(op.code for op in whole.ops)} - inside.keys()
