@@ -1,7 +1,6 @@
 """The `workbench` program: finds the command, and turns errors into exit codes."""
 
 import os
-import pkgutil
 import signal
 import sys
 from importlib import import_module
@@ -11,19 +10,19 @@ from typing import Annotated
 import typer
 
 from workbench import __version__
-from workbench.cli import commands, console
+from workbench.cli import console
 from workbench.cli.groups import with_groups
 from workbench.cli.guard import GuardedCommand
+from workbench.cli.help import COMMANDS, ByJob
 from workbench.support import plugin_loading
 from workbench.support.errors import Exit, InputError, explained
 from workbench.support.tuning import tune_process
-
-COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
 
 def build_app(only: str | None = None) -> typer.Typer:
     """With `only`, the other commands are not loaded, which keeps start-up short."""
     app = typer.Typer(
+        cls=ByJob,
         add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -96,7 +95,7 @@ def _workbench(
         ),
     ] = False,
 ) -> None:
-    """Name the arithmetic behind every bit of a quantized TFLite/LiteRT model.
+    """Explain every bit of a quantized TFLite/LiteRT model, and get one answer everywhere.
 
     Exit codes: 0 passed, 1 a finding, 2 bad usage or a bad file, 3 a runtime failed or is missing.
     """

@@ -98,3 +98,9 @@ def test_ctrl_c_during_start_up_is_quiet(module):
     command = [sys.executable, "-c", script, "diff", "Quant_Add_I8_000"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode in (130, -signal.SIGINT) and "Traceback" not in done.stderr
+
+
+def test_help_lists_every_command_under_a_job():
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", workbench("--help").stdout)
+    modules = (ROOT / "workbench/cli/commands").glob("[a-z]*.py")
+    assert sorted(listed) == sorted(module.stem for module in modules)
