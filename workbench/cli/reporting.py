@@ -14,7 +14,10 @@ from workbench.cli.options import VerboseOption
 from workbench.support.errors import Exit, InputError
 
 if TYPE_CHECKING:
+    from workbench.commands.suite.result import SuiteReport
     from workbench.reports.report import Report
+
+_ERRORS_REPEATED = 4
 
 BlocksOption = Annotated[
     str | None,
@@ -101,6 +104,28 @@ def finish(report: "Report", forms: Forms) -> NoReturn:
     for message in (*failures, *problems):
         console.error(message)
     raise typer.Exit(max(report.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))
+
+
+def finish_suite(suite: "SuiteReport", forms: Forms) -> NoReturn:
+    from workbench.commands.suite import matrix
+    from workbench.reports import junit, markdown
+    from workbench.reports.json_format import to_json
+
+    problems = write_forms(
+        {
+            forms.json: lambda: to_json(suite),
+            forms.html: lambda: matrix.page(suite),
+            forms.junit: lambda: junit.render(suite.results),
+            forms.markdown: lambda: markdown.render(suite.results),
+        }
+    )
+    console.warn(*matrix.warnings(suite, verbose=forms.verbose))
+    console.show(matrix.render(suite, verbose=forms.verbose))
+    # A log of standard error alone must say what went wrong too.
+    repeated = [] if console.is_one_screen() else list(matrix.errors(suite))[:_ERRORS_REPEATED]
+    for message in (*repeated, *problems):
+        console.error(message)
+    raise typer.Exit(max(suite.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))
 
 
 def write_forms(renderers: Mapping[Path | None, Callable[[], str]]) -> list[str]:

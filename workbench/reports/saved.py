@@ -17,11 +17,13 @@ OMISSIBLE: dict[type, tuple[str, ...]] = {
 """The fields that we always write and another writer may leave out. `load_report` fills them."""
 
 
+def read_saved(path: Path) -> dict[str, Any]:
+    return read_document(path, "report", schema=SCHEMA_VERSION, limit=MAX_BYTES)
+
+
 def load_report(path: Path) -> Report:
     """Fields that this release does not know are passed over."""
-    return decode_report(
-        read_document(path, "report", schema=SCHEMA_VERSION, limit=MAX_BYTES), path
-    )
+    return decode_report(read_saved(path), path)
 
 
 def decode_report(document: Any, path: Path, at: str = "") -> Report:

@@ -63,3 +63,37 @@ def test_quantize_draws_accuracy_against_size(opened, clips):
     sizes = [trial["size"] for trial in report["trials"]]
     assert np.argsort(across, stable=True).tolist() == np.argsort(sizes, stable=True).tolist()
     assert sizes
+
+
+def test_lint_draws_the_memory_along_the_graph(opened):
+    page, report = opened("lint", KWS, "--for=micro", "--max-arena=1000", expect=1)
+    alive = np.array([each["live_bytes"] for each in report["footprint"]["operators"]])
+    assert alive / alive.max() == heights(page)
+    assert "device-fit" in page.texts("#findings-1 td")
+
+
+def test_compare_lists_every_change(opened):
+    page, report = opened("compare", FLOAT_KWS, corpus(KWS), expect=None)
+    assert page.texts("#changes td:first-child") == [each["kind"] for each in report["changes"]]
+    assert report["changes"]
+
+
+def test_a_saved_suite_opens_again_with_the_same_matrix(show, tmp_path):
+    runtimes = "--runtime=ref", "--runtime=ref:single", "--require=exact"
+    targets = "Quant_Conv2D_I8_000", "Quant_Abs_I8_000", corpus(KWS)
+    forms = "--json=s.json", "--html=first.html"
+    first = workbench("suite", *targets, *runtimes, *forms, cwd=tmp_path, expect=1)
+    again = workbench("report", "s.json", "--html=again.html", cwd=tmp_path, expect=1)
+    assert again.stdout == first.stdout
+    assert (tmp_path / "again.html").read_text() == (tmp_path / "first.html").read_text()
+    page = show((tmp_path / "again.html").read_text())
+    saved = {
+        r["model"]["name"]: r["passed"]
+        for r in json.loads((tmp_path / "s.json").read_text())["reports"]
+    }
+    cells = zip(
+        page.texts("#matrix td:nth-child(1)"), page.texts("#matrix td:nth-child(2)"), strict=True
+    )
+    assert {name: status == "PASS" for name, status in cells} == saved
+    page.click("#matrix a")
+    assert page.texts("article:target h3")[0].startswith(page.texts("#matrix a")[0])

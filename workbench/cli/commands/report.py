@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.reporting import FormOptions, finish
+from workbench.cli.reporting import FormOptions, finish, finish_suite
+from workbench.support.errors import InputError
 
 
 def _print_schema(asked: bool) -> None:
@@ -26,7 +27,14 @@ def command(
         ),
     ] = False,
 ) -> None:
-    """Show a saved report again, in any form. It exits as the saved run did."""
-    from workbench.reports.saved import load_report
+    """Show a saved report or suite again, in any form. It exits as the saved run did."""
+    from workbench.reports.saved import decode_report, read_saved
 
-    finish(load_report(file), forms)
+    if "reports" not in (saved := read_saved(file)):
+        finish(decode_report(saved, file), forms)
+    if forms.csv or forms.overlay:
+        raise InputError(f"{file} holds a suite, and --csv and --overlay are forms of one report.")
+
+    from workbench.commands.suite.result import decode_suite
+
+    finish_suite(decode_suite(saved, file), forms)

@@ -1,6 +1,6 @@
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
@@ -15,14 +15,15 @@ from workbench.cli.options import (
     TimeoutOption,
     VerboseOption,
 )
-from workbench.cli.reporting import Forms, JsonOption, JunitOption, MarkdownOption, write_forms
+from workbench.cli.reporting import (
+    Forms,
+    HtmlOption,
+    JsonOption,
+    JunitOption,
+    MarkdownOption,
+    finish_suite,
+)
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
-from workbench.support.errors import Exit
-
-if TYPE_CHECKING:
-    from workbench.commands.suite.result import SuiteReport
-
-_ERRORS_REPEATED = 4
 
 
 def command(
@@ -53,6 +54,7 @@ def command(
     scheduler: SchedulerOption = None,
     verbose: VerboseOption = False,
     json: JsonOption = None,
+    html: HtmlOption = None,
     junit: JunitOption = None,
     markdown: MarkdownOption = None,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
@@ -62,7 +64,7 @@ def command(
     from workbench.commands.suite.plan import plan_suite
     from workbench.parallel.pools import open_pool
 
-    forms = Forms(verbose=verbose, json=json, junit=junit, markdown=markdown)
+    forms = Forms(verbose=verbose, json=json, html=html, junit=junit, markdown=markdown)
     given = Settings(**_typed(context, {"runtimes": runtimes, **vars(scenario), **vars(gate)}))
     configured = read_config(config) if config else find_config()
     plan = plan_suite(patterns or (), configured, given)
@@ -73,31 +75,10 @@ def command(
         from workbench.commands.suite.running import run_suite
 
         suite = run_suite(plan, pool, state=state, resume=resume, progress=progress)
-    _finish(suite, forms)
+    finish_suite(suite, forms)
 
 
 def _typed(context: typer.Context, options: dict[str, Any]) -> dict[str, Any]:
     """Those on the command line: `--seed 0` beats the configuration, and the default does not."""
     sources = {name: context.get_parameter_source(name) for name in options}
     return {name: options[name] for name, s in sources.items() if s and s.name == "COMMANDLINE"}
-
-
-def _finish(suite: "SuiteReport", forms: Forms) -> NoReturn:
-    from workbench.commands.suite import matrix
-    from workbench.reports import junit, markdown
-    from workbench.reports.json_format import to_json
-
-    problems = write_forms(
-        {
-            forms.json: lambda: to_json(suite),
-            forms.junit: lambda: junit.render(suite.results),
-            forms.markdown: lambda: markdown.render(suite.results),
-        }
-    )
-    console.warn(*matrix.warnings(suite, verbose=forms.verbose))
-    console.show(matrix.render(suite, verbose=forms.verbose))
-    # A log of standard error alone must say what went wrong too.
-    repeated = [] if console.is_one_screen() else list(matrix.errors(suite))[:_ERRORS_REPEATED]
-    for message in (*repeated, *problems):
-        console.error(message)
-    raise typer.Exit(max(suite.exit_code, Exit.BAD_INPUT if problems else Exit.PASSED))

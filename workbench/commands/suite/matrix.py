@@ -31,6 +31,7 @@ def render(suite: SuiteReport, *, verbose: bool = False) -> str:
     for report in suite.reports:
         for run in report.runs:
             by_runtime[run.runtime].append(run)
+    status, headline = _conclusion(suite)
     sections = [
         *_errors(suite, verbose),
         *_findings(suite.reports, verbose),
@@ -38,9 +39,17 @@ def render(suite: SuiteReport, *, verbose: bool = False) -> str:
         *_matrices(suite.reports, list(by_runtime), verbose),
         list(_accuracy(suite.evaluations, verbose)),
         _totals(by_runtime) if by_runtime else [],
-        _conclusion(suite),
+        sentence(headline, f"{status:6}"),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def page(suite: SuiteReport) -> str:
+    from workbench.reports import html
+
+    status, headline = _conclusion(suite)
+    runtimes = dict.fromkeys(run.runtime for report in suite.reports for run in report.runs)
+    return html.page("suite", suite, status=status, headline=headline, runtimes=list(runtimes))
 
 
 def warnings(suite: SuiteReport, *, verbose: bool = False) -> list[str]:
@@ -183,7 +192,7 @@ def _totals(by_runtime: dict[str, list[Run]]) -> list[str]:
     return table([">#", "runtime", *(f">{kind}" for kind in kinds), "build"], rows)
 
 
-def _conclusion(suite: SuiteReport) -> list[str]:
+def _conclusion(suite: SuiteReport) -> tuple[str, str]:
     statuses = Counter(map(wording.status, suite.reports))
     overall = "ERROR" if suite.unloaded or statuses["ERROR"] else "PASS" if suite.passed else "FAIL"
     others = {
@@ -194,7 +203,7 @@ def _conclusion(suite: SuiteReport) -> list[str]:
     parts = [f"{statuses['PASS']:,} of {count(len(suite.results), 'target')} passed"]
     parts += [f"{number:,} {what}" for what, number in others.items() if number]
     reused = f" {len(suite.reused):,} came from an earlier run." if suite.reused else ""
-    return sentence(f"{', '.join(parts)}.{reused}", f"{overall:6}")
+    return overall, f"{', '.join(parts)}.{reused}"
 
 
 def _some(items: list[T], limit: int, verbose: bool) -> tuple[list[T], list[str]]:

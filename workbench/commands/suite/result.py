@@ -1,10 +1,14 @@
 """The suite's report. Field names are the JSON's."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from workbench.linting.report import LintReport
 from workbench.reports.evaluation import Evaluation
 from workbench.reports.report import Report, Unloaded
+from workbench.reports.saved import decode_report
+from workbench.support.documents import decode
 from workbench.support.errors import Exit
 
 SCHEMA_VERSION = 1
@@ -34,3 +38,10 @@ class SuiteReport:
     def exit_code(self) -> Exit:
         loading = Exit.BAD_INPUT if self.unloaded else Exit.PASSED
         return max([loading, *(report.exit_code for report in self.reports)])
+
+
+def decode_suite(document: dict[str, Any], path: Path) -> SuiteReport:
+    suite = decode(SuiteReport, document | {"reports": []}, path, strict=False)
+    saved = decode(list[Any], document["reports"], path, strict=False, at="reports")
+    suite.reports.extend(decode_report(x, path, f"reports[{n}]") for n, x in enumerate(saved))
+    return suite
