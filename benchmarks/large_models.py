@@ -31,3 +31,24 @@ def perceptron(folder: Path, megabytes: int, *, weight_only: bool = False) -> Pa
     path = folder / f"perceptron{megabytes}{'w' * weight_only}.tflite"
     path.write_bytes(write_model(builder.model([x])))
     return path
+
+
+def chain(folder: Path, operators: int) -> Path:
+    """Tiny int8 layers, named so that every ten form a block."""
+    rng, builder = np.random.default_rng(0), GraphBuilder()
+    x = builder.input("x", "int8", (1, 16), Quant.of(0.05))
+    for layer in range(operators):
+        name = f"block{layer // 10}/layer{layer}"
+        weights = rng.integers(-127, 128, (16, 16), np.int8)
+        inputs = [
+            x,
+            builder.constant(f"{name}/w", weights, Quant.of(1 / 280)),
+            builder.constant(
+                f"{name}/b", rng.integers(-999, 999, 16, np.int32), Quant.of(0.05 / 280)
+            ),
+        ]
+        x = builder.tensor(f"{name}/y", "int8", (1, 16), Quant.of(0.05))
+        builder.op("FULLY_CONNECTED", inputs, [x], version=4)
+    path = folder / f"chain{operators}.tflite"
+    path.write_bytes(write_model(builder.model([x])))
+    return path

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bisection",
+    "Comparison",
     "Evaluation",
     "Gate",
     "InputError",
@@ -17,6 +19,8 @@ __all__ = [
     "Scenario",
     "Verdict",
     "__version__",
+    "bisect",
+    "compare",
     "compile",
     "diff",
     "evaluate",
@@ -29,6 +33,8 @@ __all__ = [
 # Each name loads on first use, so that `workbench --help` and pytest do not wait for NumPy.
 # No submodule may have one of these names: importing it would replace the function.
 _HOMES = {
+    "Bisection": "commands.bisection.result",
+    "Comparison": "reports.changes",
     "Evaluation": "reports.evaluation",
     "Gate": "judging.gate",
     "InputError": "support.errors",
@@ -39,19 +45,25 @@ _HOMES = {
     "RuntimeFailure": "support.errors",
     "Scenario": "inputs.scenario",
     "Verdict": "reports.report",
+    "bisect": "commands.bisection.command",
+    "compare": "commands.compare.comparing",
     "compile": "commands.compile",
     "diff": "commands.diff",
     "evaluate": "commands.evaluate",
-    "lint": "linting.run",
+    "lint": "commands.lint",
     "pin": "commands.pin.pinning",
     "quantize": "commands.quantize",
     "run": "commands.run",
 }
 
 if TYPE_CHECKING:
+    from workbench.commands.bisection.command import bisect
+    from workbench.commands.bisection.result import Bisection
+    from workbench.commands.compare.comparing import compare
     from workbench.commands.compile import compile
     from workbench.commands.diff import diff
     from workbench.commands.evaluate import evaluate
+    from workbench.commands.lint import lint
     from workbench.commands.pin.pinning import pin
     from workbench.commands.pin.report import PinResult
     from workbench.commands.quantize import Quantized, quantize
@@ -59,7 +71,7 @@ if TYPE_CHECKING:
     from workbench.inputs.scenario import Scenario
     from workbench.judging.gate import Gate
     from workbench.linting.report import LintReport
-    from workbench.linting.run import lint
+    from workbench.reports.changes import Comparison
     from workbench.reports.evaluation import Evaluation
     from workbench.reports.report import Report, Verdict
     from workbench.support.errors import InputError, RuntimeFailure

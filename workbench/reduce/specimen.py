@@ -14,6 +14,7 @@ from kernels_ref.executor import Executor
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.judging.watching import Watched
+from workbench.support.errors import InputError
 from workbench.synthetic.case import Case
 
 
@@ -27,6 +28,11 @@ class Specimen(Case):
     def of(cls, job: Job, watched: Watched) -> Self:
         """The operator at its worst moment, with what leads up to it if it keeps state."""
         worst, step = watched.require_worst(), watched.step
+        if step.op.code == "READ_VARIABLE":
+            raise InputError(
+                f"{step} only gives back what was stored before, so it cannot be cut out alone. "
+                "`workbench record --sequence` keeps the whole model with its samples."
+            )
         model, indices = sliced(job.model, job.graph_index, [step.index])
         graph = model.graphs[0]
         sequence = bool(watched.history) and any(t.is_variable for t in graph.tensors)
