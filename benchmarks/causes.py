@@ -238,7 +238,8 @@ def kernel_trials(runtime: Runtime, case: Case, rng: Generator) -> Iterator[Tria
             if y is None:
                 continue
             workload = Case(operator.model, inputs).workload()
-            row = compare(workload, [Replay("device", {operator.y: y})]).runs[0].produced[-1]
+            (judged,) = compare(workload, [Replay("device", {operator.y: y})]).runs
+            row = next(row for row in judged.produced if row.index == operator.y)
             # Whatever made it so, an output with one value is rightly called stuck.
             named = None if row.cause == "stuck-output" != cause and np.ptp(y) == 0 else row.cause
             said = f"{plant.__name__} in operator {at} {operator.op.code}: {row.reason}"

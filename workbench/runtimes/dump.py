@@ -1,6 +1,7 @@
 """`dump:PATH`: tensors that were saved elsewhere, replayed as if a runtime gave them."""
 
 from dataclasses import replace
+from functools import partial
 from math import prod
 from os.path import expanduser
 from pathlib import Path
@@ -56,7 +57,8 @@ class DumpRuntime(Runtime):
 
     def open(self, job: Job) -> Session:
         dump = self.contents(job)
-        return Replay(self.name, dump.trace, dump.info).open(job)
+        info = dump.info
+        return Replay(self.name, partial(dump.trace, info.warnings), info).open(job)
 
 
 def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
@@ -202,17 +204,21 @@ class Dump:
             )
         return info
 
-    def trace(self, job: Job, inputs: Values, samples: slice) -> Trace:
+    def trace(self, warnings: list[str], job: Job, inputs: Values, samples: slice) -> Trace:
         if samples.stop > self.count:
             raise InputError(f"{self.path}: it holds only {self.count} samples.")
         values = {i: column.read(samples.start, samples.stop) for i, column in self.columns.items()}
         for index in values.keys() & inputs.keys():
-            if not (self.is_held_to_samples or identical(values[index], inputs[index])):
+            if identical(values[index], inputs[index]):
+                continue
+            which = f'{self.path}: its input "{job.graph.keys[index]}" differs from'
+            if not self.is_held_to_samples:
                 raise InputError(
-                    f'{self.path}: its input "{job.graph.keys[index]}" differs from the one that '
-                    "the other runs were given, so they cannot be compared. Say with --input "
-                    "which samples were meant."
+                    f"{which} the one that the other runs were given, so they cannot be compared. "
+                    "Say with --input which samples were meant."
                 )
+            if (warning := f"{which} --input. Its results belong to its own.") not in warnings:
+                warnings.append(warning)
         trace = Trace({**inputs, **values}, dict(self.missing))
         if not job.sequence:
             self._assume_reset(trace, samples.stop - samples.start)

@@ -32,7 +32,7 @@ def _conclusion(found: Bisection) -> str:
             "there, as outputs.bin, outputs.npz or a folder outputs, and repeat this command."
         )
     if found.status == "sound":
-        return "Known arithmetic reproduces every output."
+        return "No operator is wrong on these samples."
     if culprit := found.culprit:
         before = found.stretches[: found.stretches.index(culprit)]
         doubt = any(stretch.status == "undecided" for stretch in before)

@@ -1,6 +1,6 @@
 """Adds to a report what the apps behind its dumps did wrong."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,12 @@ from workbench.inputs.workload import Workload
 from workbench.judging.app_faults import guesses
 from workbench.judging.app_faults.evidence import Evidence
 from workbench.judging.app_faults.fed import differences
-from workbench.judging.app_faults.mistake import fault
+from workbench.judging.app_faults.mistake import BY_NAME, Mistake, fault
 from workbench.judging.app_faults.search import Compare, Search
-from workbench.reports.report import AppFault, Report, Run, Verdict
+from workbench.reports.report import AppFault, ProducedRow, Report, Run, Verdict
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.dump import Dump, DumpRuntime
+from workbench.support.text import listed
 
 
 def with_app_faults(
@@ -47,27 +48,38 @@ def _findings(
     graph, evidence = workload.job.graph, Evidence(workload, dump)
     yield from differences(workload, dump)
     if dump.misplaced:
-        yield fault(guesses.misplaced(evidence, dump.misplaced), "Their shapes show it.")
+        names = listed([graph.keys[index] for index in dump.misplaced])
+        account = f"read the outputs in another order: by their shapes, it mixed up {names}"
+        yield fault(Mistake("output-order", account, BY_NAME))
     if dump.unknown_inputs or not graph.inputs:
         return
     rows = {row.index: row for row in run.produced if row.index in dump.columns}
-    outputs = [index for index in graph.outputs if index in rows]
-    for index in outputs:
-        if index in dump.retyped and rows[index].verdict is not Verdict.UNEXPLAINED:
-            (values,) = evidence.dumped([index]).values()
-            seen = values.view(np.uint8 if values.dtype == np.int8 else np.int8)
-            yield fault(
-                guesses.retyped(graph.keys[index], values.dtype), evidence.cost({index: seen})
-            )
-    knows_all = dump.columns.keys() >= {*graph.inputs, *workload.job.variables}
+    found = _reproducing(evidence, rows, compare)
+    yield from found
+    kinds = {one.kind for one in found if isinstance(one, AppFault)}
+    for index in dump.retyped:
+        # Only where the same bytes are right: otherwise the type is the least of its troubles.
+        is_right = index in rows and (kinds or rows[index].verdict is not Verdict.UNEXPLAINED)
+        if is_right and "output-type" not in kinds:
+            values = evidence.dumped([index])[index]
+            seen = {index: values.view(np.uint8 if values.dtype == np.int8 else np.int8)}
+            cost = evidence.cost(seen, {index: values})
+            yield fault(guesses.retyped(graph.keys[index], values.dtype), cost)
+
+
+def _reproducing(
+    evidence: Evidence, rows: Mapping[int, ProducedRow], compare: Compare
+) -> list[AppFault | str]:
+    graph = evidence.graph
+    knows_all = evidence.dump.columns.keys() >= {*graph.inputs, *evidence.workload.job.variables}
     if knows_all and any(row.cause for row in rows.values()):
-        return  # A fault of a kernel has been named, on inputs that are not in doubt.
-    for held in dict.fromkeys([_frontier(graph, rows), tuple(outputs)]):
-        if not all(rows[index].rules for index in held) and (
-            found := list(Search(evidence, held, compare).findings())
-        ):
-            yield from found
-            return
+        return []  # A fault of a kernel has been named, on inputs that are not in doubt.
+    outputs = tuple(index for index in graph.outputs if index in rows)
+    for held in dict.fromkeys([_frontier(graph, rows), outputs]):
+        is_reproduced = all(rows[index].rules for index in held)
+        if not is_reproduced and (found := list(Search(evidence, held, compare).findings())):
+            return found
+    return []
 
 
 def _frontier(graph: Graph, shown: Iterable[int]) -> tuple[int, ...]:

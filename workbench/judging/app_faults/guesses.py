@@ -13,6 +13,7 @@ from workbench.judging.app_faults.evidence import Evidence
 from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake
 from workbench.judging.app_faults.places import in_places
 from workbench.judging.app_faults.values import in_values, other_roundings, other_sign
+from workbench.judging.causes.hypothesis import holds_data
 from workbench.runtimes.reference import executor_for
 
 _MOST_ORDERS = 120
@@ -42,7 +43,7 @@ def of_inputs(evidence: Evidence) -> Iterator[Guess]:
         for rounded in other_roundings(tensor, evidence.unrounded.get(index)):
             yield Guess(None, {**fed, index: rounded}.copy)
         values = in_values(tensor, fed[index], evidence.unrounded.get(index))
-        for mistake in (*values, *in_places(tensor)):
+        for mistake in (*(values if holds_data(tensor) else ()), *in_places(tensor)):
             yield Guess(mistake, partial(mistaken, index, mistake))
     for a, b in combinations(unseen, 2):
         if (fed[a].shape, fed[a].dtype) == (fed[b].shape, fed[b].dtype):
@@ -73,13 +74,13 @@ def of_outputs(evidence: Evidence, shown: Values) -> Iterator[Guess]:
         yield Guess(mistake, earlier.copy, undo=lambda seen: {i: x[1:] for i, x in seen.items()})
     for order in islice(_orders(outputs, shown), _MOST_ORDERS):
         undo = partial(_reordered, order)
-        yield Guess(misplaced(evidence, order), lambda: fed, undo=undo)
+        yield Guess(_misplaced(evidence, order), lambda: fed, undo=undo)
     for index in outputs:
         for mistake in _misreadings(graph.keys[index], shown[index]):
             yield Guess(mistake, lambda: fed, undo=partial(_with, index, mistake.apply))
 
 
-def misplaced(evidence: Evidence, labels: dict[int, int]) -> Mistake:
+def _misplaced(evidence: Evidence, labels: dict[int, int]) -> Mistake:
     keys = evidence.graph.keys
     taken = ", ".join(f'"{keys[index]}" for "{keys[label]}"' for index, label in labels.items())
     return Mistake("output-order", f"read the outputs in another order: it took {taken}", BY_NAME)

@@ -13,6 +13,7 @@ from workbench.judging.causes.hypothesis import (
     Enacted,
     Hypothesis,
     RuledOut,
+    holds_data,
     inputs_of,
     rerun,
     with_values,
@@ -32,12 +33,10 @@ def layout(mismatch: Mismatch) -> Iterator[Hypothesis]:
         account = f"writing the output with its axes in the order {_spelled(order)}"
         yield hypothesis(account, partial(_output_in, order))
     for index, tensor in inputs_of(mismatch).items():
-        # Reordered indices or sizes would only make the operator invalid.
-        for order in (
-            _orders(tensor.shape)
-            if tensor.is_quantized or tensor.dtype.is_float or index in mismatch.inputs
-            else ()
-        ):
+        constant = mismatch.step.constants.get(index)
+        if not holds_data(tensor):
+            continue
+        for order in _orders(constant.shape if constant else mismatch.inputs[index].shape[1:]):
             account = f'reading "{tensor.name}" with its axes in the order {_spelled(order)}'
             yield hypothesis(account, partial(_input_in, index, order))
 
@@ -75,11 +74,11 @@ def misalignment(mismatch: Mismatch) -> Iterator[Hypothesis]:
     if mismatch.observed.dtype.kind not in "iuf":
         return
     for index, values in mismatch.inputs.items():
-        name, unit = mismatch.step.graph.tensors[index].name, values.dtype.itemsize
-        for size in _BYTES_OFF if values.dtype.kind in "iuf" else ():
+        tensor, unit = mismatch.step.graph.tensors[index], values.dtype.itemsize
+        for size in _BYTES_OFF if holds_data(tensor) and values.dtype.kind in "iuf" else ():
             if 4 * size <= values[0].nbytes and (values.dtype.kind != "f" or size % unit == 0):
                 for offset, way in ((-size, "early"), (size, "late")):
-                    account = f'reading "{name}" {count(size, "byte")} too {way}'
+                    account = f'reading "{tensor.name}" {count(size, "byte")} too {way}'
                     yield Hypothesis("misaligned-input", account, partial(_misread, index, offset))
 
 

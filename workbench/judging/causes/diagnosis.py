@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,10 +42,11 @@ class _Trial:
 
 def _opening_trials(mismatch: Mismatch) -> Iterator[_Trial]:
     """One sample rules out nearly every hypothesis, at a fraction of a batch's cost."""
-    worst = mismatch.worst_sample()
+    worst, healthy = mismatch.worst_sample(), replace(mismatch, observed=mismatch.outcome.baseline)
     for family in _FAMILIES:
         for hypothesis in family(worst):
-            if worst is mismatch or _Trial(hypothesis).survives(worst):
+            # One that would fit the right output too explains nothing: its bounds are too wide.
+            if _Trial(hypothesis).survives(worst) and not _Trial(hypothesis).survives(healthy):
                 yield _Trial(hypothesis)
 
 

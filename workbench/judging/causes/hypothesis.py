@@ -59,6 +59,11 @@ def inputs_of(mismatch: Mismatch) -> dict[int, Tensor]:
     return {index: tensors[index] for index in mismatch.step.op.inputs if index != ABSENT}
 
 
+def holds_data(tensor: Tensor) -> bool:
+    """A plain wide integer may be a size, and a misread size can ask for any amount of memory."""
+    return tensor.is_quantized or not tensor.dtype.is_integer or tensor.dtype.bits <= 16
+
+
 def requantized(tensor: Tensor, **changes: Array) -> Tensor:
     assert tensor.quant
     return replace(tensor, quant=replace(tensor.quant, **changes))  # type: ignore[arg-type]

@@ -13,8 +13,8 @@ from workbench.support.text import count
 _FEW = 3
 _ENOUGH = 8
 """Fewer wrong elements than this are too few for any pattern."""
-_UNLIKELY_BITS = 12
-"""A pattern is claimed if scattered errors would show it less than once in 2^12 times."""
+_UNLIKELY_BITS = 10
+"""A pattern is claimed if scattered errors would show it less than once in a thousand times."""
 
 
 class Pattern:
@@ -131,7 +131,8 @@ class _Misses:
 
     def _channel_traits(self) -> list[str]:
         channels, total = np.flatnonzero(self._channels).tolist(), self._channels.size
-        if not channels or not self._is_unlikely(len(channels) / total, total):
+        in_loop = any(len(channels) == total - total % width for width in VECTOR_WIDTHS)
+        if not channels or not self._is_unlikely(len(channels) / total, 1 if in_loop else total):
             return []
         if len(channels) == 1:
             return [f"only one channel, {channels[0]}"]

@@ -160,6 +160,11 @@ def test_a_mistake_in_reading_the_outputs_is_named(judged, kind, read):
     assert (kinds(report), report.passed) == ([kind], False)
 
 
+def test_an_app_written_for_a_uint8_model_has_both_ends_wrong(judged):
+    report = judged(READ["as uint8"][1](app(FED["uint8 bytes"][1])))
+    assert kinds(report) == ["signedness", "output-type"]
+
+
 def test_without_input_another_type_is_a_bad_file(judged):
     with pytest.raises(InputError, match='holds uint8, but "a" is int8'):
         judged({"x": MEANT, **READ["as uint8"][1](app())}, None)

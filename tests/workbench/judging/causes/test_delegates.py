@@ -129,3 +129,13 @@ def test_a_few_elements_name_no_cause():
     row = judged("RELU", x, x + 1, quants=(Quant.of(1), Quant.of(1)))
     assert (row.verdict, row.cause) == ("unexplained", None)
     assert "offset" not in row.reason
+
+
+def test_a_size_that_is_an_input_is_not_misread_on_trial():
+    graph = GraphBuilder()
+    inputs = [graph.input("sizes", "int32", (4,)), graph.constant("value", 1.5)]
+    graph.op("FILL", inputs, [y := graph.tensor("y", "float32", (2, 3, 4, 5))])
+    work = judging.workload(graph.model([y]), {0: np.array([[2, 3, 4, 5]], "i4")})
+    wrong = replay_of({"y": RNG.random((1, 2, 3, 4, 5), "f4")}, work.job.graph)
+    (row,) = compare(work, [wrong]).runs[0].produced
+    assert (row.verdict, row.cause) == ("unexplained", None)
