@@ -16,7 +16,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 .PHONY: diff recipe test test-slow check bench dev clean
 .DELETE_ON_ERROR:
 
-diff: recipe
+# Whatever compiling has to say, `diff` says too.
+diff: $(READY)
+	@$(MAKE) --no-print-directory recipe >/dev/null 2>&1 || true
 	@$(BIN)/workbench diff "$(NAME)" $(ARGS)
 
 recipe: build/$(NAME).tflite

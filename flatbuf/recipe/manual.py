@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from flatbuf.recipe.ops.custom import CUSTOM
-from flatbuf.recipe.ops.operators import BY_CODE, ONE_SPELLING, spelled
+from flatbuf.recipe.ops.operators import BY_CODE, ONE_SPELLING, Count, bounds
 from flatbuf.recipe.ops.options import defaults
 from flatbuf.recipe.printing.layout import literal
 from flatbuf.tflite.options import builtin_codes, options_table
@@ -19,12 +19,12 @@ def with_current_tables(page: str) -> str:
 
 
 def _tables() -> Iterator[str]:
-    yield "| `type` | schema name | inputs | outputs | block | options and their defaults |"
-    yield "| --- | --- | --- | --- | --- | --- |"
+    yield "| `type` | inputs→outputs | block, and its defaults |"
+    yield "| --- | --- | --- |"
     for row in BY_CODE.values():
-        counts = f"{spelled(row.inputs)} | {spelled(row.outputs)}"
+        counts = f"{_count(row.inputs)}→{_count(row.outputs)}"
         options = _listed(defaults(row, options_table(row.code)))
-        yield f"| {row.name} | {row.code} | {counts} | {_code(row.block)} | {options} |"
+        yield f"| {row.name} | {counts} | {_code(row.block)} {options} |"
     others = ", ".join(code for code in builtin_codes() if code not in BY_CODE)
     yield (
         "\nThese go by their schema name† or ONE's spelling of it (`Sign`, `Conv3D`), with the "
@@ -38,13 +38,18 @@ def _tables() -> Iterator[str]:
         yield f"| {name} | {_code(custom.block)} | {_listed(custom.defaults)} |"
 
 
+def _count(count: Count) -> str:
+    low, high = bounds(count)
+    return str(low) if low == high else f"{low}+" if high is None else f"{low}–{high}"
+
+
 def _code(name: str | None) -> str:
     return f"`{name}`" if name else ""
 
 
 def _listed(options: Mapping[str, object]) -> str:
     return ", ".join(
-        f"`{ONE_SPELLING.get(name, name)}` = {_default(value)}" for name, value in options.items()
+        f"`{ONE_SPELLING.get(name, name)}={_default(value)}`" for name, value in options.items()
     )
 
 
