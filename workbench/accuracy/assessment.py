@@ -37,7 +37,7 @@ from workbench.support.text import count
 
 _NO_PARTNER = "no operator of the {} model has its type, shapes and inputs"
 _MATTERS = 0.01
-"""A range that has less of the outputs' noise than this is not worth a word."""
+"""A kind of bad range that has less of the outputs' noise than this is not worth a word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +108,10 @@ def _findings(
     for index, (kind, message) in breakages(survey).items():
         findings.append(Finding(**_subject(graph, index), kind=kind, message=message))
         diagnoses[index] = Diagnosis("broken", message)
-    for trap in traps(survey):
-        harm = sum(shares.get(index, 0) for index in trap.operands)
-        if trap.kind == "calibration_range" or harm >= _MATTERS:
+    found = list(traps(survey))
+    for trap in found:
+        alike = {index for each in found if each.kind == trap.kind for index in each.operands}
+        if trap.kind == "calibration_range" or sum(shares.get(i, 0) for i in alike) >= _MATTERS:
             where = _subject(graph, trap.operands[0])
             findings.append(Finding(**where, kind=trap.kind, message=trap.message))
             for index in trap.operands:

@@ -1,6 +1,6 @@
 """A change to `quantize`'s options that may win accuracy back, and is yet to be tried."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workbench.accuracy.model_pair import ModelPair
@@ -28,6 +28,17 @@ class Diagnosis:
     cures: list[Cure] = field(default_factory=list)
     """Alternatives, the likeliest first."""
     outliers: list[int] = field(default_factory=list)
+
+
+def together(cures: Sequence[Cure]) -> Cure:
+    """Like traps in every layer must be mended at once, since one alone gains next to nothing."""
+    ranges: dict[str, tuple[float, float]] = {}
+    for name, ends in (item for cure in cures for item in cure.ranges.items()):
+        both = (*ends, *ranges.get(name, ends))
+        ranges[name] = min(both), max(both)
+    first, *more = dict.fromkeys(cure.purpose for cure in cures)
+    schemes = {at: scheme for cure in cures for at, scheme in cure.schemes.items()}
+    return Cure(first + f", and {len(more):,} more like it" * bool(more), schemes, ranges)
 
 
 def in_scheme(models: ModelPair, operands: list[int], *schemes: str) -> list[Cure]:

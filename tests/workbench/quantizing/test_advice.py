@@ -94,6 +94,23 @@ def test_a_huge_mask_is_named_and_the_command_mends_it(advised, by_product):
 
 
 @pytest.mark.slow
+def test_a_mask_in_every_layer_is_mended_by_one_command(advised):
+    graph = GraphBuilder()
+    y = x = graph.input("x", F32, (1, 32))
+    for layer in range(8):
+        fill = graph.constant(f"fill{layer}", np.float32([np.arange(32) % 8 == layer]) * -1e9)
+        sums, weights, total = (graph.tensor(f"{name}{layer}", F32, (1, 32)) for name in "swt")
+        graph.op("ADD", [x, fill], [sums])
+        graph.op("SOFTMAX", [sums], [weights])
+        graph.op("ADD", [y if layer else weights, weights], [total])
+        y = total
+    remedy = advised(graph.model([y])).advice.remedies[0]
+
+    assert remedy.command.count("--range=") == 8
+    assert remedy.trial.snr_db > 25 > 10 > snr("q.tflite")
+
+
+@pytest.mark.slow
 def test_scores_lost_among_boxes_are_named_and_the_command_mends_them(advised):
     found = advised(detector())
     follow(found.advice.remedies[0])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from workbench.accuracy.assessment import Assessment, assess
-from workbench.accuracy.cures import Cure
+from workbench.accuracy.cures import Cure, together
 from workbench.accuracy.model_pair import ModelPair
 from workbench.inputs.scenario import Progress, Scenario
 from workbench.linting.devices import Device, parse_device, refusals
@@ -120,11 +120,13 @@ class _Adviser:
             yield [Cure("Quantize the float model again")]
         elif every or causes & {"clipping", "calibration_range"}:
             yield [Cure("Calibrate on these samples")]
-        named = [diagnoses[finding.index].cures for finding in accuracy.findings]
-        yield from filter(None, named)
+        named = [diagnoses[finding.index] for finding in accuracy.findings]
+        for cause in dict.fromkeys(found.cause for found in named if found.cures):
+            alike = (found.cures for found in named if found.cause == cause)
+            yield list(map(together, zip(*alike, strict=True)))
         if scheme is not FLOAT and (every or "weight_rounding" in causes):
             yield [Cure("Round weights and choose ranges by their error", method="best")]
-        yield from (d.cures for d in ranked[:_OPERANDS_CURED] if d.cures and d.cures not in named)
+        yield from (d.cures for d in ranked[:_OPERANDS_CURED] if d.cures and d not in named)
         if every and (wider := INT16X8 if scheme is INT8 else scheme.fallback):
             yield [Cure(f"Make the whole model {wider.name}", scheme=wider.name)]
 
