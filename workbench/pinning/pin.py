@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from flatbuf.dtype import Array
 from flatbuf.edit import MEMORY_PLAN
 from flatbuf.errors import InputError
 from flatbuf.model import Graph, Model, Op
@@ -10,9 +11,11 @@ from flatbuf.versions import METADATA, needed_runtime, needed_version, with_vers
 from workbench.pinning.proof.proving import MARK, Faults, prove
 from workbench.pinning.proof.records import OperatorProof, Proof
 from workbench.pinning.rewriting.draft import Change, Draft
+from workbench.pinning.rewriting.islands import tabulate_islands
 from workbench.pinning.rewriting.sweep import Sweep
 
 _MOST_SWEEPS = 6
+_Buffers = dict[tuple[object, ...], Array]
 
 
 class NotQuantized(InputError):
@@ -46,7 +49,11 @@ def pin_model(
         raise NotQuantized(any(t.is_quantized for graph in model.graphs for t in graph.tensors))
     drafts = [Draft(model, subgraph, faults) for subgraph in range(len(model.graphs))]
     obstacles = [_pin_graph(draft, margin, keep) for draft in drafts]
-    graphs = tuple(map(_with_needed_versions, model.graphs, (draft.graph for draft in drafts)))
+    buffers: _Buffers = {}
+    graphs = tuple(
+        _with_needed_versions(given, _with_shared_buffers(given, draft.graph, buffers))
+        for given, draft in zip(model.graphs, drafts, strict=True)
+    )
     pinned, notes = _with_metadata(model, replace(model, graphs=graphs))
     if _parts(pinned) == _parts(model):
         pinned = model
@@ -72,12 +79,23 @@ def can_pin(model: Model) -> bool:
 
 def _pin_graph(draft: Draft, margin: bool, keep: Collection[str]) -> dict[Op, str]:
     """Sweeps until one changes nothing, so that pinning the result changes nothing either."""
+    tabulate_islands(draft, keep)
     for _ in range(_MOST_SWEEPS):
         before = [*draft.tensors, *draft.ops]
         obstacles = Sweep(draft, margin, keep).run()
         if before == [*draft.tensors, *draft.ops]:
             break
     return obstacles
+
+
+def _with_shared_buffers(given: Graph, graph: Graph, buffers: _Buffers) -> Graph:
+    """New constants that are equal are stored once, as weights that two signatures share were."""
+    untouched, tensors = set(given.tensors), [*graph.tensors]
+    for index, tensor in enumerate(tensors):
+        if tensor.data is not None and tensor not in untouched:
+            key = tensor.dtype, tensor.shape, tensor.data.tobytes()
+            tensors[index] = replace(tensor, data=buffers.setdefault(key, tensor.data))
+    return replace(graph, tensors=tuple(tensors))
 
 
 def _with_needed_versions(given: Graph, graph: Graph) -> Graph:

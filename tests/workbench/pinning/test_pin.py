@@ -12,7 +12,7 @@ from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from kernels_ref.operand import Operand
 from tests.support.judging import tensors
-from tests.support.linting import layer, linted, operator
+from tests.support.linting import edited, layer, linted, operator
 from tests.support.needs import corpus
 from tests.support.pinning import (
     Q,
@@ -159,6 +159,37 @@ def test_a_float_input_is_pinned_on_the_ties_themselves():
     assert np.abs(output_of(result.model, inputs) - ideal).max() < 0.5001
 
 
+def test_a_function_left_in_float_becomes_a_table():
+    graph = GraphBuilder()
+    x = graph.input("x", "int8", [4, 256], Q(0.02, 7))
+    y = graph.tensor("y", "int8", [4, 256], Q(0.008, -1))
+    floats = [graph.tensor(f"f{k}", "float32", [4, 256]) for k in range(3)]
+    chain = "DEQUANTIZE", "SQUARE", "SIN", "QUANTIZE"
+    for code, source, target in zip(chain, [x, *floats], [*floats, y], strict=True):
+        graph.op(code, [source], [target])
+    model = graph.model([y])
+    inputs = random_inputs(model)
+
+    result = check(model, inputs)
+
+    assert "SIN" not in codes(result.model)
+    assert (output_of(result.model, inputs) == output_of(model, inputs)).all()
+    assert [f.rule for f in linted(result.model).findings if f.severity != "note"] == []
+
+
+def test_a_layer_whose_input_is_sized_at_run_time_is_pinned():
+    model = edited(dense(rows=1), "x", shape=(1, 1), shape_signature=(-1, -1))
+    assert pinned(model).proof.proved
+
+
+def test_what_replaces_an_operator_is_eligible_for_nnapi():
+    for model in [CASES[name][0] for name in ("leaky", "mean", "bilinear", "nearest")] + [
+        operator("SOFTMAX", [GRID], Q(1 / 256, -128))
+    ]:
+        findings = linted(pinned(model).model, nnapi=30).findings
+        assert [finding.message for finding in findings if "nnapi" in finding.rule] == []
+
+
 def test_the_margin_costs_a_bit_that_a_relu_layer_can_keep():
     model = dense(activation="RELU")
     wide, full = check(model), check(model, margin=False)
@@ -198,6 +229,12 @@ def test_shared_per_tensor_weights_are_pinned_for_each_layer():
     assert max(np.abs(after[y].astype(int) - before[y]).max() for y in ("y0", "y1")) <= 2
     assert {tensor.quant.scale.size for tensor in result.model.graphs[0].tensors} == {1}
     assert [f.rule for f in linted(result.model).findings if f.severity != "note"] == []
+
+
+def test_weights_that_two_subgraphs_share_are_still_stored_once():
+    model = dense(channels=64, depth=400, rows=1)
+    twice = replace(model, graphs=model.graphs * 2)
+    assert len(write_model(pinned(twice).model)) < len(write_model(twice)) + 1000
 
 
 def test_signatures_metadata_and_attached_files_survive():

@@ -125,7 +125,7 @@ def test_lint_names_the_rules_of_a_proof_that_holds(resnet):
 def test_a_wrong_entry_in_a_table_is_found(resnet):
     table = tensor(resnet, "Identity_int8/inverse/table")
     broken = edited(resnet, table.name, data=np.where(np.arange(256) == 9, np.int8(-1), table.data))
-    (entry,) = (entry for entry in proof_of(broken).operators if entry.op == "MUL")
+    *_, entry = (entry for entry in proof_of(broken).operators if entry.op == "MUL")
     assert not entry.proved or entry.margin < MARGIN
 
 
@@ -164,6 +164,14 @@ def _quantize_from_float():
         (layer(bias=[2**31 - 10, 0], w=Q(16)), "overflow"),
         # The rules agree on every sum, but not on where RELU6 ends.
         (layer(x=Q(1), w=Q(12), y=Q(12), fused_activation_function="RELU6"), "under fp32"),
+        (
+            edited(
+                operator("SOFTMAX", [Q(0.1)], Q(1 / 256, -128), shape=(1, 1)),
+                "x0",
+                shape_signature=(1, -1),
+            ),
+            "any length",
+        ),
         (_quantize_from_float(), "any float"),
     ],
 )

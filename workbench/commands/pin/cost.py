@@ -14,7 +14,7 @@ from workbench.commands.pin.report import Cost, Difference, OutputCost
 from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
 from workbench.runtimes.base import Runtime
-from workbench.support.errors import RuntimeFailure
+from workbench.runtimes.failures import ModelFailure
 
 _Outputs = dict[int, Array]
 
@@ -53,7 +53,7 @@ def measure_cost(
     *,
     generated: bool,
 ) -> Cost:
-    """Each pair is one runtime, opened twice. One that fails is left out, with the reason."""
+    """Each pair is one runtime, opened twice. One that cannot run a model is left out."""
     pairs, unchecked, failures = list(runtimes), [], []
     tallies: dict[tuple[str, int, int], _Tally] = {}
     while pairs:
@@ -121,7 +121,7 @@ def _batches(
                         session = pairs[position][side].open(workloads[side].job)
                         sessions[side, position] = stack.enter_context(session)
                     values = sessions[side, position].run(inputs, samples).values
-                except RuntimeFailure as failure:
+                except ModelFailure as failure:
                     raise _Failed(position, on_pinned=bool(side)) from failure
                 outputs[side].append({i: values[i] for i in wanted if i in values})
             yield outputs

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from flatbuf.edit import with_input_shapes
 from flatbuf.errors import did_you_mean
@@ -39,7 +40,8 @@ def pin(
     The pinned file depends on neither the samples nor the runtimes: they only show the cost.
     Without `margin`, layers keep all eight bits of their weights where they can. `keep` names
     operator types that must not be replaced by others, such as "SOFTMAX".
-    Raises `InputError` for a bad file or argument, and for a float or dynamic-range model.
+    Raises `InputError` for a bad file or argument, and for a float or dynamic-range model, and
+    `RuntimeFailure` if a runtime is missing.
     """
     scenario, kept = scenario or Scenario(), _operator_types(keep)
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
@@ -55,7 +57,12 @@ def pin(
         source = original.target
         pinned, result = _pinned(source, margin, kept)
         both = original, _on_same_samples(original, result)
-        cost = measure_cost(*both, pairs, progress, generated=not scenario.inputs)
+        measure = partial(measure_cost, *both, progress=progress, generated=not scenario.inputs)
+        cost = measure(pairs)
+    if names and not (cost.runtimes or cost.failures):
+        # LiteRT refuses some models for microcontrollers, which our own kernels run.
+        ours = measure([(open_runtime("ref"), open_runtime("ref"))])
+        cost = replace(ours, unchecked=cost.unchecked + ours.unchecked)
     cost.unchecked.extend(
         f'the cost of the signature "{signature.key}": choose it with --signature'
         for signature in source.model.signatures

@@ -42,6 +42,8 @@ def every_combination(operator: Operator) -> Agreement:
 
 
 def every_row(softmax: Operator) -> Agreement:
+    if (softmax.input().shape_signature or ())[-1:] == (-1,):
+        raise Unproved("its rules differ, and its rows can have any length")
     values, depth = softmax.possible(), softmax.input().shape[-1]
     if len(values) ** depth > MOST_CASES:
         raise Unproved(f"its rules differ, and rows of {depth:,} are too many to try")

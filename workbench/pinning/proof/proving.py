@@ -51,7 +51,7 @@ def prove_operator(model: Model, subgraph: int, index: int, faults: Faults) -> O
     )
     try:
         with np.errstate(all="ignore"):
-            agreement = _agreement(Operator(model, graph, index))
+            agreement = _agreement(Operator.of(model, graph, index))
     except (Unproved, Unsupported, InvalidOperator) as reason:
         return replace(entry, reason=str(reason))
     if known := faults(replace(model, graphs=(graph,)), index):

@@ -88,8 +88,10 @@ def _accumulators(layer: Operator) -> _Accumulators:
     # The extremes allow for values that the operands never hold, so they can be off the grid.
     stored = None if bias is None else layer.graph.tensors[bias].data
     on_grid = 0 if stored is None else stored.ravel().astype(np.int64)
-    least = reach.least + (on_grid - reach.least) % spacing
-    greatest = reach.greatest - (reach.greatest - on_grid) % spacing
+    least, greatest = reach.least, reach.greatest
+    if layer.stored(roles.weights) is None:  # The depth may grow when the inputs are resized.
+        least, greatest = np.minimum(least, 1 - 2**31), np.maximum(greatest, 2**31 - 1)
+    least, greatest = least + (on_grid - least) % spacing, greatest - (greatest - on_grid) % spacing
     return _Accumulators(np.arange(len(least)), least, greatest, spacing)
 
 

@@ -9,8 +9,9 @@ from flatbuf.model import Op
 from kernels_ref.layout.windows import Window
 from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
 from workbench.pinning.rewriting.layers import add_layer
-from workbench.pinning.rewriting.multipliers import TIE_FREE
+from workbench.pinning.rewriting.multipliers import TIE_FREE, WHOLE
 
+_FORM = TIE_FREE.followed_by(WHOLE)
 _LANES = 16
 """A reduction's channels are folded to this many, since the filter has a column for each."""
 _GOOD_FIT, _WORST_FIT = 0.001, 0.01
@@ -92,12 +93,13 @@ def _sum(
 
 
 def _fit(draft: Draft, x: int, y: int, divisor: float) -> _Fit:
-    gain = draft.scale(x) / draft.scale(y) / divisor
+    # From a gain of 256 on, every sum but zero saturates.
+    gain = min(draft.scale(x) / draft.scale(y) / divisor, 256)
     weights = np.arange(2, 128, 2)
-    errors = np.abs(weights[:, None] * TIE_FREE.multipliers / gain - 1)
+    errors = np.abs(weights[:, None] * _FORM.multipliers / gain - 1)
     # Of fits that are all but exact, the smallest weight has the widest margin.
     row, column = np.unravel_index(np.maximum(errors, 2.0**-16).argmin(), errors.shape)
-    multiplier, remainder = TIE_FREE.at_least(TIE_FREE.multipliers[column])
+    multiplier, remainder = _FORM.at_least(_FORM.multipliers[column])
     return _Fit(int(weights[row]), float(multiplier), int(remainder), errors[row, column])
 
 

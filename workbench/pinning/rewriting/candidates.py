@@ -62,7 +62,7 @@ def divisors(draft: Draft, groups: Groups, op: Op) -> Iterator[Scales]:
     a, b, y = (groups.of(index) for index in (*op.inputs[:2], op.outputs[0]))
     multiplier = draft.scale(a) * draft.scale(b) / draft.scale(y)
     form = NUDGED if op.code == "MUL" else UNBIASED
-    known = np.concatenate([form.multipliers, WHOLE.multipliers])
+    known = form.followed_by(WHOLE).multipliers
     factors: list[tuple[float, int]] = []
     for group in groups.free((y, a, b)):
         if power := (a, b).count(group) - (group == y):

@@ -16,6 +16,8 @@ from workbench.pinning.proof.agreement import Operator
 from workbench.pinning.proof.proving import Faults, prove_operator
 from workbench.pinning.proof.records import OperatorProof
 
+_NAME_LENGTH = 48
+
 
 class Unfit(Exception):
     """An operator cannot be rewritten. The text says why."""
@@ -60,7 +62,7 @@ class Draft(GraphBuilder):
         return tensor.data is not None and not tensor.is_variable and index not in self.boundary
 
     def operator(self, op: Op) -> Operator:
-        return Operator(self._model, self.graph, self.ops.index(op))
+        return Operator.of(self._model, self.graph, self.ops.index(op))
 
     def proof(self, op: Op) -> OperatorProof:
         key = op, *(self.tensors[index] for index in op.inputs + op.outputs)
@@ -107,6 +109,11 @@ class Draft(GraphBuilder):
         self.origins |= dict.fromkeys(added, self.origins[op])
         return added
 
+    def remove(self, op: Op) -> None:
+        """Its outputs, which nothing may read from now on, make room for new tensors."""
+        self.ops.remove(op)
+        self._vacant += op.outputs
+
     def release(self, *indices: int) -> None:
         """Let the next new tensors take the places of these constants, if nothing reads them."""
         read = {index for op in self.ops for index in op.inputs}
@@ -145,7 +152,8 @@ class Draft(GraphBuilder):
         return self.constant(self.name(parent, role), np.asarray(values, np.int32))
 
     def name(self, parent: int, role: str) -> str:
-        return f"{self.tensors[parent].name}/{role}"
+        """A converter's names list every fused node, and would outweigh a small table."""
+        return f"{self.tensors[parent].name.partition(';')[0][-_NAME_LENGTH:]}/{role}"
 
     def reshape(self, x: int, y: int) -> int:
         """The first size is left open, so that the batch can still be resized."""

@@ -30,6 +30,11 @@ class Form:
         at = np.minimum(self.multipliers.searchsorted(needed), len(self.multipliers) - 1)
         return self.multipliers[at], np.broadcast_to(self.remainders, self.multipliers.shape)[at]
 
+    def followed_by(self, larger: "Form") -> "Form":
+        multipliers = np.concatenate([self.multipliers, larger.multipliers])
+        remainders = [form.at_least(form.multipliers)[1] for form in (self, larger)]
+        return Form(multipliers, self.spacing, np.concatenate(remainders))
+
     def where(self, chosen: Array) -> "Form":
         remainders = np.broadcast_to(self.remainders, chosen.shape)
         return Form(self.multipliers[chosen], self.spacing, remainders[chosen])

@@ -39,7 +39,7 @@ def softmax(draft: Draft, op: Op) -> None:
     rows, depth = given.size // given.shape[-1], given.shape[-1]
     logits = draft.reshape(x, draft.derived(x, "rows", (rows, 1, depth)))
     index = positions(draft, _below_largest(draft, signed(draft, logits)))
-    exponentials = np.exp(np.arange(-255, 1) * draft.scale(x) * op.options["beta"])
+    exponentials = np.exp(-np.arange(256) * draft.scale(x) * op.options["beta"])
 
     digits = np.stack(np.divmod(np.rint(exponentials * _ONE / 2), _BASE), axis=-1)
     fine = draft.derived(y, "exp_digits", (rows, 1, depth, 2), _FRACTION, DType.INT8)
@@ -55,8 +55,8 @@ def softmax(draft: Draft, op: Op) -> None:
 def _below_largest(draft: Draft, x: int) -> int:
     largest = draft.derived(x, "max", (draft.tensors[x].shape[0], 1, 1))
     draft.op("REDUCE_MAX", [x, draft.integers(largest, "axis", [2])], [largest], keep_dims=True)
-    below = draft.derived(x, "below_max", quant=Quant.of(draft.scale(x), 127))
-    draft.op("SUB", [x, largest], [below], pot_scale_int16=False)
+    below = draft.derived(x, "below_max", quant=Quant.of(draft.scale(x), -128))
+    draft.op("SUB", [largest, x], [below], pot_scale_int16=False)
     return below
 
 
@@ -74,7 +74,7 @@ def _inverse_sum(draft: Draft, digits: int, y: int) -> int:
     falls = 255 * (1 - _ONE / knots) / (1 - _ONE / knots[-1])
     multiplier, remainder = TIE_FREE.at_least(np.diff(falls).max() / 255 / 124)
     levels = 2 * np.floor(falls / (2 * 255 * multiplier))
-    joined = draft.derived(y, "sum", (rows, 1, 1, 1), _FRACTION, DType.INT8)
+    joined = draft.derived(y, "sum", (rows, 1, 1, 1), Quant.of(1, -128), DType.INT8)
     weights = np.diff(levels).reshape(1, 1, 1, count)
     add_layer(draft, "CONV_2D", stretches, joined, weights, multiplier, remainder)
 

@@ -95,7 +95,7 @@ class Sweep:
         if op.code in FUNCTIONS:
             if op.code in tables.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
                 yield "is now an ADD of zero", partial(tables.as_sum_with_zero, draft, op)
-            yield "is now a table", partial(tables.tabulated, draft, op, operator)
+            yield "is now a table", partial(tables.tabulated, draft, operator)
         elif op.code in ("MEAN", "SUM"):
             yield "is now a depthwise convolution", partial(averages.reduction, draft, op)
         elif op.code == "AVERAGE_POOL_2D":

@@ -36,10 +36,26 @@ def signed_output(draft: Draft, y: int) -> Iterator[int]:
 
 
 def positions(draft: Draft, x: int) -> int:
-    """An 8-bit operand as indices into a table that starts at its lowest value."""
-    wide, index = (draft.derived(x, role, dtype=DType.INT32) for role in ("int32", "index"))
-    draft.op("CAST", [signed(draft, x)], [wide], in_data_type="INT8", out_data_type="INT32")
-    draft.op("ADD", [wide, draft.integers(x, "offset", _alone(draft, x, 128))], [index])
+    """An 8-bit operand as indices into a table that starts at its lowest value.
+
+    NNAPI casts no int8 and TFLite Micro no uint8, so the way leads through whole floats.
+    """
+    x = signed(draft, x)
+    zero = draft.format(x).zero
+    if draft.scale(x) != 1:
+        # A product with 1 / scale changes the scale to 1, and no stored value.
+        quant = Quant.of(1 / 64 / draft.scale(x))
+        factor = draft.constant(draft.name(x, "per_step"), _alone(draft, x, 64), quant, DType.INT8)
+        steps = draft.derived(x, "steps", quant=Quant.of(1, zero))
+        draft.op("MUL", [x, factor], [steps])
+        x = steps
+    floats, whole = (draft.derived(x, dtype, dtype=dtype) for dtype in (DType.FLOAT32, DType.INT32))
+    draft.op("DEQUANTIZE", [x], [floats])
+    draft.op("CAST", [floats], [whole], in_data_type="FLOAT32", out_data_type="INT32")
+    if zero == -128:
+        return whole
+    index = draft.derived(x, "index", dtype=DType.INT32)
+    draft.op("ADD", [whole, draft.integers(x, "offset", _alone(draft, x, zero + 128))], [index])
     return index
 
 
@@ -52,11 +68,13 @@ def look_up(draft: Draft, index: int, y: int, entries: Array) -> int:
     return y
 
 
-def tabulated(draft: Draft, op: Op, function: Operator) -> None:
-    """The table holds what the reference kernel gives."""
-    dtype = function.input().dtype
-    entries = function.compute({0: _every_value(dtype).astype(dtype.numpy)}).baseline
-    look_up(draft, positions(draft, op.inputs[0]), op.outputs[0], entries)
+def tabulated(draft: Draft, *chain: Operator) -> None:
+    """The table holds what the reference kernels give, one after the other."""
+    dtype = chain[0].input().dtype
+    entries = _every_value(dtype).astype(dtype.numpy)
+    for function in chain:
+        entries = function.compute({0: entries}).baseline
+    look_up(draft, positions(draft, chain[0].op.inputs[0]), chain[-1].op.outputs[0], entries)
 
 
 def as_sum_with_zero(draft: Draft, op: Op) -> None:

@@ -63,9 +63,9 @@ def test_runtimes_that_contradict_the_proof_fail_the_run(monkeypatch):
     assert render(report, "out.tflite", verbose=False)[0].startswith("FAIL")
 
 
-def test_a_runtime_that_refuses_the_original_is_reported_and_left_out():
+def test_a_runtime_that_refuses_the_original_leaves_the_cost_to_our_kernels():
     path = corpus("models/tflite-micro/person_detect.tflite")
-    cost = pin(path, Scenario(samples=1), runtimes=["litert", "ref"]).report.cost
+    cost = pin(path, Scenario(samples=1), runtimes="litert").report.cost
     assert (cost.runtimes, len(cost.outputs)) == (["ref"], 1)
     assert cost.unchecked[0].startswith("litert does not run the original")
 
