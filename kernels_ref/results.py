@@ -11,7 +11,7 @@ from flatbuf.dtype import Array, Shape
 from kernels_ref.families import Scaling
 from kernels_ref.fast.pieces import Pieces
 from kernels_ref.notebook import note
-from kernels_ref.operand import Format, activation_range
+from kernels_ref.operand import Format, Operand, activation_range
 from kernels_ref.rounding import BASELINE
 
 Feeds = Callable[[Shape], Mapping[str, Array]]
@@ -123,6 +123,18 @@ class Variants(Result):
         if not self.output.is_quantized:
             return np.asarray(self.real(), np.float64)
         return np.asarray(self.real() / float(self.output.scale) + self.output.zero)
+
+
+def regardless_of_scales(
+    output: Format, stored: Array, operands: Sequence[Operand], real: Callable[..., Array]
+) -> Array | Variants:
+    """For a kernel that works on stored values, which is right only if all share one scale."""
+    formats = (output, *operands)
+    if not all(x.is_quantized and x.scales.size == 1 and x.scales[0] for x in formats):
+        return stored
+    if all((x.scale, x.zero) == (output.scale, output.zero) for x in operands):
+        return stored
+    return Variants(output, {BASELINE: lambda: stored}, lambda: real(*(x.real() for x in operands)))
 
 
 @dataclass(frozen=True)

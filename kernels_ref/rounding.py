@@ -3,7 +3,7 @@
 These are the definitions; docs/reference/arithmetic.md derives them. Integers are int64 arrays.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -150,6 +150,3 @@ def fp32(acc: Array, multiplier: Multiplier) -> Array:
 def fp64(acc: Array, multiplier: Multiplier) -> Array:
     product = note("product in float64", acc * multiplier.real)
     return note("rounded, ties away from zero", to_integer(round_half_away(product)))
-
-
-RULES: Mapping[str, Rescale] = {f.__name__: f for f in (double, double_up, single, fp32, fp64)}

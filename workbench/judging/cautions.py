@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
+from workbench.judging.coverage import IDLE
+from workbench.reports import wording
 from workbench.reports.report import Coverage, ProducedRow, Report, Run, Verdict
 from workbench.support.text import listed
 
 # RELU alone clips half of a healthy output, and trained networks have far sparser inner layers.
 _MOSTLY_CLIPPED = {"output": 2 / 3, "intermediate": 0.98}
-_IDLE = 0.05
-"""The share of channels that may stay constant without a warning."""
 
 
 def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int) -> list[str]:
@@ -26,16 +26,11 @@ def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int)
 
 def with_coverage(report: Report, coverage: Coverage | None) -> Report:
     report = replace(report, coverage=coverage)
-    if not coverage or coverage.constant - coverage.dead <= _IDLE * coverage.channels:
+    if not coverage or coverage.constant - (coverage.dead or 0) <= IDLE * coverage.channels:
         return report
     can_vary = report.seed is not None and "--draw=varied" not in report.arguments
-    warning = (
-        f"The samples left {coverage.constant:,} of the layers' {coverage.channels:,} channels "
-        "constant, and a fault there may not show. "
-        + f"No input can move {coverage.dead:,} of those. " * bool(coverage.dead)
-        + ("--draw varied or more samples" if can_vary else "More samples")
-        + " may exercise more."
-    )
+    more = "--draw varied or more samples" if can_vary else "More samples"
+    warning = f"{wording.coverage(report)} A fault there may not show. {more} may exercise more."
     return replace(report, warnings=[*report.warnings, warning])
 
 

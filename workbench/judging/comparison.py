@@ -13,10 +13,13 @@ from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
+from workbench.judging.causes.known import with_known_faults
 from workbench.judging.cautions import cautions, with_coverage
 from workbench.judging.coverage import CoverageTally
 from workbench.judging.gate import Gate
+from workbench.judging.interiors.judging import with_interiors
 from workbench.judging.open_run import OpenRun
+from workbench.judging.refusals import without_refusers
 from workbench.judging.rows import RowWriter
 from workbench.judging.run_judge import RunJudge, same_values
 from workbench.judging.second_opinion import second_opinion
@@ -50,8 +53,12 @@ def compare(
     *,
     against: Runtime | None = None,
     progress: Progress | None = None,
+    are_default: bool = False,
 ) -> Report:
-    return run_comparison(workload, runtimes, gate, against=against, progress=progress).report
+    """`are_default` says that the user named no runtime, so that one may refuse the model."""
+    comparison = run_comparison(workload, runtimes, gate, against=against, progress=progress)
+    report = comparison.report
+    return without_refusers(report, comparison.failures) if are_default else report
 
 
 def run_comparison(
@@ -89,6 +96,8 @@ def run_comparison(
             from workbench.judging.app_faults.findings import with_app_faults
 
             report = with_app_faults(report, workload, [*runtimes, against], compare)
+    if against is None:
+        report = with_interiors(report, workload, runtimes, gate, compare)
     failures = {run.name: run.failure for run in runs if run.failure}
     refusals = [run.failure for run in runs[len(first) :] if run.failure]
     if len(refusals) == len(runtimes) and (opinion := second_opinion(workload, refusals[0])):
@@ -108,7 +117,7 @@ def _judge_batch(
         evaluations = _Evaluations(step, samples)
         if outcomes := executor.advance(step, reference, samples):
             evaluations.known.append((reference.values, outcomes))
-            coverage.add(step, outcomes)
+            coverage.add(step, reference.values, outcomes)
         for judge in judges:
             judge.judge(step, evaluations.of, reference.values)
     for judge in judges:
@@ -139,7 +148,7 @@ def _report(
     gate: Gate,
     against: RunJudge | None,
 ) -> Report:
-    runs = [_run(run, writer) for run in opened]
+    runs = [with_known_faults(_run(run, writer), workload.job) for run in opened]
     baseline = runs.pop(0) if against else None
     samples, target = workload.samples, workload.target
     varying = {run.name: run.judge.varying_outputs for run in opened}

@@ -59,7 +59,8 @@ class OperandJudge:
             return False
         if self._search is None:
             self.is_bounded = outcome.is_bounded
-            self._is_integer = observed.dtype.kind in "iub"
+            # In float64, the ideal of a 64-bit integer could hide a wrong last digit.
+            self._is_integer = observed.dtype.kind in "iub" and observed.itemsize <= 4
             self._search = RuleSearch(outcome)
         self._search.add(outcome, observed)
         self._untried = self._untried or outcome.untried

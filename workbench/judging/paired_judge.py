@@ -59,7 +59,7 @@ class PairedJudge(RunJudge):
     def _compared(self, index: int, own: Ruling, other: Ruling) -> Ruling:
         if index in self._incomparable:
             unchecked = Ruling(Verdict.UNCHECKED, reason=self._incomparable[index])
-            return own if own.verdict is Verdict.UNEXPLAINED else unchecked
+            return own if own.verdict is Verdict.UNEXPLAINED or own.fault else unchecked
         if index not in self._unlike:
             # The very same values, whatever arithmetic gave them.
             return Ruling(Verdict.EXACT, own.fits)

@@ -9,7 +9,7 @@ from workbench.judging.gate import Gate
 from workbench.judging.ranges import RangeTally, quantization_error
 from workbench.judging.ruling import Ruling
 from workbench.judging.run_judge import RunJudge
-from workbench.reports.report import OperandRow, ProducedRow, Role
+from workbench.reports.report import OperandRow, ProducedRow, Role, Verdict
 
 
 class RowWriter:
@@ -44,7 +44,7 @@ class RowWriter:
             return OperandRow(**fields)
         op_index = graph.producers[index]
         op, ruling = graph.ops[op_index], judge.ruling(index)
-        end = judge.judged_at(index)
+        end = judge.judged_at(index) if ruling.verdict is Verdict.UNCHECKED else None
         return ProducedRow(
             **fields,
             op=op.code,

@@ -250,8 +250,8 @@ class Coverage:
     channels: int
     constant: int
     """Those that had one value in all the samples."""
-    dead: int
-    """Of the constant ones, those that provably no input can move."""
+    dead: int | None = None
+    """If many are constant: how many of those provably no input can move."""
 
 
 @dataclass(frozen=True)

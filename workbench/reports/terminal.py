@@ -247,11 +247,7 @@ def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
     builds = dict.fromkeys(map(wording.build, runs))
     if versions := "; ".join(filter(None, builds)):
         lines += sentence(f"Runtime versions: {versions}.")
-    if (coverage := report.coverage) and coverage.constant:
-        moved = coverage.channels - coverage.constant
-        lines += sentence(
-            f"The samples moved {moved:,} of the layers' {coverage.channels:,} channels."
-        )
+    lines += sentence(wording.coverage(report))
     for run in runs:
         if run.details:
             details = ", ".join(f"{name} {value}" for name, value in run.details.items())

@@ -149,6 +149,16 @@ def sampling(report: Report) -> str:
     return f"{count(report.samples, 'sample')}, {source}"
 
 
+def coverage(report: Report) -> str:
+    """Empty if the samples moved every channel."""
+    if not (figures := report.coverage) or not figures.constant:
+        return ""
+    text = f"The samples left {figures.constant:,} of the layers' {figures.channels:,} channels"
+    return f"{text} constant" + (
+        f"; no input can move {figures.dead:,} of those." if figures.dead else "."
+    )
+
+
 def verdict_counts(run: Run) -> str:
     verdicts, hidden = (
         Counter(row.verdict for row in run.judged),
@@ -252,13 +262,13 @@ def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
         return []
     target, *options = _arguments(report)
     if row.span and row.introduced:
-        return []  # Only the tensors inside it could tell more.
+        return [] if run.app_faults or row.fault else [_bisect(report, run)]
     if row.verdict is Verdict.UNCHECKED or (row.op == "CUSTOM" and not row.rules):
         return [shlex.join(["workbench", "inspect", target])]
     operand = row.key if row.key.isprintable() and len(row.key) <= 24 else f"#{row.index}"
     runtime = _culprit(report, run, row).runtime
     about = [target, f"--operand={operand}", f"--runtime={runtime}", *options]
-    about += _borrowed_inputs(report, runtime)
+    about += _borrowed_inputs(report) if RuntimeName.parse(runtime).engine != "dump" else []
     commands = [["explain", *about]]
     if row.verdict is Verdict.UNEXPLAINED:
         commands += [["extract", *about, "-o", "repro"], ["lint", target]]
@@ -283,6 +293,13 @@ def pin_command(report: Report) -> str | None:
     return shlex.join(["workbench", "pin", *_arguments(report), pinned])
 
 
+def _bisect(report: Report, run: Run) -> str:
+    """Only a run of a shorter model can tell which operator of a span is wrong."""
+    name = RuntimeName.parse(run.runtime)
+    how = ["--by-hand=cuts"] if name.engine == "dump" else [f"--runtime={run.runtime}"]
+    return shlex.join(["workbench", "bisect", *_arguments(report), *how, *_borrowed_inputs(report)])
+
+
 def _arguments(report: Report) -> list[str]:
     target, *options = report.arguments
     return [f"./{target}" if target.startswith("-") else target, *options]
@@ -295,11 +312,9 @@ def _culprit(report: Report, run: Run, row: ProducedRow) -> Run:
     return other if other and is_theirs and other.runtime != GOLDENS else run
 
 
-def _borrowed_inputs(report: Report, runtime: str) -> list[str]:
+def _borrowed_inputs(report: Report) -> list[str]:
     """Beside a dump, a runtime ran on the dump's samples. Alone, it would draw others."""
-    if RuntimeName.parse(runtime).engine == "dump" or any(
-        x.startswith("--input=") for x in report.arguments
-    ):
+    if any(x.startswith("--input=") for x in report.arguments):
         return []
     names = (RuntimeName.parse(run.runtime) for run in report.completed_runs)
     return [f"--input={name.argument}" for name in names if name.engine == "dump"][:1]

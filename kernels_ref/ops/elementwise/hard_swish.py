@@ -23,7 +23,7 @@ Shift = Callable[[Array, int], Array]
     types=INT8S,
     rules={
         "double": "16-bit fixed point; the product with the gate truncated, ties away from zero",
-        "double_up": "the same, with that product rounded downward and ties upward (NEON on Arm)",
+        "double_up": "the product with the gate rounded downward, ties upward (NEON on Arm)",
     },
     stacks=True,
 )

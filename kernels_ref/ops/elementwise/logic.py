@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.elementwise.add import align_twice
 from kernels_ref.pointwise import broadcast_shape, check_same_type
 from kernels_ref.registry import kernel
-from kernels_ref.results import Result
+from kernels_ref.results import Result, regardless_of_scales
 from kernels_ref.rounding import Multiplier
 
 _COMPARISONS = {
@@ -79,7 +80,7 @@ def _select_stacks(call: Call, op: Op) -> bool:
 
 
 @kernel("SELECT", "SELECT_V2", types=(DType.BOOL,), stacks=_select_stacks)
-def select(call: Call, condition: Operand, a: Operand, b: Operand) -> Array:
+def select(call: Call, condition: Operand, a: Operand, b: Operand) -> Array | Result:
     """Stored values are moved as they are, whatever their scales."""
     check_same_type(a, b)
     mask = condition.values
@@ -94,4 +95,5 @@ def select(call: Call, condition: Operand, a: Operand, b: Operand) -> Array:
         )
     else:
         mask = mask.reshape(mask.shape + (1,) * (a.values.ndim - mask.ndim))
-    return np.where(mask, a.values, b.values)
+    pick = partial(np.where, mask)
+    return regardless_of_scales(call.output, pick(a.values, b.values), (a, b), pick)

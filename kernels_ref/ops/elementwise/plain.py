@@ -12,7 +12,7 @@ from kernels_ref.layout.stacking import constants_spare_batch
 from kernels_ref.operand import Call, Operand, activation_range
 from kernels_ref.pointwise import FLOATS, broadcast_shape, check_same_type
 from kernels_ref.registry import FLOAT, INTEGERS, QUANTIZED, kernel
-from kernels_ref.results import Bounded
+from kernels_ref.results import Bounded, Variants, regardless_of_scales
 
 Binary = Callable[[Array, Array], Array]
 
@@ -59,6 +59,13 @@ def plain_floats(call: Call, a: Operand, b: Operand) -> Bounded:
 @kernel(
     "MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD", types=QUANTIZED, stacks=constants_spare_batch
 )
+def stored_values(call: Call, a: Operand, b: Operand) -> Array | Variants:
+    stored = plain_integers(call, a, b)
+    if call.code in _DIVISIONS:
+        return stored
+    return regardless_of_scales(call.output, stored, (a, b), _INTEGERS[call.code])
+
+
 @kernel(*_INTEGERS, types=(*INTEGERS, DType.UINT32), stacks=constants_spare_batch)
 def plain_integers(call: Call, a: Operand, b: Operand) -> Array:
     """Integers without a scale wrap around, as they do in NumPy and TensorFlow."""

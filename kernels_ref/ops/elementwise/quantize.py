@@ -112,7 +112,7 @@ def requantize(call: Call, x: Operand) -> Pointwise:
     rules={
         "double": "(x − zero) · scale, rounded once",
         "offset_last": "x · scale + (−zero · scale), rounded three times (NEON loop on x86)",
-        "offset_last_fma": "the same, with the product and the sum rounded together (on Arm)",
+        "offset_last_fma": "`offset_last` with the product and the sum rounded together (on Arm)",
     },
     stacks=_is_per_tensor,
 )

@@ -52,18 +52,19 @@ _LIBMS = {
     "fma": FUSED,
     "libm_fma": Libm(local=True, fused=True),
 }
-_LIBM_RULES = {
-    "libm": "the same, with the last bits of this machine's C library",
-    "fma": "the same, with each product and sum rounded together (on Arm)",
-    "libm_fma": "the same, with this machine's C library and with fused products",
+_LIBM_WAYS = {
+    "libm": "with the last bits of this machine's C library",
+    "fma": "with each product and sum rounded together (on Arm)",
+    "libm_fma": "with this machine's C library and with fused products",
 }
+_LIBM_RULES = {rule: f"the baseline {way}" for rule, way in _LIBM_WAYS.items()}
 BYTE_RULES = {
     "double": "the function in correctly rounded float32, · (1 / scale); ties away from zero",
     **_LIBM_RULES,
 }
 XNNPACK_RULES = {
     "fp32": "the function in float32, · (1 / scale) + zero point; ties to even (XNNPACK)",
-    **{f"fp32_{rule}": summary for rule, summary in _LIBM_RULES.items()},
+    **{f"fp32_{rule}": f"`fp32` {way}" for rule, way in _LIBM_WAYS.items()},
 }
 INT16_RULES = {
     "double": "512 interpolated segments, from correctly rounded float32",

@@ -30,7 +30,7 @@ def _joins_within_samples(call: Call, op: Op) -> bool:
     "CONCATENATION",
     rules={
         BASELINE: "a copy; uint8 of another scale is rescaled in float32, ties away from zero",
-        "fp32_away_fma": "that rescaling with a fused multiply-add (Arm)",
+        "fp32_away_fma": "uint8 rescaled with a fused multiply-add (Arm)",
     },
     stacks=_joins_within_samples,
 )

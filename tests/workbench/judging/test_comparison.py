@@ -9,6 +9,7 @@ from flatbuf.errors import InputError
 from flatbuf.model import Quant, Tensor
 from tests.support import judging
 from tests.support.layers import CHANNELS, replay_of, two_layers
+from tests.support.needs import corpus
 from workbench.inputs import workload
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
@@ -242,3 +243,12 @@ def test_the_report_counts_the_channels_that_the_samples_left_constant():
     report = judging.report(builder.model([y]), ["ref"], first_moves)
     assert vars(report.coverage) == {"channels": 3, "constant": 2, "dead": 1}
     assert "left 2 of the layers' 3 channels constant" in report.warnings[-1]
+
+
+def test_no_channel_that_is_called_dead_ever_moves():
+    model = corpus("models/mlperf-tiny/vww_96_int8.tflite")
+    few, others = (
+        judging.report(model, ["ref"], samples=samples, draw=draw).coverage
+        for samples, draw in ((2, "uniform"), (16, "varied"))
+    )
+    assert 1700 < few.dead == others.dead <= others.constant < few.constant

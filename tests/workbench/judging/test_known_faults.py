@@ -82,3 +82,13 @@ def test_a_comparison_that_gets_near_neighbours_wrong_says_how_often():
     wrong = (given["y"] != (given["a"] < given["b"])).sum()
     assert wrong > 1000
     assert f"in {wrong:,} elements" in conclusion(judging.report(model, ["litert-ref"]))
+
+
+def test_a_maximum_that_ignores_unequal_scales_is_far_from_the_ideal():
+    g = GraphBuilder()
+    a, b = g.input("a", "int8", [2], Quant.of(1.0)), g.input("b", "int8", [2], Quant.of(0.5))
+    y = g.tensor("y", "int8", [2], Quant.of(1.0))
+    g.op("MAXIMUM", [a, b], [y])
+    inputs = {a: np.array([[60, 9]], np.int8), b: np.array([[100, 0]], np.int8)}
+    (row,) = judging.judge(g.model([y]), inputs=inputs)
+    assert (row.verdict, row.deviation.elements, row.deviation.max_steps) == ("exact", 1, 40)

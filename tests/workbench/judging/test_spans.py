@@ -175,3 +175,11 @@ def test_a_dynamic_range_model_passes_when_its_rule_gives_most_samples(gain, pas
     model = corpus("models/mlperf-tiny/kws_ref_model_float32.tflite")
     arrays = {key: y * np.float32(gain) for key, y in outputs(model, "litert").items()}
     assert judged(model, arrays).passed == passed
+
+
+def test_equal_outputs_do_not_excuse_a_wrong_operand_that_only_one_side_shows():
+    full = {key: x.copy() for key, x in judging.tensors(LAYERS, "ref").items()}
+    full["hidden"][0, 0, 0] ^= 64
+    report = judged(LAYERS, full, against=outputs(LAYERS, "ref"))
+    hidden = report.runs[0].produced[0]
+    assert (hidden.verdict, hidden.passed, hidden.judged_at) == ("unexplained", False, None)

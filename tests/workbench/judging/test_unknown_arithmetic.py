@@ -124,3 +124,12 @@ def test_members_equal_exact_fractions(first, second):
     assert once.tolist() == [MODES[first](Fraction(3 * n, 32)) for n in acc.tolist()]
     highs = (MODES[first](Fraction(3 * n, 4)) for n in acc.tolist())
     assert twice.tolist() == [MODES[second](Fraction(high, 8)) for high in highs]
+
+
+def test_a_wrong_last_digit_of_a_64_bit_integer_is_not_next_to_a_tie():
+    g = GraphBuilder()
+    x, y = g.input("x", "int64", [1]), g.tensor("y", "int64", [1])
+    g.op("NEG", [x], [y])
+    work = judging.workload(g.model([y]), {x: np.array([[2**60]])})
+    report = compare(work, [replay_of({"y": np.array([[1 - 2**60]])}, work.job.graph)])
+    assert report.runs[0].verdict == "unexplained"

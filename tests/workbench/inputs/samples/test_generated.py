@@ -1,10 +1,14 @@
+import pickle
+
 import numpy as np
 import pytest
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.errors import InputError
 from flatbuf.model import Quant
+from tests.support import judging
 from tests.support.judging import tensors
+from tests.support.needs import corpus
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.samples.generated import GeneratedSamples
 
@@ -137,3 +141,20 @@ def test_what_cannot_be_generated_is_refused():
 def test_arrays_are_served_in_batches():
     batches = ArraySamples({0: np.arange(5)}).batches(2)
     assert [(b[0].tolist(), n) for b, n in batches] == [([0, 1], 2), ([2, 3], 2), ([4], 1)]
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (7,), (1, 32, 32, 3)])
+def test_varied_samples_are_seeded_and_survive_a_pickle(shape):
+    samples = GeneratedSamples(graph_of("int8", shape, Quant.of(0.1)), 4, 3, varied=True)
+    assert (
+        pickle.loads(pickle.dumps(samples)).read(2, 4)[0].tolist()
+        == samples.read(0, 4)[0][2:].tolist()
+    )
+
+
+def test_varied_samples_move_far_more_of_a_real_models_channels():
+    model = corpus("models/tflite-micro/person_detect.tflite")
+    uniform, varied = (
+        judging.report(model, ["ref"], draw=x).coverage for x in ("uniform", "varied")
+    )
+    assert varied.constant < uniform.constant / 4
