@@ -93,7 +93,9 @@ def _all_is_well(report: Report, quote: Callable[[str], str], remarks: list[str]
 def _within(row: ProducedRow) -> str:
     if not row.rules:
         return "inside the tolerance"
-    return "inside its float error bound" if row.is_float else "correctly rounded but next to ties"
+    if row.span:
+        return "as close as float rounding allows"
+    return "inside its float error bound" if row.is_float else "correctly rounded except near ties"
 
 
 def _allowances(report: Report, quote: Callable[[str], str]) -> Iterator[str]:

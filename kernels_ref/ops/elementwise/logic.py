@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -95,5 +94,8 @@ def select(call: Call, condition: Operand, a: Operand, b: Operand) -> Array | Re
         )
     else:
         mask = mask.reshape(mask.shape + (1,) * (a.values.ndim - mask.ndim))
-    pick = partial(np.where, mask)
+
+    def pick(x: Array, y: Array) -> Array:
+        return np.where(mask, x, y)
+
     return regardless_of_scales(call.output, pick(a.values, b.values), (a, b), pick)

@@ -24,6 +24,7 @@ _CLOSE = 1e-4
 _LAST_BITS = 2.0**-20
 """Of a sample's peak: so little needs no measuring."""
 _BEHIND = -3
+"""With dynamic-range layers, the lead at which an arithmetic is given up."""
 
 
 @dataclass
@@ -69,8 +70,7 @@ class SpanJudge:
         self._baseline = KnownPass(executor, steps, BASELINE)
         last = {*self.ends, *(i for s in steps if s.op.code == "DEQUANTIZE" for i in s.needs)}
         noisy = partial(NoisyPass, executor, steps, last=last)
-        self._carries_state = executor.carries_state
-        self._trials = Trials(noisy, carries_state=self._carries_state and measure)
+        self._trials = Trials(noisy, carries_state=executor.carries_state and measure)
 
     def add(self, values: Values, samples: int) -> Values:
         """Judge a batch. Returns what the baseline gives for the ends."""
@@ -149,6 +149,8 @@ class SpanJudge:
         if samples > 1 and not self._is_dynamic:
             first = {index: values[:1] for index, values in shown.items()}
             self._narrow(ends, first, 1, None)
+            for rival in rivals:
+                rival.deviations.clear()
 
     def _narrow(
         self, ends: dict[int, _End], shown: Values, samples: int, baseline: Trace | None
