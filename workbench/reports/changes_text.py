@@ -36,7 +36,8 @@ def _changes(found: Comparison, verbose: bool) -> Iterator[str]:
         for change in largest if is_cut else changes:
             yield from sentence(_place(change) + change.message, "  ", "    ")
     if same := [kind for kind, changes in kinds.items() if not changes]:
-        yield f"unchanged: {', '.join(same)}"
+        is_partial = bool(kinds["operator"]) and not (kinds["weights"] and kinds["quantization"])
+        yield f"unchanged{', as far as operators pair' * is_partial}: {', '.join(same)}"
     sizes = {"file_bytes": "file bytes", "arena_bytes": "arena bytes", "macs": "MACs"}
     figures = (
         f"{new:,} {unit}" + (f" ({new - old:+,})" if new != old else "")

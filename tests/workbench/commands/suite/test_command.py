@@ -124,10 +124,10 @@ def test_a_flag_at_its_default_still_beats_the_configuration(project):
     ("arguments", "message"),
     [
         (["--runtime", "litter"], 'Did you mean "litert"?'),
-        (["--config", "gone.toml"], "gone.toml: cannot read it"),
+        (["--config", "gone.toml"], "gone.toml: cannot read"),
         (["--jobs", 2, "--scheduler", "127.0.0.1:1"], "--jobs cannot go with --scheduler"),
         (["--runtime=dump:x.npz", "--runtime=gpu@adb:unstarted"], "dump's samples to a device"),
-        (["--junit", "good/abs.recipe"], "this is the file being read"),
+        (["--junit", "good/abs.recipe"], "this is a file being read"),
         (["--junit", "suite.json"], "cannot share one file"),
     ],
 )
