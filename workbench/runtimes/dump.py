@@ -1,5 +1,6 @@
 """`dump:PATH`: tensors that were saved elsewhere, replayed as if a runtime gave them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -17,6 +18,7 @@ from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.feed import Feed, samples_in
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
+from workbench.inputs.workload import Workload
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.dump_files import find_arrays
 from workbench.runtimes.replay import Replay
@@ -59,6 +61,21 @@ class DumpRuntime(Runtime):
         dump = self.contents(job)
         info = dump.info
         return Replay(self.name, partial(dump.trace, info.warnings), info).open(job)
+
+
+def meant_by(baseline: Runtime | None, runtimes: Sequence[Runtime], workload: Workload) -> Workload:
+    """Without `--input`, the inputs of a dump behind `--against` are what other dumps meant."""
+    if not (isinstance(baseline, DumpRuntime) and isinstance(workload.samples, _DumpSamples)):
+        return workload
+    dump = baseline.contents(workload.job)
+    if not dump.columns.keys() >= set(workload.job.graph.inputs):
+        return workload
+    for runtime in runtimes:
+        if isinstance(runtime, DumpRuntime):
+            runtime.contents(workload.job).is_held_to_samples = True
+    samples = _DumpSamples(dump, None)
+    samples.count = workload.samples.count
+    return replace(workload, samples=samples)
 
 
 def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
@@ -217,7 +234,8 @@ class Dump:
                     f"{which} the one that the other runs were given, so they cannot be compared. "
                     "Say with --input which samples were meant."
                 )
-            if (warning := f"{which} --input. Its results belong to its own.") not in warnings:
+            warning = f"{which} the one that was meant. Its results belong to its own."
+            if warning not in warnings:
                 warnings.append(warning)
         trace = Trace({**inputs, **values}, dict(self.missing))
         if not job.sequence:

@@ -62,7 +62,7 @@ def _difference(evidence: Evidence, index: int) -> Iterator[AppFault | str]:
     cost = evidence.cost(evidence.computed(evidence.given(evidence.fed), evidence.graph.outputs))
     if not _beyond_rounding(tensor, meant, fed):
         yield (
-            f'The dump\'s "{tensor.name}" differs from --input only by rounding, in '
+            f'The dump\'s "{tensor.name}" is what was meant but for rounding, in '
             f"{percent(float(differs(meant, fed).mean()))} of its values. {cost}"
         )
         return

@@ -196,7 +196,7 @@ def test_an_app_that_only_rounds_differently_gets_a_warning(judged):
     fed = np.clip(REAL / SCALE + ZERO, -128, 127).astype("i1")
     report = judged({**app(fed), "x": fed}, REAL)
     assert report.passed
-    assert any("only by rounding" in warning for warning in report.warnings)
+    assert any("but for rounding" in warning for warning in report.warnings)
     report = judged(app(fed), REAL)
     assert kinds(report) == []
     assert any("in another way" in warning for warning in report.warnings)
