@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from workbench.judging.coverage import IDLE
 from workbench.reports import wording
 from workbench.reports.report import Coverage, ProducedRow, Report, Run, Verdict
 from workbench.support.text import listed
 
 # RELU alone clips half of a healthy output, and trained networks have far sparser inner layers.
 _MOSTLY_CLIPPED = {"output": 2 / 3, "intermediate": 0.98}
+_IDLE = 0.05
+"""The share of channels that may stay constant without a warning."""
 
 
 def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int) -> list[str]:
@@ -26,7 +27,7 @@ def cautions(runs: Sequence[Run], varying: Mapping[str, Set[int]], samples: int)
 
 def with_coverage(report: Report, coverage: Coverage | None) -> Report:
     report = replace(report, coverage=coverage)
-    if not coverage or coverage.constant - (coverage.dead or 0) <= IDLE * coverage.channels:
+    if not coverage or coverage.constant - (coverage.dead or 0) <= _IDLE * coverage.channels:
         return report
     can_vary = report.seed is not None and "--draw=varied" not in report.arguments
     more = "--draw varied or more samples" if can_vary else "More samples"

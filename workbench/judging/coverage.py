@@ -12,8 +12,8 @@ from kernels_ref.outcome import Outcome
 from kernels_ref.step import Step, Values
 from workbench.reports.report import Coverage
 
-IDLE = 0.05
-"""The share of channels that may stay constant without a closer look."""
+_MANY = 0.2
+"""From this share of constant channels on, it is worth proving which are dead."""
 _GLANCE = 16
 
 
@@ -75,7 +75,7 @@ class CoverageTally:
         layers = [layer for layer in self._layers.values() if layer.rows > 1]
         channels = sum(layer.first.size for layer in layers)
         constant = sum(layer.still.size for layer in layers)
-        dead = _dead(layers) if constant > IDLE * channels else None
+        dead = _dead(layers) if constant > _MANY * channels else None
         return Coverage(channels, constant, dead) if layers else None
 
 

@@ -53,13 +53,10 @@ class _End:
 
 
 class SpanJudge:
-    """`shown` are the tensors whose values `add` is given: inputs, outputs and any in between.
+    """`shown` are the tensors whose values `add` is given: inputs, outputs and any in between."""
 
-    Without `measure`, it only looks for an arithmetic that reproduces them, which is quicker.
-    """
-
-    def __init__(self, executor: Executor, shown: Collection[int], *, measure: bool = True) -> None:
-        self._shown, self._measure, self._done = set(shown) - handles(executor.graph), measure, 0
+    def __init__(self, executor: Executor, shown: Collection[int]) -> None:
+        self._shown, self._done = set(shown) - handles(executor.graph), 0
         self.ends = dict(_ends(executor, self._shown))
         """By tensor index."""
         steps = [
@@ -70,7 +67,7 @@ class SpanJudge:
         self._baseline = KnownPass(executor, steps, BASELINE)
         last = {*self.ends, *(i for s in steps if s.op.code == "DEQUANTIZE" for i in s.needs)}
         noisy = partial(NoisyPass, executor, steps, last=last)
-        self._trials = Trials(noisy, carries_state=executor.carries_state and measure)
+        self._trials = Trials(noisy, carries_state=executor.carries_state)
 
     def add(self, values: Values, samples: int) -> Values:
         """Judge a batch. Returns what the baseline gives for the ends."""
@@ -84,7 +81,7 @@ class SpanJudge:
         if ends and not self._done:
             self._open(ends, shown, samples)
         closest = self._narrow(ends, shown, samples, baseline)
-        if self._measure and ends:
+        if ends:
             self._trials.begin(shown, samples)
             for index, end in ends.items():
                 if closest[index] > _LAST_BITS and not (end.worst and end.worst.is_beyond):
@@ -175,7 +172,7 @@ class SpanJudge:
     @property
     def _is_dynamic(self) -> bool:
         """A float's last bit can then tip a quantization, so no rule gives every sample."""
-        return self._measure and "symmetric" in self._baseline.offered
+        return "symmetric" in self._baseline.offered
 
     def _gaps(self, end: _End, given: Array | None, observed: Array) -> Array:
         gaps = np.full(len(observed), np.inf) if given is None else furthest(given, observed)
