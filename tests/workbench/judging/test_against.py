@@ -9,10 +9,13 @@ from kernels_ref.executor import Trace
 from tests.support import judging, troubles
 from tests.support.layers import replay_of, two_layers
 from workbench.commands.diff import diff
+from workbench.commands.goldens.recording import record
+from workbench.commands.goldens.verifying import verify
 from workbench.inputs import workload
 from workbench.inputs.targets import Target
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
+from workbench.reports import wording
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.support.errors import RuntimeFailure
 
@@ -187,3 +190,12 @@ def test_exact_fails_two_sides_that_quantize_their_input_differently(theirs, pas
     name = "Quant_FullyConnected_Dynamic_000"
     found = rows(name, recorded(name, "litert"), recorded(name, theirs), Gate(require="exact"))
     assert [(row.verdict, row.passed) for row in found.values()] == [("within", passed)]
+
+
+def test_verify_does_not_pass_a_fault_that_the_goldens_share(tmp_path):
+    np.savez(tmp_path / "wrong", **moved(recorded(), "y", 7))
+    dump = f"dump:{tmp_path / 'wrong.npz'}"
+    record(Target.of(LAYERS, "layers"), tmp_path / "goldens", runtime=dump)
+    report = verify(tmp_path / "goldens", [dump])
+    assert (report.exit_code, report.runs[0].first_fault.fault) == (1, "shared")
+    assert "Both sides share 1 result" in wording.conclusion(report)

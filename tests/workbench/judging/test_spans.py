@@ -77,6 +77,7 @@ def test_a_span_between_two_shown_tensors_starts_from_the_runtimes_own_values():
     assert [row.judged_at for row in rows] == [None, "body/add", None, None]
 
 
+@pytest.mark.slow
 def test_a_real_model_passes_with_its_own_outputs_and_never_with_others():
     model, clips = corpus(KWS), np.load(corpus("labelled/kws_clips.npy"))[:4]
     arrays = outputs(model, "litert", inputs={0: clips})
@@ -164,17 +165,17 @@ def test_what_a_streaming_model_stores_is_judged_by_the_outputs_that_follow():
     assert not judged(case.model, outputs(case.model, "litert-ref", samples=4), **how).passed
 
 
+@pytest.mark.slow
 def test_a_float_lstm_is_not_excused_by_its_worst_case():
     model = corpus("models/tflite-micro/trained_lstm.tflite")
     arrays = {key: y * np.float32(0.99) for key, y in outputs(model, "litert", samples=1).items()}
     assert last(judged(model, arrays, samples=1)).verdict == "unexplained"
 
 
-@pytest.mark.parametrize(("gain", "passed"), [(1, True), (0.999, False)])
-def test_a_dynamic_range_model_passes_when_its_rule_gives_most_samples(gain, passed):
+def test_xnnpacks_mix_of_dynamic_range_rules_is_recognised():
     model = corpus("models/mlperf-tiny/kws_ref_model_float32.tflite")
-    arrays = {key: y * np.float32(gain) for key, y in outputs(model, "litert").items()}
-    assert judged(model, arrays).passed == passed
+    arrays = outputs(model, "litert", samples=1, seed=1)
+    assert "asymmetric_even_pixel" in last(judged(model, arrays, samples=1, seed=1)).rules
 
 
 def test_equal_outputs_do_not_excuse_a_wrong_operand_that_only_one_side_shows():

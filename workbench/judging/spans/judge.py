@@ -23,8 +23,6 @@ _CLOSE = 1e-4
 """Of a sample's peak: a float result that is further from every known arithmetic cannot pass."""
 _LAST_BITS = 2.0**-20
 """Of a sample's peak: so little needs no measuring."""
-_BEHIND = -3
-"""With dynamic-range layers, the lead at which an arithmetic is given up."""
 
 
 @dataclass
@@ -33,8 +31,7 @@ class _End:
     index: int
     hidden: set[int]
     operators: int
-    leads: dict[KnownPass, int] = field(default_factory=dict)
-    """The arithmetics still in the running: the samples that each gave, less those it missed."""
+    fits: list[KnownPass] = field(default_factory=list)
     is_inexact: bool = False
     """Some arithmetic came close on a float, but none gave the same bits."""
     worst: Reading | None = None
@@ -42,10 +39,6 @@ class _End:
     """On some sample, the reach of rounding rules something out."""
     ruling: Ruling | None = None
     """If it was settled by something other than its values."""
-
-    @property
-    def fits(self) -> list[KnownPass]:
-        return [known for known, lead in self.leads.items() if lead > 0]
 
     def first_of(self, by_tensor: Mapping[int, str]) -> str | None:
         """The first entry that concerns this span."""
@@ -141,9 +134,9 @@ class SpanJudge:
     def _open(self, ends: dict[int, _End], shown: Values, samples: int) -> None:
         rivals = list(self._baseline.rivals())
         for end in ends.values():
-            end.leads = dict.fromkeys([self._baseline, *rivals], 0)
+            end.fits = [self._baseline, *rivals]
         # One sample rules out most of them, at a fraction of the cost.
-        if samples > 1 and not self._is_dynamic:
+        if samples > 1:
             first = {index: values[:1] for index, values in shown.items()}
             self._narrow(ends, first, 1, None)
             for rival in rivals:
@@ -154,32 +147,26 @@ class SpanJudge:
     ) -> dict[int, float]:
         """Drop what does not fit. Gives each end's gap to the closest fit, as a share of peak."""
         closest = dict.fromkeys(ends, np.inf)
-        for known in dict.fromkeys(known for end in ends.values() for known in end.leads):
+        for known in dict.fromkeys(known for end in ends.values() for known in end.fits):
             given = baseline if known is self._baseline else known.run(shown, samples)
             for index, end in ends.items():
-                if given is not None and known in end.leads:
-                    gaps = self._gaps(end, given.values.get(index), shown[index])
-                    missed = int(np.count_nonzero(gaps > _CLOSE))
-                    end.leads[known] += samples - 2 * missed
-                    if missed and not (self._is_dynamic and end.leads[known] > _BEHIND):
-                        del end.leads[known]
-                    else:
-                        closest[index] = min(closest[index], gaps.max())
+                if given is not None and known in end.fits:
+                    gap = self._gap(end, given.values.get(index), shown[index])
+                    if gap > _CLOSE:
+                        end.fits.remove(known)
+                    closest[index] = min(closest[index], gap)
         for index, end in ends.items() if baseline is not None else ():
             end.is_inexact |= closest[index] > 0
         return closest
 
-    @property
-    def _is_dynamic(self) -> bool:
-        """A float's last bit can then tip a quantization, so no rule gives every sample."""
-        return "symmetric" in self._baseline.offered
-
-    def _gaps(self, end: _End, given: Array | None, observed: Array) -> Array:
-        gaps = np.full(len(observed), np.inf) if given is None else furthest(given, observed)
+    def _gap(self, end: _End, given: Array | None, observed: Array) -> float:
+        gaps = np.full(1, np.inf) if given is None else furthest(given, observed)
+        if not gaps.any():
+            return 0
         if given is None or not (end.tensor.dtype.is_float and self._baseline.has_floats):
-            return np.where(gaps, np.inf, 0)
+            return np.inf
         sizes = np.where(np.isfinite(given), np.abs(given), 0).reshape(len(given), -1)
-        return np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0)
+        return float(np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0).max())
 
     def _read(self, end: _End, readings: list[Reading]) -> None:
         for reading in readings:
