@@ -18,7 +18,7 @@ _WORKING = {
         ("double", "shift_first", "shift_down"),
         ("first input on the common scale", "second input on the common scale"),
     ),
-    "MUL": (("double", "double_m32"), ("m", "shift")),
+    **dict.fromkeys(("MUL", "PRELU"), (("double", "double_m32"), ("m", "shift"))),
 }
 """By operator, rules that can differ only in the steps that the kernel notes under these labels."""
 
