@@ -68,7 +68,7 @@ def quantize(
     overrides, ranges, devices = (
         [x] if isinstance(x, str) else list(x) for x in (overrides, ranges, devices)
     )
-    hold_out = _share_held_out(hold_out, is_needed=bool(budget) or labels is not None)
+    hold_out = _share_held_out(hold_out, is_needed=bool(budget or scores) or labels is not None)
     source = _float_model(
         target, scenario, timeout, scheme_named(scheme) is FLOAT and not overrides
     )
@@ -126,7 +126,15 @@ def _examiner(
             f"{maker.source.spelling}: it has no classes, so there is no top-1 to drop. "
             "Name an output of scores with --scores, or give --max-size."
         )
-    return Examiner(exam, maker.calibration, maker.runtime)
+    examiner = Examiner(exam, maker.calibration, maker.runtime)
+    top1 = examiner.float_score.top1 if budget.max_drop is not None else None
+    if top1 and exam.classifier and top1.interval[0] <= 1 / exam.classifier.classes:
+        raise InputError(
+            f"{maker.source.spelling}: it gets {top1.hits:,} of {top1.total:,} held-out labels "
+            "right, which chance could do, so no drop would mean anything. Check the labels' "
+            "order and the samples' scaling."
+        )
+    return examiner
 
 
 def _report(

@@ -80,7 +80,8 @@ class Fitter:
 
 def _free_ranges(graph: Graph) -> list[int]:
     """The computed operands that may be clipped: not outputs, nor the scores that rank classes."""
-    whole = {*graph.outputs}
+    # A MEAN's range may have been widened past its values, for the sake of its multiplier.
+    whole = {*graph.outputs, *(op.outputs[0] for op in graph.ops if op.code == "MEAN")}
     for op in reversed(graph.ops):
         if op.code in _READ_EXTREMES:
             whole.update(op.inputs)

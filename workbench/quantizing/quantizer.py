@@ -93,13 +93,15 @@ class Quantizer:
         """Just as the plan says."""
         original, subject = self.source.model, self._subject(plan.ranges)
         model, notes = subject.model, list[str]()
-        if plan.scheme is not FLOAT or plan.overrides:
+        if quantizes := plan.scheme is not FLOAT or plan.overrides:
             with QUANTIZER.blamed():
                 model, notes = subject.quantized(plan)
         operators = list(treatments(original, model, plan))
         warnings = list(unheeded_ranges(self.model, model, plan))
-        model = with_versions(restored(without_halves(model, original), original))
-        target = Target.of(model, self.source.name)
+        target = self.source
+        if quantizes or plan.ranges or self.devices or any(g.folded for g in original.graphs):
+            model = with_versions(restored(without_halves(model, original), original))
+            target = Target.of(model, self.source.name)
         return Built(plan, target, operators, self.devices, notes, warnings)
 
     @cached_property

@@ -73,6 +73,16 @@ def test_a_bad_option_is_refused_before_any_tool_runs(options, message, monkeypa
         quantize(FLOAT, **options)
 
 
+def test_labels_that_the_float_model_only_guesses_cannot_pass_every_mix():
+    given, labels = Scenario(inputs=samples()), np.arange(64) % 8
+    with pytest.raises(InputError, match="which chance could do"):
+        quantize(FLOAT, scenario=given, labels=labels, max_drop=1)
+
+
+def test_float_only_converts():
+    assert quantize(FLOAT, "float").content == FLOAT.content
+
+
 def test_a_drop_needs_classes():
     graph = GraphBuilder()
     x, y = graph.input("x", F32, (1, 32)), graph.tensor("y", F32, (1, 32))
