@@ -67,7 +67,8 @@ class Built:
 
     @cached_property
     def _findings(self) -> list[Finding]:
-        return lint(self.target).findings
+        # Its own failures already name the operators that stayed unproved.
+        return lint(self.target, disable=["pinned"] if self.failures else []).findings
 
 
 def _is_error(finding: Finding) -> bool:

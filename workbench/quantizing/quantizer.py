@@ -16,7 +16,7 @@ from workbench.inputs.targets import Target
 from workbench.inputs.workload import find_signature, prepare
 from workbench.linting.devices import parse_device
 from workbench.quantizing.best import Fitter
-from workbench.quantizing.built import Built as Built
+from workbench.quantizing.built import Built
 from workbench.quantizing.calibration import Calibration, Ranges
 from workbench.quantizing.constants import clipped, in_float32, without_halves
 from workbench.quantizing.driving import QUANTIZER, Driver
