@@ -79,7 +79,8 @@ CASES = {
     "int16 add": (operator("ADD", [Q(0.3), Q(0.0007)], Q(0.5), dtype="int16", shape=SQUARE), 2),
     "mul": (operator("MUL", [Q(0.05, 4), Q(0.03, -7)], Q(0.11, 2), shape=SQUARE), 1),
     "matmul": (operator("BATCH_MATMUL", [Q(0.05, 4), Q(0.03, -7)], Q(1.9), shape=SQUARE), 3),
-    "leaky": (operator("LEAKY_RELU", [Q(0.31)], Q(0.23), alpha=0.1, shape=SQUARE), 0),
+    "leaky": (operator("LEAKY_RELU", [Q(0.31)], Q(0.23), alpha=0.1, shape=SQUARE), 1),
+    "table": (operator("LEAKY_RELU", [Q(0.31)], Q(0.23), alpha=-0.1, shape=SQUARE), 0),
     "requantize": (operator("QUANTIZE", [Q(0.31, 5)], Q(0.47, -2), shape=SQUARE), 1),
     "to uint8": (operator("QUANTIZE", [Q(0.31)], Q(0.47, 99), y_type="uint8", shape=SQUARE), 1),
     "dequantize": (operator("DEQUANTIZE", [Q(0.1, 7)], None, y_type="float32", shape=SQUARE), 0.01),
@@ -183,7 +184,7 @@ def test_a_layer_whose_input_is_sized_at_run_time_is_pinned():
 
 
 def test_what_replaces_an_operator_is_eligible_for_nnapi():
-    for model in [CASES[name][0] for name in ("leaky", "mean", "bilinear", "nearest")] + [
+    for model in [CASES[name][0] for name in ("leaky", "table", "mean", "bilinear", "nearest")] + [
         operator("SOFTMAX", [GRID], Q(1 / 256, -128))
     ]:
         findings = linted(pinned(model).model, nnapi=30).findings

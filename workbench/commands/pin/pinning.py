@@ -13,6 +13,7 @@ from flatbuf.tflite.options import builtin_codes
 from flatbuf.tflite.writer import write_model
 from workbench.commands.pin.cost import measure_cost
 from workbench.commands.pin.report import PinReport, PinResult
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, prepare
@@ -45,6 +46,8 @@ def pin(
     """
     scenario, kept = scenario or Scenario(), _operator_types(keep)
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
+    if dumps := [name for name in names if RuntimeName.parse(name).engine == "dump"]:
+        raise InputError(f"{dumps[0]} holds recorded tensors, and cannot run the pinned model.")
     with ExitStack() as stack:
         pairs = [
             (

@@ -1,7 +1,7 @@
 """MEAN, SUM and AVERAGE_POOL_2D as depthwise convolutions with equal weights."""
 
 from math import gcd, isqrt, prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,20 +9,13 @@ from flatbuf.model import Op
 from kernels_ref.layout.windows import Window
 from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
 from workbench.pinning.rewriting.layers import add_layer
-from workbench.pinning.rewriting.multipliers import TIE_FREE, WHOLE
+from workbench.pinning.rewriting.multipliers import TIE_FREE, WHOLE, Fit
 
 _FORM = TIE_FREE.followed_by(WHOLE)
 _LANES = 16
 """A reduction's channels are folded to this many, since the filter has a column for each."""
 _GOOD_FIT, _WORST_FIT = 0.001, 0.01
 """Errors of the gain: a quarter of a step at most, and about that of any pinned layer."""
-
-
-class _Fit(NamedTuple):
-    weight: int
-    multiplier: float
-    remainder: int
-    error: float
 
 
 def reduction(draft: Draft, op: Op) -> None:
@@ -92,15 +85,9 @@ def _sum(
     return add_layer(draft, "DEPTHWISE_CONV_2D", x, y, weights, fit.multiplier, bias, **options)
 
 
-def _fit(draft: Draft, x: int, y: int, divisor: float) -> _Fit:
+def _fit(draft: Draft, x: int, y: int, divisor: float) -> Fit:
     # From a gain of 256 on, every sum but zero saturates.
-    gain = min(draft.scale(x) / draft.scale(y) / divisor, 256)
-    weights = np.arange(2, 128, 2)
-    errors = np.abs(weights[:, None] * _FORM.multipliers / gain - 1)
-    # Of fits that are all but exact, the smallest weight has the widest margin.
-    row, column = np.unravel_index(np.maximum(errors, 2.0**-16).argmin(), errors.shape)
-    multiplier, remainder = _FORM.at_least(_FORM.multipliers[column])
-    return _Fit(int(weights[row]), float(multiplier), int(remainder), errors[row, column])
+    return _FORM.fit(min(draft.scale(x) / draft.scale(y) / divisor, 256))
 
 
 def _like(draft: Draft, x: int, y: int, role: str, shape: tuple[int, ...]) -> int:

@@ -11,7 +11,7 @@ from kernels_ref.ops.elementwise.functions import FUNCTIONS
 from kernels_ref.registry import INT8S
 from workbench.pinning.proof.agreement import Operator
 from workbench.pinning.rewriting.draft import Draft, Unfit
-from workbench.pinning.rewriting.tables import tabulated
+from workbench.pinning.rewriting.functions import tabulated
 
 
 def tabulate_islands(draft: Draft, keep: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """The multipliers under which all rules agree. docs/reference/pinning.md says why they do."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,16 @@ MARGIN = 2.0**-12
 _ULP = 2.0**-24
 _DIVISORS = np.arange(3600, 0, -2)
 """Descending, so that multipliers ascend. 1 / 3600 still exceeds the margin."""
+
+
+class Fit(NamedTuple):
+    """A gain as one weight times a multiplier."""
+
+    weight: int
+    multiplier: float
+    remainder: int
+    error: float
+    """Relative to the gain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +40,14 @@ class Form:
         """The next multipliers up, with their biases' remainders."""
         at = np.minimum(self.multipliers.searchsorted(needed), len(self.multipliers) - 1)
         return self.multipliers[at], np.broadcast_to(self.remainders, self.multipliers.shape)[at]
+
+    def fit(self, gain: float) -> Fit:
+        weights = np.arange(self.spacing, 128, self.spacing)
+        errors = np.abs(weights[:, None] * self.multipliers / gain - 1)
+        # Of fits that are all but exact, the smallest weight has the widest margin.
+        row, column = np.unravel_index(np.maximum(errors, 2.0**-16).argmin(), errors.shape)
+        multiplier, remainder = self.at_least(self.multipliers[column])
+        return Fit(int(weights[row]), float(multiplier), int(remainder), errors[row, column])
 
     def followed_by(self, larger: "Form") -> "Form":
         multipliers = np.concatenate([self.multipliers, larger.multipliers])

@@ -14,10 +14,10 @@ from kernels_ref.errors import InvalidOperator, Unsupported
 from workbench.pinning.rewriting import candidates
 from workbench.pinning.rewriting.candidates import Scales
 from workbench.pinning.rewriting.draft import Draft
+from workbench.pinning.rewriting.functions import made_even, signed_twin
 from workbench.pinning.rewriting.groups import Groups
 from workbench.pinning.rewriting.layers import data_of, has_plain_weights
 from workbench.pinning.rewriting.multipliers import MARGIN
-from workbench.pinning.rewriting.tables import made_even, signed_twin
 
 FUNCTIONS = (
     *("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "LEAKY_RELU", "HARD_SWISH", "ELU", "GELU"),

@@ -11,10 +11,10 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op, Quant
 from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
+from workbench.pinning.rewriting.functions import look_up, positions, signed, signed_output
 from workbench.pinning.rewriting.layers import add_layer
 from workbench.pinning.rewriting.multipliers import TIE_FREE
 from workbench.pinning.rewriting.rounding import nearest_with
-from workbench.pinning.rewriting.tables import look_up, positions, signed, signed_output
 
 _BASE = 63
 """Of the exponential's two digits: the ratio of the largest even weight to the smallest."""

@@ -9,7 +9,7 @@ from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 from kernels_ref.registry import INT8S
 from workbench.pinning.proof.proving import grid_of
-from workbench.pinning.rewriting import averages, resizes, tables
+from workbench.pinning.rewriting import averages, functions, resizes
 from workbench.pinning.rewriting.draft import Draft, Unfit
 from workbench.pinning.rewriting.layers import data_of, has_plain_weights, pin_layer
 from workbench.pinning.rewriting.scales import FUNCTIONS, ScaleSearch
@@ -86,16 +86,18 @@ class Sweep:
         if op.code == "QUANTIZE" and x.dtype.is_float:
             if (source := operator.source()) and not draft.proof(source.op).proved:
                 raise Unfit("that input already differs between runtimes")
-            build = partial(tables.snapped_quantize, draft, op)
+            build = partial(functions.snapped_quantize, draft, op)
             yield "has its input first rounded to whole steps, in float", build
         if op.code == "SOFTMAX" and x.dtype not in INT8S:
             raise Unfit("only an 8-bit one can be rewritten")
         if x.dtype not in INT8S or not x.is_quantized:
             return
         if op.code in FUNCTIONS:
-            if op.code in tables.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
-                yield "is now an ADD of zero", partial(tables.as_sum_with_zero, draft, op)
-            yield "is now a table", partial(tables.tabulated, draft, operator)
+            if op.code in functions.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
+                yield "is now an ADD of zero", partial(functions.as_sum_with_zero, draft, op)
+            if op.code == "LEAKY_RELU" and 0 < op.options["alpha"] < 1:
+                yield "is now a MAXIMUM of two lines", partial(functions.as_larger_line, draft, op)
+            yield "is now a table", partial(functions.tabulated, draft, operator)
         elif op.code in ("MEAN", "SUM"):
             yield "is now a depthwise convolution", partial(averages.reduction, draft, op)
         elif op.code == "AVERAGE_POOL_2D":

@@ -83,6 +83,7 @@ def test_a_resized_batch_runs_through_the_rewritten_operators():
         ("Quant_Conv2D_F16_000", {}, "is not quantized"),
         (NETWORK, {"keep": ["SOFMAX"]}, 'Did you mean "SOFTMAX"'),
         (NETWORK, {"runtimes": ["litret"]}, "no runtime"),
+        (NETWORK, {"runtimes": ["dump:tensors.npz"]}, "cannot run the pinned model"),
     ],
 )
 def test_bad_input_is_refused(target, options, message):

@@ -8,7 +8,8 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op, Quant
 from workbench.pinning.proof.agreement import Operator
-from workbench.pinning.rewriting.draft import Draft
+from workbench.pinning.rewriting.draft import Draft, Unfit
+from workbench.pinning.rewriting.multipliers import UNBIASED
 
 AS_ACTIVATION = {"QUANTIZE": "NONE", **{code: code for code in ("RELU", "RELU6", "RELU_N1_TO_1")}}
 
@@ -44,11 +45,8 @@ def positions(draft: Draft, x: int) -> int:
     zero = draft.format(x).zero
     if draft.scale(x) != 1:
         # A product with 1 / scale changes the scale to 1, and no stored value.
-        quant = Quant.of(1 / 64 / draft.scale(x))
-        factor = draft.constant(draft.name(x, "per_step"), _alone(draft, x, 64), quant, DType.INT8)
         steps = draft.derived(x, "steps", quant=Quant.of(1, zero))
-        draft.op("MUL", [x, factor], [steps])
-        x = steps
+        x = _times(draft, x, steps, 64, 1 / 64 / draft.scale(x))
     floats, whole = (draft.derived(x, dtype, dtype=dtype) for dtype in (DType.FLOAT32, DType.INT32))
     draft.op("DEQUANTIZE", [x], [floats])
     draft.op("CAST", [floats], [whole], in_data_type="FLOAT32", out_data_type="INT32")
@@ -78,12 +76,37 @@ def tabulated(draft: Draft, *chain: Operator) -> None:
 
 
 def as_sum_with_zero(draft: Draft, op: Op) -> None:
-    """ADD holds its multipliers in 20 bits or more, and is far faster than a table."""
     x = signed(draft, op.inputs[0])
     with signed_output(draft, op.outputs[0]) as y:
-        stored, quant = _alone(draft, x, draft.format(x).zero), draft.tensors[x].quant
-        zero = draft.constant(draft.name(y, "zero"), stored, quant, DType.INT8)
-        draft.op("ADD", [x, zero], [y], fused_activation_function=AS_ACTIVATION[op.code])
+        _plus_zero(draft, x, y, AS_ACTIVATION[op.code])
+
+
+def as_larger_line(draft: Draft, op: Op) -> None:
+    """A LEAKY_RELU whose slope lies between 0 and 1 is the larger of x and slope · x."""
+    x = signed(draft, op.inputs[0])
+    with signed_output(draft, op.outputs[0]) as y:
+        steep, flat = draft.derived(y, "steep"), draft.derived(y, "flat")
+        ratio = draft.scale(x) / draft.scale(y)
+        fit = UNBIASED.fit(ratio * op.options["alpha"])
+        if fit.error * fit.weight * fit.multiplier * 255 > 0.5:
+            raise Unfit("no 8-bit factor comes within half a step of its slope")
+        _plus_zero(draft, x, steep, "NONE")
+        _times(draft, x, flat, fit.weight, fit.multiplier / ratio)
+        draft.op("MAXIMUM", [steep, flat], [y])
+
+
+def _plus_zero(draft: Draft, x: int, y: int, activation: str) -> None:
+    """A change of scale. ADD has multipliers of 20 bits or more, where QUANTIZE can have 8."""
+    stored, quant = _alone(draft, x, draft.format(x).zero), draft.tensors[x].quant
+    zero = draft.constant(draft.name(y, "zero"), stored, quant, DType.INT8)
+    draft.op("ADD", [x, zero], [y], fused_activation_function=activation)
+
+
+def _times(draft: Draft, x: int, y: int, stored: int, scale: float) -> int:
+    values = _alone(draft, x, stored)
+    factor = draft.constant(draft.name(y, "factor"), values, Quant.of(scale), DType.INT8)
+    draft.op("MUL", [x, factor], [y])
+    return y
 
 
 def made_even(draft: Draft, x: int) -> int:
