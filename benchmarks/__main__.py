@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.targets import GROUPS, Bench
+from benchmarks.bench import Bench
+from benchmarks.targets import GROUPS
 
 
 def main() -> int:
@@ -16,7 +17,7 @@ def main() -> int:
     options = parser.parse_args()
     default = Path(__file__).parents[2] / "shared" / "corpus"
     models = Path(os.environ.get("WORKBENCH_CORPUS", default)).resolve() / "models"
-    if not models.is_dir() and set(options.only or GROUPS) - {"start", "suite"}:
+    if not models.is_dir() and set(options.only or GROUPS) - {"start", "blocks", "memory"}:
         parser.error(f"{models} is missing. Set WORKBENCH_CORPUS; see docs/architecture.md.")
     print("| work | measured | against | result | target |\n| --- | --- | --- | --- | --- |")
     missed = False

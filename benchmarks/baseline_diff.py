@@ -22,7 +22,9 @@ for sample in np.load(samples):
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], sample)
         interpreter.invoke()
     for index in operands:
-        gap = np.abs(reference.get_tensor(index).astype(np.int32) - builtin.get_tensor(index))
+        expected = reference.get_tensor(index)
+        wide = expected if expected.dtype.kind == "f" else expected.astype(np.int32)
+        gap = np.abs(wide - builtin.get_tensor(index))
         mismatches[index] += int(np.count_nonzero(gap))
         largest[index] = max(largest[index], gap.max())
 for index in operands:

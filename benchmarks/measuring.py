@@ -75,26 +75,28 @@ def timed(commands: Sequence[Command], repeats: int) -> list[Timing]:
 @dataclass(frozen=True)
 class Footprint:
     memory: int
-    """The sum of every process's own peak, in bytes, which bounds their peak together."""
+    """The most bytes that were seen resident in all the processes at once."""
+    largest: int
+    """The highest peak of any one process."""
     temporary: int
     """The most bytes that were seen in temporary files at once."""
 
 
 def footprint(command: Command) -> Footprint:
-    peaks: dict[int, int] = {}
-    temporary = 0
+    memory = largest = temporary = 0
     with tempfile.TemporaryDirectory() as scratch:
         process = command.start(TMPDIR=scratch)
         root = psutil.Process(process.pid)
         while process.poll() is None:
             with suppress(psutil.Error, OSError):
                 family = [root, *root.children(recursive=True)]
-                peaks |= {p.pid: max(peaks.get(p.pid, 0), _peak(p.pid)) for p in family}
+                memory = max(memory, sum(p.memory_info().rss for p in family))
+                largest = max(largest, *(_peak(p.pid) for p in family))
                 temporary = max(temporary, sum(_temporary_bytes(p.pid, scratch) for p in family))
                 temporary = max(temporary, sum(f.stat().st_size for f in Path(scratch).rglob("*")))
             time.sleep(_POLL_SECONDS)
         command.finish(process)
-    return Footprint(sum(peaks.values()), temporary)
+    return Footprint(max(memory, largest), largest, temporary)
 
 
 def _peak(pid: int) -> int:

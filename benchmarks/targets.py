@@ -1,78 +1,25 @@
 """The measurements. Each checks its results before its time counts."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from benchmarks.bench import Bench, Row
 from benchmarks.measuring import Command, footprint, timed
-from flatbuf.builder import GraphBuilder
-from flatbuf.model import Quant
-from flatbuf.tflite.writer import write_model
-from workbench.inputs.samples.generated import GeneratedSamples
-from workbench.inputs.targets import load_target
+from benchmarks.models import chain, from_wheel, perceptron, tower
 
 _HERE = Path(__file__).parent
-_WORKBENCH = Path(sys.executable).with_name("workbench")
 _MOBILENET = "tflite-micro/mobilenet_v2_quantized_1x3x224x224.tflite"
 _RUNS = (
-    ("MobileNetV2", _MOBILENET, 40, 0.5),
+    ("MobileNetV2", _MOBILENET, 40, 0.2),
     ("ResNet-8", "mlperf-tiny/pretrainedResnet_quant.tflite", 1000, 0.7),
     ("visual wake words", "mlperf-tiny/vww_96_int8.tflite", 1000, 0.7),
     ("keyword spotting", "mlperf-tiny/kws_ref_model.tflite", 1000, 0.7),
 )
 _MIB = 1 << 20
-
-
-@dataclass(frozen=True)
-class Row:
-    work: str
-    measured: str
-    baseline: str
-    value: float
-    limit: float
-    unit: str = "×"
-    at_least: bool = False
-
-    @property
-    def holds(self) -> bool:
-        return self.value >= self.limit if self.at_least else self.value <= self.limit
-
-
-@dataclass(frozen=True)
-class Bench:
-    models: Path
-    folder: Path
-    repeats: int
-
-    def workbench(self, *words: str | Path | int, cores: int = 1) -> Command:
-        return Command([_WORKBENCH, *words], self.folder, cores)
-
-    def python(self, *words: str | Path) -> Command:
-        return Command([sys.executable, *words], self.folder)
-
-    def samples(self, model: Path, count: int) -> Path:
-        """Saved, so that both sides read the same ones."""
-        graph = load_target(model).model.graphs[0]
-        (values,) = GeneratedSamples(graph, count, 0).read(0, count).values()
-        np.save(self.folder / "samples.npy", values)
-        return self.folder / "samples.npy"
-
-    def produced(self, *words: str | Path | int) -> list[dict[str, Any]]:
-        self.workbench("diff", *words, "--json", "report.json").run()
-        (run,) = json.loads((self.folder / "report.json").read_text())["runs"]
-        return sorted((row for row in run["operands"] if "op" in row), key=lambda r: r["op_index"])
-
-    def ratio(
-        self, work: str, ours: Command, baseline: Command, limit: float, more: int = 1
-    ) -> Row:
-        measured, base = timed([ours, baseline], self.repeats * more)
-        return Row(work, str(measured), str(base), measured.median / base.median, limit)
 
 
 def _require(holds: bool, what: str) -> None:
@@ -111,7 +58,64 @@ def diff(bench: Bench) -> Iterator[Row]:
         same = row["accumulated"]["mismatches"] == counted[row["index"]]
         _require(same or row["op"] == "FULLY_CONNECTED", f"operator {row['op_index']}")
     work = "`diff --runtime litert-builtin`, MobileNetV2, 20 samples"
-    yield bench.ratio(work, bench.workbench("diff", *options), script, 1.0, more=3)
+    yield bench.ratio(work, bench.workbench("diff", *options), script, 0.7)
+
+
+def floats(bench: Bench) -> Iterator[Row]:
+    words = bench.models / "mlperf-tiny/vww_96_float.tflite"
+    pose = from_wheel(bench.folder, "mediapipe==0.10.14", "pose_landmark_full.tflite")
+    pitch = from_wheel(bench.folder, "basic-pitch==0.4.0", "nmp.tflite")
+    for work, model, count, options, limit in (
+        ("one path, float visual wake words", words, 100, ["--runtime=litert-builtin"], 1.5),
+        ("three paths, pose_landmark_full", pose, 8, [], 1.7),
+        ("three paths, basic-pitch", pitch, 8, [], 1.7),
+    ):
+        samples = bench.samples(model, count)
+        yield bench.ratio(
+            f"`diff` on {work}, {count} samples",
+            bench.workbench("diff", model, "--input", samples, *options),
+            bench.python(_HERE / "baseline_diff.py", model, samples),
+            limit,
+        )
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    def rows(work: str, model: Path, command: Command, **limits: float) -> Iterator[Row]:
+        found, size = footprint(command), model.stat().st_size
+        for scope, limit in limits.items():
+            used = found.largest if scope == "largest" else found.memory
+            what = f"{work}: {'largest process' if scope == 'largest' else 'all processes'}"
+            yield Row(what, f"{used / 1e6:,.0f} MB", f"{size / 1e6:,.0f} MB", used / size, limit)
+
+    model, one = perceptron(bench.folder, 200), "--runtime=litert"
+    for words in (("diff", model), ("record", model, "-o", "goldens"), ("verify", "goldens")):
+        work = f"`{words[0]}` of a dynamic-range model"
+        yield from rows(work, model, bench.workbench(*words, one), largest=3, together=5)
+    yield from rows(
+        "`diff` of it on three paths", model, bench.workbench("diff", model), together=7
+    )
+    decompile = bench.workbench("decompile", model, "-o", "recipe/")
+    yield from rows("`decompile` of it", model, decompile, together=2)
+    model = perceptron(bench.folder, 67, weight_only=True)
+    for runtime in ("litert-builtin", "litert"):
+        command = bench.workbench("diff", model, "--runtime", runtime)
+        yield from rows(
+            f"`diff` of a weight-only model on `{runtime}`", model, command, together=10
+        )
+    model = perceptron(bench.folder, 650)
+    work = "`diff` of a larger dynamic-range model on three paths"
+    yield from rows(work, model, bench.workbench("diff", model), together=5.3)
+
+
+def blocks(bench: Bench) -> Iterator[Row]:
+    commands = []
+    for operators in (5000, 1000):
+        model, folder = chain(bench.folder, operators), f"chain{operators}"
+        bench.workbench("record", model, "--blocks=prefix:1", "--samples=2", "-o", folder).run()
+        commands.append(bench.workbench("verify", folder, "--by-block", "--runtime=litert-builtin"))
+    yield bench.ratio(
+        "`verify --by-block`, 5,000 operators against 1,000", commands[0], commands[1], 6
+    )
 
 
 def start(bench: Bench) -> Iterator[Row]:
@@ -144,42 +148,26 @@ def scaling(bench: Bench) -> Iterator[Row]:
         work, f"{everywhere.memory / _MIB:.0f} MiB", "", everywhere.memory / _MIB, 500, " MiB"
     )
     deep, shallow = (
-        bench.workbench("diff", _tower(bench.folder, depth), *builtin, "--samples", 32)
+        bench.workbench("diff", tower(bench.folder, depth), *builtin, "--samples", 32)
         for depth in (400, 40)
     )
     yield bench.ratio("`diff` of 400 convolutions against 40: time", deep, shallow, 11)
 
 
-def suite(bench: Bench) -> Iterator[Row]:
+def cores(bench: Bench) -> Iterator[Row]:
     if len(os.sched_getaffinity(0)) < 2:
-        print("`suite` is not measured, for want of a second core.", file=sys.stderr)
+        print("Two cores are not measured, for want of a second.", file=sys.stderr)
         return
-    for samples in (8, 128):
-        both = [bench.workbench("suite", "--samples", samples, cores=cores) for cores in (2, 1)]
-        two, one = timed(both, bench.repeats)
-        work = f"`suite` of the shipped library, {samples} samples, two cores against one: speed"
-        yield Row(work, str(two), str(one), one.median / two.median, 1.6, at_least=True)
-
-
-def _tower(folder: Path, depth: int) -> Path:
-    """A chain of 3×3 convolutions whose scales keep the values alive."""
-    rng, builder = np.random.default_rng(0), GraphBuilder()
-    shape, quant, scales = (1, 32, 32, 16), Quant.of(0.05), np.full(16, 1 / 800)
-    x = builder.input("x", "int8", shape, quant)
-    for layer in range(depth):
-        weights = rng.integers(-127, 128, (16, 3, 3, 16), np.int8)
-        inputs = [
-            x,
-            builder.constant(f"w{layer}", weights, Quant.of(scales)),
-            builder.constant(f"b{layer}", np.zeros(16, np.int32), Quant.of(scales * 0.05)),
-        ]
-        x = builder.tensor(f"y{layer}", "int8", shape, quant)
-        builder.op("CONV_2D", inputs, [x], padding="SAME", version=3)
-    path = folder / f"tower{depth}.tflite"
-    path.write_bytes(write_model(builder.model([x])))
-    return path
+    many = "diff", bench.models / _MOBILENET, "--runtime=litert-builtin", "--samples=100"
+    for work, words, least in (
+        ("`diff` of MobileNetV2, 100 samples", many, 1.7),
+        ("`suite` of the shipped recipes", ("suite",), 1.6),
+    ):
+        two, one = timed([bench.workbench(*words, cores=n) for n in (2, 1)], bench.repeats)
+        work += ": speed on two cores against one"
+        yield Row(work, str(two), str(one), one.median / two.median, least, at_least=True)
 
 
 GROUPS: Mapping[str, Callable[[Bench], Iterator[Row]]] = {
-    group.__name__: group for group in (run, diff, start, scaling, suite)
+    group.__name__: group for group in (run, diff, floats, start, scaling, blocks, memory, cores)
 }
