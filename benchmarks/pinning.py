@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,11 @@ from benchmarks.measuring import Command
 from flatbuf.dtype import Array
 from kernels_ref.operand import Format
 from workbench.commands.pin.pinning import pin
+from workbench.commands.run import joined, run_batches
 from workbench.inputs.scenario import LITERT_PATHS, Scenario
 from workbench.inputs.targets import load_target
-from workbench.support.errors import RuntimeFailure
+from workbench.inputs.workload import prepare
+from workbench.runtimes.catalog import open_runtime
 
 CORPUS = Path(os.environ.get("WORKBENCH_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
 TINY = ("ad01_int8", "kws_ref_model", "pretrainedResnet_quant", "vww_96_int8")
@@ -38,29 +41,26 @@ Row = tuple[str, bool]
 """A line to print, and whether its target holds."""
 
 
-def identical(runtimes: Sequence[str]) -> Iterator[Row]:
+def identical(names: Sequence[str]) -> Iterator[Row]:
     tiny = (CORPUS / f"models/mlperf-tiny/{name}.tflite" for name in TINY)
     targets: list[Path | str] = [*tiny, *RECIPES, MOBILENET]
-    for target in targets:
-        result = pin(target, runtimes=())
-        report, scenario = result.report, Scenario(samples=1 if target is MOBILENET else 4)
-        expected = workbench.run(result.content, "ref", scenario, every_operand=True)
-        findings = []
-        for runtime in runtimes:
-            try:
-                found = workbench.run(result.content, runtime, scenario, every_operand=True)
-            except RuntimeFailure as failure:
-                findings.append(f"{runtime} fails: {failure}")
-                continue
-            if unequal := [
-                k for k, x in expected.items() if not np.array_equal(x, found.get(k, ()))
-            ]:
-                findings.append(f"{runtime} differs in {len(unequal)}")
-        proved = f"{sum(entry.proved for entry in report.operators)}/{len(report.operators)} proved"
-        size = f"size {report.size_after / report.size_before - 1:+.1%}"
-        verdict = "; ".join(findings) or f"identical on {len(runtimes)} runtimes"
-        line = f"{report.model.name}: {proved}, {size}, {len(expected)} operands {verdict}"
-        yield line, report.passed and not findings
+    with ExitStack() as stack:
+        runtimes = [stack.enter_context(open_runtime(name)) for name in ("ref", *names)]
+        for target in targets:
+            result = pin(target, runtimes=())
+            report = result.report
+            workload = prepare(result.content, Scenario(samples=1 if target is MOBILENET else 4))
+            ours, *others = (joined(list(run_batches(workload, each))) for each in runtimes)
+            unequal = [
+                name
+                for name, theirs in zip(names, others, strict=True)
+                if any(not np.array_equal(x, theirs.get(key, ())) for key, x in ours.items())
+            ]
+            proved = sum(entry.proved for entry in report.operators)
+            growth = report.size_after / report.size_before - 1
+            verdict = f"differ on {unequal}" if unequal else f"identical on {len(names)} runtimes"
+            line = f"{proved} of {len(report.operators)} proved, size {growth:+.1%}, {verdict}"
+            yield f"{report.model.name}: {line}", report.passed and not unequal
 
 
 def accuracy(runtimes: Sequence[str], images: Path | None) -> Iterator[Row]:

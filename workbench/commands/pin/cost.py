@@ -17,6 +17,7 @@ from workbench.runtimes.base import Runtime
 from workbench.runtimes.failures import ModelFailure
 
 _Outputs = dict[int, Array]
+_FIXED_SIZES = "where operators were replaced, only the batch can be resized"
 
 
 @dataclass
@@ -26,8 +27,13 @@ class _Tally:
     largest: float = 0.0
     squares: float = 0.0
     top1: int = 0
+    misfit: bool = False
 
     def add(self, first: Array, second: Array) -> None:
+        if first.shape != second.shape:
+            self.misfit = True
+            self.unequal += max(first.size, second.size)
+            return
         unequal = differs(first, second)
         gaps = np.abs(first[unequal].astype(np.float64) - second[unequal])
         gaps = gaps[np.isfinite(gaps)]
@@ -68,10 +74,13 @@ def measure_cost(
                 unchecked.append(f"{name} does not run the original: {failed.__cause__}")
     graph, outputs = original.job.graph, []
     for index in dict.fromkeys(graph.outputs) if pairs else ():
-        if ("error", 0, index) in tallies:
-            outputs.append(_output(graph.keys[index], graph.tensors[index], index, tallies))
+        name, error = graph.keys[index], tallies.get(("error", 0, index))
+        if error is None:
+            unchecked.append(f'"{name}" holds no computed numbers')
+        elif error.misfit:
+            failures.append(f'"{name}" changes its shape: {_FIXED_SIZES}')
         else:
-            unchecked.append(f'"{graph.keys[index]}" is not a computed number of one shape')
+            outputs.append(_output(name, graph.tensors[index], index, tallies))
     names = [pair[0].name for pair in pairs]
     return Cost(original.samples.count, generated, names, outputs, unchecked, failures)
 
@@ -88,21 +97,18 @@ def _compare(
 ) -> dict[tuple[str, int, int], _Tally]:
     """By what is compared, with which runtime, and at which output."""
     tallies: dict[tuple[str, int, int], _Tally] = defaultdict(_Tally)
-    misfits = set()
 
     def add(kind: str, position: int, first: _Outputs, second: _Outputs) -> None:
         for index in first.keys() & second.keys():
-            if first[index].shape == second[index].shape and first[index].dtype.kind in "biuf":
+            if first[index].dtype.kind in "biuf":
                 tallies[kind, position, index].add(first[index], second[index])
-            else:
-                misfits.add(index)
 
     for before, after in _batches(workloads, pairs, progress):
         add("error", 0, before[0], after[0])
         for position in range(1, len(pairs)):
             add("before", position, before[0], before[position])
             add("after", position, after[0], after[position])
-    return {key: tally for key, tally in tallies.items() if key[2] not in misfits}
+    return tallies
 
 
 def _batches(

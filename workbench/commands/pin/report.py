@@ -43,7 +43,7 @@ class Cost:
     unchecked: list[str]
     """Why a runtime or an output is left out."""
     failures: list[str]
-    """The runtimes that run the original, and fail on the pinned model."""
+    """Where the original runs, and the pinned model fails or gives another shape."""
 
 
 @dataclass(frozen=True, kw_only=True)

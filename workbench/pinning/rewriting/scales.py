@@ -1,6 +1,7 @@
 """Settles the activations' scales, for the operators that have no weights to absorb a change."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -61,10 +62,9 @@ class ScaleSearch:
         # Sums need two free scales for their margin, so the 8-bit ones choose first.
         ops = [op for op in self._draft.ops if op in self._layers or op in self._searched]
         for op in sorted(ops, key=lambda op: op.code not in _SUMS or self._is_wide(op)):
-            try:
-                self._settle_layer(op) if op in self._layers else self._settle(op)
-            except (Unsupported, InvalidOperator):
-                continue  # Its proof gives the reason.
+            settle = self._settle_layer if op in self._layers else self._settle
+            with suppress(Unsupported, InvalidOperator):  # Its proof gives the reason.
+                settle(op)
 
     def _is_searched(self, op: Op) -> bool:
         if op.code in _PRODUCTS:
@@ -84,11 +84,12 @@ class ScaleSearch:
         return self._draft.proof(op).proved
 
     def _settle_layer(self, op: Op) -> None:
-        if self.is_done(op) or self._suits_weights(op):
-            held = self._is_wide(op)
-        else:
-            held = self._solve(op, self._suits_weights, bridged=True)
-        self._groups.hold((data_of(op), *op.outputs) if held else ())
+        is_ready = self.is_done(op) or self._suits_weights(op)
+        if not is_ready:
+            self._solve(op, self._suits_weights, bridged=True)
+        # Most layers leave their scales free, since their weights can follow any.
+        if self._is_wide(op) or not is_ready:
+            self._groups.hold((data_of(op), *op.outputs))
 
     def _suits_weights(self, op: Op) -> bool:
         """Whether new weights can do the rest."""

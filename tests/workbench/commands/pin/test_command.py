@@ -6,8 +6,9 @@ import pytest
 from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
 from tests.support.judging import tensors
+from tests.support.linting import operator
 from tests.support.needs import corpus
-from tests.support.pinning import dense
+from tests.support.pinning import Q, dense
 from workbench.commands.pin import pinning
 from workbench.commands.pin.pinning import pin
 from workbench.commands.pin.terminal import render
@@ -74,6 +75,14 @@ def test_a_resized_batch_runs_through_the_rewritten_operators():
     path = corpus("models/mlperf-tiny/kws_ref_model.tflite")
     report = pin(path, Scenario(samples=1, shapes={"": (3, 49, 10, 1)})).report
     assert (report.passed, report.cost.outputs[0].elements) == (True, 36)
+
+
+def test_a_size_that_the_pinned_model_cannot_take_fails_the_run():
+    axes = np.array([1, 2], np.int32)
+    mean = operator("MEAN", [Q(0.1), axes], Q(0.03), shape=(1, 4, 4, 3), out=(1, 3))
+    report = pin(write_model(mean), Scenario(shapes={"": (1, 8, 8, 3)}), runtimes="ref").report
+    assert not report.passed
+    assert "only the batch can be resized" in report.cost.failures[0]
 
 
 @pytest.mark.parametrize(
