@@ -22,7 +22,8 @@ def compile_for(content: bytes, accelerator: str) -> VelaOutput:
         except RuntimeFailure as failure:
             # If Vela itself is broken, this fails too, and the model is not blamed.
             run_tool([*vela, "--version"], "run Vela", "Run `workbench setup vela`.")
-            raise VelaRefusal(str(failure).splitlines()[-1].strip()) from failure
+            said = str(failure).partition(":")[2]
+            raise VelaRefusal(said.splitlines()[-1].strip()) from failure
         compiled = Path(scratch, "model_vela.tflite").read_bytes()
         with next(Path(scratch).glob("model_summary_*.csv")).open(newline="") as file:
             summary = next(csv.DictReader(file))

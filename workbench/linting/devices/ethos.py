@@ -1,22 +1,25 @@
 """Reads what Arm's Vela makes of a model. Running Vela is for the layers above."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from flatbuf.model import Model
 from flatbuf.tflite.writer import write_model
+from flatbuf.wording import quoted
 from workbench.linting.devices.names import Device
 from workbench.linting.devices.support import at_sites
 from workbench.linting.report import SUPPORT, Finding, Footprint, NpuEstimate, Severity
-from workbench.linting.sites import Node, nodes
+from workbench.linting.sites import Node, Value, nodes
 
 NPU_OPERATOR = "CUSTOM:ethos-u"
 
 _TAG = re.compile(r"g(\d+)t(\d+)_+")
 _WARNING = re.compile(
-    r"^Warning .* ofm: '(g\d+t\d+_)[^']*'\nReason: (.*)(?:\n(?!Warning|Tensor ')(.+))?", re.M
+    r"^Warning .* operator: (\w+).*?(?:ofm: '(g\d+t\d+_)[^']*')?\n"
+    r"Reason: (.*)(?:\n(?!Warning|Tensor ')(.+))?",
+    re.MULTILINE,
 )
 _FALLBACK = (
     "Quantize it to int8 or int16, or replace it. `vela --supported-ops-report` lists what the NPU "
@@ -68,12 +71,20 @@ def on_the_cpu(compiled: Model, device: Device) -> list[Finding]:
 
 def placed(model: Model, output: VelaOutput, device: Device) -> Iterator[Finding]:
     """For each operator that stays on the CPU, Vela's reason and Micro's obstacles."""
-    reasons = {tag: [why, rule] for tag, why, rule in _WARNING.findall(output.log)}
+    reasons = {
+        tag or code: _in_users_names(model, f"{why}. {rule}")
+        for code, tag, why, rule in _WARNING.findall(output.log)
+    }
+    # An operator without an output has no tag, so those of one kind are matched in their order.
+    untagged: dict[str, list[Node]] = defaultdict(list)
+    for node in nodes(model):
+        untagged[node.code] += [] if node.outputs else [node]
     for node in _cpu_operators(output.model):
         tag = _TAG.match(node.output.tensor.name) if node.outputs else None
-        where = (_origin(model, tag) if tag else None) or node.where() | {"operand": None}
-        said = reasons.get(tag[0].rstrip("_") + "_" if tag else "", ["Vela gives no reason"])
-        reason = ". ".join(re.sub(r" \(g\d+t\d+_\w*\)", "", s).rstrip(".") for s in said if s)
+        waiting = untagged[node.code]
+        origin = _tagged(model, tag).producer if tag else waiting.pop(0) if waiting else None
+        where = origin.where() if origin else node.where() | {"operand": None, "op_index": None}
+        reason = reasons.get(f"g{tag[1]}t{tag[2]}_" if tag else node.code, "it gives no reason")
         yield Finding(
             **where,
             rule=SUPPORT,
@@ -119,8 +130,11 @@ def _cpu_operators(compiled: Model) -> list[Node]:
     return [node for node in nodes(compiled) if node.op.label != NPU_OPERATOR]
 
 
-def _origin(model: Model, tag: re.Match[str]) -> dict[str, Any] | None:
-    """The place of the user's operator that writes the tagged operand."""
-    subgraph = int(tag[1])
-    index = model.graphs[subgraph].producers.get(int(tag[2]))
-    return None if index is None else Node(model, subgraph, index).where()
+def _tagged(model: Model, tag: re.Match[str]) -> Value:
+    return Value(model, int(tag[1]), int(tag[2]))
+
+
+def _in_users_names(model: Model, reason: str) -> str:
+    """Without the names in brackets, so that operators with one reason share a line."""
+    brief = re.sub(rf" \({_TAG.pattern}\w*\)", "", reason).replace("..", ".").rstrip(". ")
+    return _TAG.sub(lambda tag: quoted(_tagged(model, tag).key), brief)

@@ -17,13 +17,20 @@ from workbench.linting.sites import File, Node, Site, nodes
 
 MICRO = Device("micro", "micro")
 
-_BROKEN = dict.fromkeys(
-    ("missing-input", "missing-data", "data-size", "invalid-operands"), Outcome.REFUSED
+# The rules for any device that stop a model whatever its inputs are.
+_BROKEN = {
+    "missing-input": Outcome.REFUSED,
+    "invalid-operands": Outcome.REFUSED,
+    "operator-order": Outcome.WRONG,
+}
+_ON_MICRO = _BROKEN | dict.fromkeys(("missing-data", "data-size"), Outcome.WRONG)
+_ON_LITERT = (
+    _BROKEN
+    | dict.fromkeys(
+        ("missing-data", "data-size", "scale-count", "scale-dimension"), Outcome.REFUSED
+    )
+    | dict.fromkeys(("int2-convolution", "widening-output", "int4-misread"), Outcome.WRONG)
 )
-_BROKEN |= {"operator-order": Outcome.WRONG}
-_ON_LITERT = _BROKEN | dict.fromkeys(("scale-count", "scale-dimension"), Outcome.REFUSED)
-_ON_LITERT |= dict.fromkeys(("int2-convolution", "widening-output", "int4-misread"), Outcome.WRONG)
-"""The rules for any device that stop a model whatever its inputs are."""
 
 _VERBS = {
     Outcome.REFUSED: "is refused by {}",
@@ -73,11 +80,10 @@ def faults_on(
 def of_whole(model: Model, device: Device) -> Iterator[Finding]:
     """What does not depend on where each operator runs."""
     yield from at_sites([File(model)], device)
-    outcomes = _BROKEN if device.runs_micro else _ON_LITERT
+    outcomes = _ON_MICRO if device.runs_micro else _ON_LITERT
     for found in apply_rules([rules()[name] for name in outcomes], sites(model)):
         if isinstance(found, Finding) and found.severity is Severity.ERROR:
-            # Micro checks next to nothing.
-            outcome = Outcome.WRONG if device.runs_micro else outcomes[found.rule]
+            outcome = outcomes[found.rule]
             yield replace(
                 found,
                 rule=SUPPORT,

@@ -1,11 +1,13 @@
 """What makes a graph one that can be run at all: its wiring, and its constants' data."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from flatbuf.model import ABSENT, NEWER_CODE
+from flatbuf.model import ABSENT, NEWER_CODE, Graph
 from flatbuf.recipe.ops.operators import bounds, operator_for
 from flatbuf.roles import CELLS, LAYERS
 from kernels_ref.errors import Unsupported
@@ -15,6 +17,7 @@ from workbench.linting.sites import File, Node, Value
 from workbench.support.text import count, dimensions
 
 _WEIGHTED = (*LAYERS, *CELLS, "CONV_3D", "CONV_3D_TRANSPOSE", "EMBEDDING_LOOKUP")
+_READERS: WeakKeyDictionary[Graph, defaultdict[int, set[str]]] = WeakKeyDictionary()
 
 # The input gate, the peepholes, the projection and the layer normalization.
 _LSTM = (1, 5, 9, 10, 11, 12, 16, 17, 20, 21, 22, 23)
@@ -90,7 +93,7 @@ def missing_data(value: Value) -> Iterator[Hit]:
     if given or value.index in graph.producers or value.index in graph.inputs:
         return
     # A custom operator, such as Vela's, may take such an operand as scratch memory.
-    if value.index in graph.outputs or any(node.code != "CUSTOM" for node in _readers(value)):
+    if value.index in graph.outputs or _readers(value) - {"CUSTOM"}:
         if File(value.model).lacks_external_constants:
             raise Unsupported("its data may be in another file")
         yield Hit("is read, but it has no data and nothing writes it")
@@ -128,7 +131,7 @@ def non_finite_constant(value: Value) -> Iterator[Hit]:
     if np.isfinite(floats).all():
         return
     # Masks and paddings are often infinite on purpose.
-    is_weight = any(node.code in _WEIGHTED for node in _readers(value))
+    is_weight = not _readers(value).isdisjoint(_WEIGHTED)
     if bad := np.count_nonzero(~np.isfinite(floats) if is_weight else np.isnan(floats)):
         what = "NaN" if np.isnan(floats).any() else "infinity"
         message = f"holds {what} in {bad:,} of {count(floats.size, 'value')}"
@@ -141,11 +144,14 @@ def _floats(value: Value) -> Array:
     return value.data
 
 
-def _readers(value: Value) -> list[Node]:
-    """The operators that read it, as it is or unpacked."""
-    graph, aliases, found = value.graph, {value.index}, []
-    for index, op in enumerate(graph.ops):
-        if not aliases.isdisjoint(op.inputs):
-            found.append(Node(value.model, value.subgraph, index))
-            aliases |= graph.folded.intersection(op.outputs)
-    return found
+def _readers(value: Value) -> set[str]:
+    """The codes of the operators that read it, as it is or unpacked."""
+    graph = value.graph
+    if graph not in _READERS:
+        codes: defaultdict[int, set[str]] = defaultdict(set)
+        for op in reversed(graph.ops):
+            later = [code for i in op.outputs if i in graph.folded for code in codes[i]]
+            for index in op.inputs:
+                codes[index].update([op.code, *later])
+        _READERS[graph] = codes
+    return _READERS[graph][value.index]

@@ -65,7 +65,7 @@ def _obstacles(findings: list[Finding], verbose: bool) -> Iterator[str]:
         ):
             first = group[0]
             where = place(first, verbose)
-            if first.op and len(group) > 1:
+            if first.op_index is not None and len(group) > 1:
                 indices = [finding.op_index or 0 for finding in group]
                 where = f"{first.op} {ranges(indices, True)}{in_subgraph(first.subgraph)}: each"
             yield from wrap(f"{first.severity}: {where} {first.message}.", "  ", "    ")

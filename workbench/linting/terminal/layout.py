@@ -24,8 +24,8 @@ def place(where: Place, verbose: bool) -> str:
         return "The model"
     key = where.operand or ""
     name = f'"{printable(key) if verbose else shorten(key, NAME_WIDTH)}"'
-    op = f"{where.op} #{where.op_index}: " if where.op else ""
-    return op + name + in_subgraph(where.subgraph)
+    op = (where.op or "") + f" #{where.op_index}" * (where.op_index is not None)
+    return ": ".join(filter(None, [op, name * bool(key)])) + in_subgraph(where.subgraph)
 
 
 def in_subgraph(subgraph: int) -> str:
