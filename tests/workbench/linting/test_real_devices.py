@@ -47,12 +47,22 @@ DISAGREEMENTS = {device: {"single_slice"} for device in RUNTIMES} | {
 }
 
 
+def skipping():
+    """A stride of 3 over 8 rows, with a filter of one row, leaves the last unread."""
+    graph = GraphBuilder()
+    x, y = graph.input("x", "float32", [1, 8, 4, 1]), graph.tensor("y", "float32", [1, 3, 4, 1])
+    w, b = graph.constant("w", [[[[1.0], [2.0]]]]), graph.constant("b", [0.0])
+    graph.op("CONV_2D", [x, w, b], [y], padding="SAME", stride_h=3)
+    return graph.model([y])
+
+
 @cache
 def targets():
     files = [*corpus("models").glob("*/*.tflite"), *corpus("recipes").glob("*/test.recipe")]
     loaded = [load_target(target) for target in (*sorted(files), *named_recipes())]
     outside = replace(layer(), external_data=True)
-    return [*loaded, Target.of(outside, "outside"), Target.of(layer(w=Q([1, 2])), "per_channel")]
+    made = {"outside": outside, "per_channel": layer(w=Q([1, 2])), "skipping": skipping()}
+    return [*loaded, *(Target.of(model, name) for name, model in made.items())]
 
 
 @cache

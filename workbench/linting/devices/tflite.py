@@ -6,6 +6,7 @@ from flatbuf.dtype import DType
 from flatbuf.model import ABSENT
 from flatbuf.versions import OUTSIDE_BUFFERS, Need, Release, first_release, needed_version, needs
 from flatbuf.wording import quoted
+from kernels_ref.layout.windows import Window
 from workbench.linting.devices.names import NEWEST
 from workbench.linting.devices.obstacle import SHAPE_INPUTS, Limit, Obstacle, Outcome, met
 from workbench.linting.sites import File, Node
@@ -36,6 +37,20 @@ def _unpacks_halves(node: Node) -> bool:
     return bool(unpacked) and node.input(2).is_constant
 
 
+def _skips_input(node: Node) -> bool:
+    """Whether SAME padding comes out negative, for a filter that is not 1 by 1."""
+    taps, sizes = node.input(1).tensor.shape[1:3], node.input().tensor.shape[1:3]
+    window = Window.of(node.op.options, *taps)
+    return taps != (1, 1) and any(
+        span.padding == "SAME" and (span.positions(size) - 1) * span.stride + span.reach < size
+        for span, size in zip((window.rows, window.columns), sizes, strict=True)
+    )
+
+
+def _is_8_bit(node: Node) -> bool:
+    return not node.traits.isdisjoint(("int8 by int8", "uint8 by uint8"))
+
+
 def _fault(outcome: Outcome, cause: str, since: str, other_way: str) -> Obstacle:
     remedy = f"Ship TFLite {since} or later, or {other_way}."
     return Obstacle(outcome, cause, remedy, Release.parse(since))
@@ -43,46 +58,58 @@ def _fault(outcome: Outcome, cause: str, since: str, other_way: str) -> Obstacle
 
 _WRAPS = "a result beyond the output's range wraps"
 _WIDEN = "widen the output's range"
+_SHIFTED = _fault(
+    Outcome.WRONG,
+    "XNNPACK shifts the windows where a stride skips the input's end",
+    "2.22",
+    "crop the input to what the windows read",
+)
+_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
 
-# With the first release that has each. Those that a trait alone describes are in flatbuf.
-_FAULTS = [
-    (
-        Release(2, 7),
+# By the first release that has them. What a trait and one release describe is in flatbuf.
+_FAULTS = {
+    Release(2, 7): [
         Limit("FULLY_CONNECTED", "int16 by int8", _fault(Outcome.RISKY, _WRAPS, "2.9", _WIDEN)),
-    ),
-    (
-        Release(2, 7),
         Limit(
             "SUM",
             lambda node: node.input().tensor.is_quantized and node.input().dtype.bits == 8,
             _fault(Outcome.RISKY, _WRAPS, "2.12", _WIDEN),
         ),
-    ),
-    (
-        Release(2, 19),
+    ],
+    Release(2, 8): [
+        Limit(_CONVOLUTIONS, lambda n: n.input(1).dtype.is_float and _skips_input(n), _SHIFTED)
+    ],
+    Release(2, 15): [Limit(_CONVOLUTIONS, lambda n: _is_8_bit(n) and _skips_input(n), _SHIFTED)],
+    Release(2, 17): [
+        Limit("CONV_2D", lambda n: "float32 by int8" in n.traits and _skips_input(n), _SHIFTED),
         Limit(
-            "CONV_2D DEPTHWISE_CONV_2D",
+            "FULLY_CONNECTED",
+            "float32 by per-tensor int4",
+            _fault(Outcome.REFUSED, "its int4 weights have one scale", "2.20", "use int8 weights"),
+        ),
+    ],
+    Release(2, 19): [
+        Limit(
+            _CONVOLUTIONS,
             _unpacks_halves,
             _fault(Outcome.WRONG, "float16 weights with a float32 bias", "2.20", "use one type"),
-        ),
-    ),
-    (
-        Release(2, 21),
+        )
+    ],
+    Release(2, 21): [
         Limit(
             "BATCH_MATMUL",
             lambda node: "int8 to int8" in node.traits and node.input(1).zero,
             _fault(Outcome.WRONG, "its second input has a zero point", "2.22", "2.20"),
-        ),
-    ),
-]
-
-REGRESSIONS = {first for first, _ in _FAULTS}
-"""The releases that have an obstacle which the one before has not, and the oldest."""
+        )
+    ],
+}
+REGRESSIONS = tuple(_FAULTS)
+"""The oldest release, and those that have an obstacle which the one before has not."""
 
 
 def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
     if node.code == "CUSTOM":
-        yield from _custom(node.op.custom_code or "")
+        yield from _custom(node.op.custom_code or "", release)
         return
     lacking = [need for need in needs(node.graph, node.op) if need.release > release]
     version, since = node.op.version, first_release(node.code, node.op.version)
@@ -99,7 +126,8 @@ def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
     yield from (_lacks(node, need) for need in lacking)
     if node.code == "CONV_2D" and node.op.inputs[2:] == (ABSENT,):
         yield Obstacle(Outcome.REFUSED, "its bias is -1", "Give the layer a bias of zeros.")
-    yield from met((f for first, f in _FAULTS if first <= release < _mended(f)), node)
+    begun = (fault for first, faults in _FAULTS.items() if first <= release for fault in faults)
+    yield from met((fault for fault in begun if release < _mended(fault)), node)
 
 
 def of_file(file: File, release: Release) -> Iterator[Obstacle]:
@@ -147,8 +175,11 @@ def _mended(limit: Limit) -> Release:
     return limit.obstacle.since or NEWEST
 
 
-def _custom(name: str) -> Iterator[Obstacle]:
-    if name in _CUSTOM:
+def _custom(name: str, release: Release) -> Iterator[Obstacle]:
+    if name == "Convolution2DTransposeBias" and release < Release(2, 17):
+        cause = "XNNPACK takes this operator of MediaPipe's only from TFLite 2.17"
+        yield _fault(Outcome.REFUSED, cause, "2.17", "register its kernel in your app")
+    if name in (*_CUSTOM, "Convolution2DTransposeBias"):
         return
     remedy = "Register its kernel in your app, or convert it to builtin operators."
     if name.startswith("Flex"):
