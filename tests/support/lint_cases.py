@@ -419,6 +419,14 @@ FAULTS = [
     pair("local-response-window", "y", response, 3, 4, (REF, "wrong")),
     pair("lstm-peephole", "y", lstm_without, (), (9, 10, 11), (REF, "wrong")),
     pair("lstm-activation", "y", lstm_activated, "NONE", "TANH", (REF, "wrong")),
+    pair(
+        "clamp-overflow",
+        "y",
+        lambda scale: operator("RELU6", [Q(scale)], Q(scale), version=2),
+        2.7e-9,
+        2.9e-9,
+        (REF, "wrong"),
+    ),
     pair("softmax-depth", "y", softmax, 512, 511, (REF, "fails")),
     pair(
         "softmax-depth",

@@ -40,9 +40,7 @@ RUNTIMES = {
 DISAGREEMENTS = {device: {"single_slice"} for device in RUNTIMES} | {
     "compiled-model": {
         "embedding_lookup",  # Our driver mends its signature, which an app would not.
-        "Net_Dangle_001",  # It runs, and leaves an output unwritten.
         "Logistic_U8_000",  # XNNPACK refuses its zero point, as the rule zero-point-range says.
-        "FullyConnected_004",  # A sparse format that no converter writes.
     }
 }
 
@@ -59,6 +57,8 @@ def skipping():
 @cache
 def targets():
     files = [*corpus("models").glob("*/*.tflite"), *corpus("recipes").glob("*/test.recipe")]
+    # Nothing writes one output of Net_Dangle_001, so there is no right value to hold it to.
+    files = [file for file in files if file.parent.name != "Net_Dangle_001"]
     loaded = [load_target(target) for target in (*sorted(files), *named_recipes())]
     outside = replace(layer(), external_data=True)
     made = {"outside": outside, "per_channel": layer(w=Q([1, 2])), "skipping": skipping()}

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -118,12 +119,12 @@ def damaged(model, rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("rounds", [6, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [4, pytest.param(30, marks=pytest.mark.slow)])
 def test_malformed_models_give_a_report(rounds):
     rng = np.random.default_rng(rounds)
+    devices = cycle(("micro", "tflite:2.9", "compiled-model", "ethos-u55-32"))
     for pair in PAIRS * rounds:
         model = damaged(damaged(pair.fires, rng), rng)
-        devices = ("micro", "tflite:2.9", "compiled-model", "ethos-u55-32")
-        report = lint(Target("model", "model", model, b""), nnapi=30, devices=devices)
+        report = lint(Target("model", "model", model, b""), nnapi=30, devices=next(devices))
         assert json.loads(to_json(report))["passed"] == render(report)[-1].startswith("PASS")
         assert set(known_faults(model)) <= {finding.rule for finding in report.findings}

@@ -53,6 +53,11 @@ _MISFITS: list[tuple[str, Callable[[Node], bool], str]] = [
     (" ".join(LAYERS), _has_no_kernel, "no kernel takes its types of input and weights"),
     (" ".join(_STATE), _lacks_state, "its state is not a variable"),
     ("ADD SUB MUL DIV", lambda n: n.input().dtype is DType.STRING, "it does not take strings"),
+    (
+        "FULLY_CONNECTED",
+        lambda n: bool((sparse := n.input(1).tensor.sparsity) and len(sparse.block_map) > 1),
+        "its sparse weights have blocks in both dimensions",
+    ),
     ("L2_POOL_2D", lambda n: not n.input().dtype.is_float, "it takes only floats"),
     (
         "PADV2",

@@ -139,3 +139,15 @@ def _multiplier(node: Node) -> Multiplier | None:
         return Multiplier.of(x.scale / 128 / y.scale)
     second = node.input(1).scale if node.code == "MUL" else 1.0
     return Multiplier.between(x.scale, second, y.scale)
+
+
+_UPPER_ENDS = {"RELU6": 6, "RELU_N1_TO_1": 1, "RELU_0_TO_1": 1}
+
+
+@rule("clamp-overflow", Severity.ERROR, Node, tuple(_UPPER_ENDS), remedy=_WIDEN, is_fault=True)
+def clamp_overflow(node: Node) -> Iterator[Hit]:
+    """A rectifier's upper end is 2^31 steps or more, and LiteRT holds it in 32 bits."""
+    y = node.output
+    if y.tensor.is_quantized and (steps := _UPPER_ENDS[node.code] / y.scale + y.zero) >= 1 << 31:
+        message = f"is clamped at {steps:,.0f} steps, which overflows {power(31)}"
+        yield Hit(message, bound=steps, limit=1 << 31)
