@@ -158,7 +158,9 @@ class Draft(GraphBuilder):
     def reshape(self, x: int, y: int) -> int:
         """The first size is left open, so that the batch can still be resized."""
         shape = self.tensors[y].shape
-        self.op("RESHAPE", [x, self.integers(y, "shape", (-1, *shape[1:])[: len(shape)])], [y])
+        sizes = (-1, *shape[1:])[: len(shape)]
+        # OpenVINO reads the option, and not the operand.
+        self.op("RESHAPE", [x, self.integers(y, "shape", sizes)], [y], new_shape=sizes)
         return y
 
     def add(self, tensor: Tensor) -> int:
