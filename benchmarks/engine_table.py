@@ -8,6 +8,7 @@ plugins are loaded from examples/engines.
 
 import argparse
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import workbench
@@ -27,8 +28,10 @@ ENGINES = (
     *("tosa", "litert-gpu", "litert-gpu:fp16", "openvino", "tvm"),
 )
 _LAYERS = {"conv": "CONV_2D", "depthwise": "DEPTHWISE_CONV_2D", "dense": "FULLY_CONNECTED"}
+_KEPT = "SOFTMAX"
+"""Pinned, it becomes lookups in tables, which some engines lack."""
 _RECIPES = {
-    "add": "Quant_Add_I8_000",
+    "add": "Quant_Add_I8_001",
     "average": "Quant_AveragePool2D_I8_000",
     "softmax": "Quant_Softmax_I8_000",
 }
@@ -52,21 +55,29 @@ def rule(run: Run) -> str:
 
 
 def sameness(runs: Sequence[Run]) -> str:
-    """Over every operand, against the reference kernels."""
+    """Over every pinned operand, against the reference kernels."""
     if not all(run.produced for run in runs):
         return "refused"
-    same = sum(all(row.verdict is Verdict.EXACT for row in run.produced) for run in runs)
+    rows = ([row for row in run.produced if row.op != _KEPT] for run in runs)
+    same = sum(all(row.verdict is Verdict.EXACT for row in each) for each in rows)
     return "yes" if same == len(runs) else f"{same} of {len(runs)}"
 
 
-def row_of(runtime: Runtime, singles: Sequence[Workload], pinned: Sequence[Workload]) -> list[str]:
+@cache
+def pinned(network: Path, *keep: str) -> Workload:
+    return prepare(workbench.pin(network, keep=keep).content, Scenario(samples=4))
+
+
+def row_of(runtime: Runtime, singles: Sequence[Workload], networks: Sequence[Path]) -> list[str]:
     def run(workload: Workload) -> Run:
         comparison = run_comparison(workload, [runtime])
         comparison.model_failure()  # It raises if the engine is missing, which is no refusal.
         return comparison.report.runs[0]
 
-    cells = [rule(run(each)) for each in singles]
-    return [f"`{runtime.name}`", *cells, sameness([run(each) for each in pinned])]
+    same = sameness([run(pinned(network)) for network in networks])
+    if same == "refused":
+        same += f"; {sameness([run(pinned(each, _KEPT)) for each in networks])} with {_KEPT} kept"
+    return [f"`{runtime.name}`", *(rule(run(each)) for each in singles), same]
 
 
 def main() -> None:
@@ -77,12 +88,11 @@ def main() -> None:
     for plugin in sorted(Path(__file__).parents[1].glob("examples/engines/*.py")):
         load_file(plugin)
     singles = list(operators())
-    pinned = [prepare(workbench.pin(n).content, Scenario(samples=4)) for n in arguments.networks]
     header = ["engine", *_LAYERS, *_RECIPES, "pinned"]
     print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for name in arguments.runtime or ENGINES:
         with open_runtime(name) as runtime:
-            print(f"| {' | '.join(row_of(runtime, singles, pinned))} |", flush=True)
+            print(f"| {' | '.join(row_of(runtime, singles, arguments.networks))} |", flush=True)
 
 
 if __name__ == "__main__":

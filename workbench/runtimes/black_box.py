@@ -28,10 +28,14 @@ UNSIZED = (DType.STRING, DType.RESOURCE, DType.VARIANT)
 
 
 class BlackBox(Runtime):
+    latest: Session | None = None
+    """Its models have taken the place of every earlier session's."""
+
     def open(self, job: Job) -> Session:
-        if limit := self.limit(job):
-            raise Refusal(f"{self.name} refused the model:\n  {limit}")
-        return _Session(self, self.staged(job))
+        _check_limit(self, job)
+        self.latest = None
+        self.latest = _Session(self, self.staged(job))
+        return self.latest
 
     def limit(self, job: Job) -> str | None:
         """Why it cannot be asked for this job at all."""
@@ -56,6 +60,8 @@ class _Session(Session):
         self._tapping_failed: Refusal | None = None
 
     def run(self, inputs: Values, samples: int) -> Trace:
+        if self._runtime.latest is not self:
+            raise ValueError("this session is over; open another")
         untouched = self._trace(self._untouched, self._job.graph, inputs, samples)
         run_tapped = partial(self._run_tapped, inputs, samples) if self._copy else None
         trace = looked_into(self._job, untouched, run_tapped)
@@ -68,6 +74,7 @@ class _Session(Session):
         job, graph, content = self._job, self._copy.graph, self._copy.content
         graphs = (graph if each is job.graph else each for each in job.model.graphs)
         copy = replace(job, model=replace(job.model, graphs=tuple(graphs)), content=content)
+        _check_limit(self._runtime, copy)
         return self._runtime.load(copy, self.info, is_tapped=True), graph
 
     def _run_tapped(self, inputs: Values, samples: int) -> Trace:
@@ -90,6 +97,11 @@ class _Session(Session):
     def _trace(self, run: RunBatch, graph: Graph, inputs: Values, samples: int) -> Trace:
         outputs = run([inputs[index] for index in graph.inputs], samples)
         return Trace(dict(zip(graph.outputs, outputs, strict=True)))
+
+
+def _check_limit(runtime: BlackBox, job: Job) -> None:
+    if limit := runtime.limit(job):
+        raise Refusal(f"{runtime.name} refused the model:\n  {limit}")
 
 
 def graph_first(job: Job) -> Job:

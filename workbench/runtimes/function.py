@@ -9,25 +9,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Graph
+from flatbuf.tflite.writer import write_model
 from workbench.inputs.job import Job
 from workbench.runtimes.backend import Backend
 from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.black_box import BlackBox, RunBatch, graph_first, wrong_answer
+from workbench.runtimes.client import Client
 from workbench.runtimes.engines import Package
 from workbench.runtimes.environments.pythons import Environment, set_up_environment
+from workbench.runtimes.failures import Refusal
 from workbench.runtimes.interpreted import how_to_forget
 from workbench.runtimes.places import Place
 from workbench.support.errors import InputError, RuntimeFailure
 from workbench.support.plugin_loading import loaded
-
-if TYPE_CHECKING:
-    from workbench.runtimes.client import Client
 
 Invoke = Callable[[Sequence[Array]], Sequence[Array]]
 """From one sample's inputs to its outputs, both in the model's order."""
@@ -80,12 +79,10 @@ class FunctionRuntime(BlackBox):
         return graph_first(job) if self.function.reads_side_files else super().staged(job)
 
     def load(self, job: Job, info: RuntimeInfo, is_tapped: bool) -> RunBatch:
-        from workbench.runtimes.client import Client
-
-        if not is_tapped and (self._client is None or self._client.closed):
+        if self._client is None or self._client.closed:
             place = _Beside(self.variables(), self.function.environment)
             self._client = Client(self.name, _HOST, place, self._timeout)
-        assert self._client
+        client, slot = self._client, "tapped" if is_tapped else "untouched"
         plan = {
             "runtime": self.name,
             "module": _module(self.function.load),
@@ -93,14 +90,10 @@ class FunctionRuntime(BlackBox):
             "rebuild": not job.sequence and how_to_forget(job.model) is not None,
             "folder": str(job.model.side_folder or "."),
         }
-        slot, keep = ("tapped", ["untouched"]) if is_tapped else ("untouched", [])
-        client = self._client
+        request = {"do": "load", "model": slot, "keep": ["untouched"] * is_tapped, "plan": plan}
+        client.tell(request, {}, [job.content])
 
         def run(inputs: Sequence[Array], samples: int) -> Sequence[Array]:
-            if plan:  # Not before: a crash in loading must not be blamed on a later model.
-                request = {"do": "load", "model": slot, "keep": keep, "plan": dict(plan)}
-                client.tell(request, {}, [job.content])
-                plan.clear()
             batch = {str(at): [x[k, ...] for k in range(samples)] for at, x in enumerate(inputs)}
             try:
                 answer, arrays = client.ask({"do": "run", "model": slot, "samples": samples}, batch)
@@ -131,8 +124,6 @@ class FunctionRuntime(BlackBox):
     def check(self) -> str:
         """A remark for `workbench runtimes`, from adding two numbers."""
         from flatbuf.builder import GraphBuilder
-        from flatbuf.tflite.writer import write_model
-        from workbench.runtimes.failures import Refusal
 
         graph = GraphBuilder()
         x, y = graph.input("x", "float32", [1, 4]), graph.tensor("y", "float32", [1, 4])

@@ -21,7 +21,10 @@ _version = cache(version_of)
 
 
 class Loaded:
-    """In place of the worker's class of this name. What it raises is a refusal."""
+    """In place of the worker's class of this name. What it raises is a refusal.
+
+    The engine sees the model only on the first run, so that a crash is blamed on the right one.
+    """
 
     def __init__(self, module: object, content: bytes, plan: Message) -> None:
         self._content, self._plan = content, plan

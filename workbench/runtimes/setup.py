@@ -5,7 +5,9 @@ from functools import partial
 
 from flatbuf.errors import InputError, did_you_mean
 from workbench.inputs.runtime_name import RuntimeName
+from workbench.runtimes.backend import HERE
 from workbench.runtimes.catalog import BACKENDS
+from workbench.runtimes.engines import ENGINES, LITERT
 from workbench.runtimes.environments.cache import Say
 from workbench.runtimes.environments.pythons import ENVIRONMENTS, set_up_environment
 from workbench.runtimes.environments.remote import checked_host, set_up_host
@@ -30,8 +32,10 @@ def _builder(what: str) -> Callable[[Say], str]:
         return known[what]
     if parts.engine == "ssh":
         return partial(set_up_host, checked_host(what.removeprefix("ssh").removeprefix(":")))
-    for backend in BACKENDS:
-        if what in backend.names and not backend.set_ups:
-            raise InputError(f"{what} needs no set-up.")
+    for backend in (each for each in BACKENDS if what in each.names and HERE in each.places):
+        if parts.engine in backend.set_ups:
+            return backend.set_ups[parts.engine]
+        if not backend.set_ups or ENGINES[what].package is LITERT:
+            return lambda say: f"{what} needs no set-up."
     hint = did_you_mean(what, known) or f"Choose from {', '.join(known)} or ssh:HOST."
     raise InputError(f'There is no set-up "{what}". {hint}')

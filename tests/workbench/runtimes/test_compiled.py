@@ -60,6 +60,13 @@ def test_inputs_go_by_the_signature_and_not_by_its_order(compiled):
     assert (values[y] == np.hstack([values[a], values[b]])).all()
 
 
+def test_an_earlier_session_cannot_run_a_later_ones_model(compiled):
+    earlier = compiled.open(job_for(chain()))
+    trace_of(compiled, chain((3,)))
+    with pytest.raises(ValueError, match="session is over"):
+        earlier.run({0: np.ones((1, 2, 3), np.float32)}, 1)
+
+
 def test_variable_tensors_and_resizing_are_refused(compiled):
     with pytest.raises(Refusal, match="litert-compiled refused"):
         trace_of(compiled, svdf())

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from flatbuf.builder import GraphBuilder
+from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
 from tests.support.needs import ROOT, corpus
 from tests.support.runtimes import need_runtime
@@ -37,6 +39,19 @@ def test_the_gpu_is_right_but_for_ties_in_float32_and_coarser_in_float16():
     assert full.passed
     assert 0 < full.produced[0].introduced.mismatches < half.produced[0].introduced.mismatches / 10
     assert half.produced[0].introduced.max_steps == 1
+
+
+def test_what_the_gpu_leaves_to_the_cpu_is_never_passed_off_as_its_own():
+    def run(after_add):
+        graph = GraphBuilder()
+        x, y = graph.input("x", "float32", [1, 1, 1, 4]), graph.tensor("y", "float32", [1, 1, 1, 4])
+        if after_add:
+            graph.op("ADD", [x, x], [x := graph.tensor("doubled", "float32", [1, 1, 1, 4])])
+        graph.op("LOCAL_RESPONSE_NORMALIZATION", [x], [y], radius=1, bias=1.0, alpha=1.0)
+        return diff(write_model(graph.model([y])), need_runtime("litert-gpu"), Scenario(samples=1))
+
+    assert "fell back to the CPU" in run(after_add=False).runs[0].message
+    assert any("the GPU ran 1 of 2 operators" in text for text in run(after_add=True).warnings)
 
 
 def test_the_gpus_ignored_stride_is_named_and_extracted_as_a_script_that_shows_it(tmp_path):

@@ -17,7 +17,7 @@ _LEGEND = (
 
 def render(profile: Profile) -> list[str]:
     where = profile.details.get("emulated", profile.machine)
-    lines = wrap(f"{profile.runtime} {profile.version} on {where}")
+    lines = wrap(f"{profile.runtime} {profile.version}" + f" on {where}" * bool(where))
     entries = sorted(profile.entries, key=lambda entry: entry.operator)
     cells = [(entry.operator, row) for entry in entries for row in _rows(entry)]
     header, *rows = table(_HEADER, [row for _, row in cells])

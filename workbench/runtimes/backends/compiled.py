@@ -10,6 +10,9 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Model, Signature
+from flatbuf.tflite.buffers import pack
+from flatbuf.tflite.reader import read_model
+from flatbuf.tflite.writer import write_model
 from workbench.runtimes.black_box import raw_outputs, raw_size
 from workbench.runtimes.engines import LITERT
 from workbench.runtimes.function import Function, Invoke, Load
@@ -49,7 +52,7 @@ def compile_with(options: Any, content: bytes) -> Invoke:
     def invoke(arrays: Sequence[Array]) -> list[Array]:
         # As bytes, since the buffers' Python side knows only some types, and not int16.
         for index, values in zip(graph.inputs, arrays, strict=True):
-            inputs[index].write(np.ascontiguousarray(values).reshape(-1).view(np.int8))
+            inputs[index].write(pack(values, graph.tensors[index].dtype).view(np.int8))
         compiled.run_by_index(at, given, taken)
         stored = (outputs[i].read(raw_size(graph, [i]), np.int8) for i in graph.outputs)
         return [x[0, ...] for x in raw_outputs(np.concatenate([*stored]).view(np.uint8), graph, 1)]
@@ -62,9 +65,6 @@ def _with_signature(content: bytes) -> tuple[bytes, Model, Signature]:
 
     The file stays as it is unless those names miss a tensor, as they do in a tapped copy.
     """
-    from flatbuf.tflite.reader import read_model
-    from flatbuf.tflite.writer import write_model
-
     model = read_model(content, "the model", Path())
     graph = model.graphs[0]
 

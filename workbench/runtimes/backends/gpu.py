@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,27 +13,36 @@ from workbench.runtimes.base import RuntimeInfo
 from workbench.runtimes.black_box import RunBatch
 from workbench.runtimes.environments.cache import Say, ready
 from workbench.runtimes.environments.conda import conda_prefix, set_up_conda
+from workbench.runtimes.failures import Refusal
 from workbench.runtimes.function import FunctionRuntime, Invoke
+from workbench.runtimes.logs import quoted
 from workbench.support.errors import RuntimeFailure
 
 _NAME = "litert-gpu"
 IS_FLOAT32 = {_NAME: True, f"{_NAME}:fp16": False}
 _PACKAGES = ("mesa-lavapipe=26.2.1", "libvulkan-loader=1.4.357.0")
 _LOADER = "lib/libvulkan.so.1"
+_WITH_CPU = "INFO: the CPU takes what the GPU does not"
+_SHARES = re.compile(r"(\d+) operations will run on the GPU, and the remaining (\d+) operations")
 _ADAPTER = re.compile(r"Selected adapter: (.*?), arch=.*adapterType=(.*)")
 
 
 def _load(is_float32: bool, content: bytes) -> Invoke:
     from ai_edge_litert.compiled_model import GpuOptions, HardwareAccelerator, Options
 
-    # Without the CPU among the accelerators, an operator that the GPU lacks is a refusal.
-    options = Options(HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=is_float32))
-    return compile_with(options, content)
+    gpu, options = HardwareAccelerator.GPU, GpuOptions(enforce_f32=is_float32)
+    try:
+        return compile_with(Options(gpu, gpu_options=options), content)
+    except RuntimeError:  # As an app would, leave to the CPU what the GPU lacks.
+        invoke = compile_with(Options(gpu | HardwareAccelerator.CPU, gpu_options=options), content)
+        print(_WITH_CPU, file=sys.stderr)
+        return invoke
 
 
 class _GpuRuntime(FunctionRuntime):
     def load(self, job: Job, info: RuntimeInfo, is_tapped: bool) -> RunBatch:
-        info.delegated = frozenset(range(len(job.graph.ops)))
+        if not is_tapped:
+            info.delegated = frozenset(range(len(job.graph.ops)))
         return super().load(job, info, is_tapped)
 
     def variables(self) -> dict[str, str]:
@@ -54,6 +64,15 @@ class _GpuRuntime(FunctionRuntime):
             is_software = "Software" in adapter[2]
             label = "emulated" if is_software else "adapter"
             info.details = {label: f"{adapter[1]}{', a software GPU' * is_software}"}
+        if _WITH_CPU in log:
+            if not (shares := _SHARES.search(log)):
+                raise Refusal(f"{self.name} fell back to the CPU:{quoted(log)}")
+            on_gpu, left = map(int, shares.groups())
+            info.delegated = None
+            info.warnings = [
+                f"{self.name}: the GPU ran {on_gpu} of {on_gpu + left} operators, and the CPU ran "
+                "the rest. LiteRT does not say which."
+            ]
 
 
 def _set_up(say: Say) -> str:

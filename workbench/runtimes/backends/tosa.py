@@ -3,12 +3,15 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.tflite.reader import read_model
+from flatbuf.tflite.writer import write_model
 from workbench.runtimes.function import Function, Invoke
 
 _REQUIRES = ("tosa-tools==2026.11.0", "tosa-converter-for-tflite==2026.2.0")
@@ -17,9 +20,6 @@ _PASSES = (f"--tosa-attach-target={_TARGET}", "--tosa-convert-integer-type-to-si
 
 
 def _load(content: bytes) -> Invoke:
-    from flatbuf.tflite.reader import read_model
-    from flatbuf.tflite.writer import write_model
-
     model = read_model(content, "the model")
     graph = model.graphs[0]
     # The reference model takes fixed shapes only.
@@ -53,14 +53,17 @@ def _load(content: bytes) -> Invoke:
     return invoke
 
 
-def _run(folder: str, *command: str) -> None:
+def _run(folder: str, program: str, *arguments: str) -> None:
+    # Those on the PATH are Python wrappers, which take longer to start than a sample does to run.
+    native = Path(import_module("tosa_tools").__path__[0], "bin", program)
+    command = [native if native.exists() else program, *arguments]
     done = subprocess.run(
         command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
     )
     if "dialect 'tfl' is unknown" in done.stderr:
         raise RuntimeError("the converter has no TOSA form for one of its operators")
     if done.returncode:
-        raise RuntimeError(f"{done.stdout}\n{done.stderr}\n{command[0]} failed")
+        raise RuntimeError(f"{done.stdout}\n{done.stderr}\n{program} failed")
 
 
 BACKENDS = (Function("tosa", _load, _REQUIRES).backend(),)

@@ -55,6 +55,12 @@ def test_every_name_is_checked_before_anything_is_built(tmp_path, monkeypatch):
     assert not any(tmp_path.iterdir())
 
 
+def test_what_comes_with_the_workbench_needs_nothing():
+    assert all("needs no" in said for said in set_up(["litert-ref", "litert-compiled"], print))
+    with pytest.raises(InputError, match='Did you mean "tflite-runtime'):
+        list(set_up(["tflite-runtime-ref"], print))
+
+
 def test_every_tool_is_pinned():
     assert all("==" in environment.requirements[0] for environment in ENVIRONMENTS.values())
 
