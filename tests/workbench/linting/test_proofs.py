@@ -59,3 +59,11 @@ def test_channels_proved_constant_are_constant_in_litert():
     for finding in proved:
         values = arrays[finding.operand][..., finding.figures["channels"]]
         assert not np.ptp(values.astype(int), axis=(0, 1, 2, 3)).any()
+
+
+@pytest.mark.parametrize(("bias", "severity"), [(100 << 34, "warning"), (1 << 30, "note")])
+def test_a_multiplier_of_zero_is_a_warning_where_it_loses_the_bias(bias, severity):
+    types = "int16 int8 int64 int16"
+    model = layer("CONV_2D", types=types, x=Q(1), w=Q([1, 2**-34]), y=Q(1), bias=[0, bias])
+    assert [finding.severity for finding in found(model, "multiplier-underflow")] == [severity]
+    assert not tensors(model)["y"][..., 1].any()

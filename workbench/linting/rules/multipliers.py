@@ -27,19 +27,24 @@ _WIDEN = "The output's scale is far too fine. Calibrate on samples that make the
     Severity.NOTE,
     Node,
     (*LAYERS, *_ONE_INPUT, *_SUMS, "MUL"),
-    remedy="The result is always the zero point. Check the output's range, or prune the channel.",
+    remedy="The result is always the zero point. Check the output's range, widen the weights' "
+    "scale, or prune the channel.",
     rank_by="count",
 )
 def multiplier_underflow(node: Node) -> Iterator[Hit]:
     """A multiplier is under 2^-32, so that its fixed-point form is 0. A warning if that is so for
-    every channel."""
+    every channel, or if it loses a step."""
     if (multiplier := _multiplier(node)) is None:
         return
     real = np.atleast_1d(multiplier.real)
     if (flushed := (multiplier.fixed_point[0] == 0) & (real > 0)).any():
         least, channels = real[flushed].min(), np.flatnonzero(flushed)
         message = f"has a multiplier under 2^-32{in_channels(flushed)}, down to {least:.3g}"
-        severity = Severity.WARNING if flushed.all() else Severity.NOTE
+        # A 64-bit bias can be large enough to outweigh such a multiplier.
+        lost = (node.accumulator.magnitude * real)[flushed].max() if isinstance(node, Layer) else 0
+        if lost >= 1:
+            message += f". That loses up to {lost:,.0f} steps"
+        severity = Severity.WARNING if flushed.all() or lost >= 1 else Severity.NOTE
         yield Hit(message, None, severity, multiplier=least, count=channels.size, channels=channels)
 
 
