@@ -75,14 +75,14 @@ def _multiplied(
     fraction, exponent = np.frexp(multiplier.real)
     m = np.floor(np.ldexp(fraction, bits) + (0 if is_cut else 0.5)).astype(np.int64)
     shift = exponent.astype(np.int64)
-    if np.abs(acc).max(initial=0) >> 31 or np.abs(shift).max(initial=0) > 30:
+    largest = int(np.abs(acc).max(initial=0)) << int(shift.max(initial=0))
+    if largest >> 31 or np.abs(shift).max(initial=0) > 30:
         acc, m, shift = (np.asarray(x).astype(object) for x in (acc, m, shift))  # Past int64.
     if len(modes) == 1:
         right = bits - shift
         steps = divide(acc * m, 2 ** np.maximum(right, 0), modes[0]) * 2 ** np.maximum(-right, 0)
     else:
-        widened = clamp(acc * 2 ** np.maximum(shift, 0), -(2**62 >> bits), 2**62 >> bits)
-        high = divide(widened * m, np.asarray(2**bits), modes[0])
+        high = divide(acc * 2 ** np.maximum(shift, 0) * m, np.asarray(2**bits), modes[0])
         steps = divide(high, 2 ** np.maximum(-shift, 0), modes[1])
     return clamp(steps, -(2**62), 2**62).astype(np.int64)
 

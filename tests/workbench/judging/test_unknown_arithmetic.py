@@ -120,7 +120,7 @@ def test_members_equal_exact_fractions(first, second):
     acc = np.array([*range(-40, 40), 2**40 + 4, -(2**40) - 4])
     three_32nds = Multiplier.of(3 / 32)
     once = members("layer")[f"single_{first}"](acc, three_32nds)
-    twice = members("layer")[f"double_{first}_{second}_16bit"](acc, three_32nds)
+    twice = members("layer")[f"double_{first}_{second}"](acc, three_32nds)
     assert once.tolist() == [MODES[first](Fraction(3 * n, 32)) for n in acc.tolist()]
     highs = (MODES[first](Fraction(3 * n, 4)) for n in acc.tolist())
     assert twice.tolist() == [MODES[second](Fraction(high, 8)) for high in highs]
