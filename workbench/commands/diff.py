@@ -32,7 +32,8 @@ def diff(
 
     With `float_model`, the report also says what quantization cost and where, and what would
     help on these `devices`. That advice is tried first, unless `try_advice` is false.
-    Raises `InputError` for a bad file or argument. A runtime's failure is part of the report.
+    Raises `InputError` for a bad file or argument. A runtime's failure is part of the report,
+    but if `runtimes` is left as it is, a path that refuses the model is left out with a warning.
     """
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
     if not names:
@@ -49,7 +50,10 @@ def diff(
 
             models = pair_models(workload, load_target(float_model))
         baseline = opened.pop() if against else None
-        report = compare(workload, opened, gate, against=baseline, progress=progress)
+        are_default = runtimes is LITERT_PATHS
+        report = compare(
+            workload, opened, gate, against=baseline, progress=progress, are_default=are_default
+        )
     if float_model is None:
         return report
     return with_accuracy(
