@@ -38,6 +38,10 @@ def diff(
     names = [runtimes] if isinstance(runtimes, str) else list(dict.fromkeys(runtimes))
     if not names:
         raise InputError("Name at least one runtime.")
+    if devices and float_model is None:
+        raise InputError(
+            "--for narrows the advice of --float. To check a device, use `workbench lint --for`."
+        )
     with ExitStack() as stack:
         opened = [
             stack.enter_context(open_runtime(name, timeout=timeout))

@@ -27,7 +27,7 @@ _REQUIRED = (
 )
 _RULES = {
     BASELINE: "of equal scores, the earlier anchor first; in regular NMS, the earlier class",
-    "last_class": "the same, but in regular NMS the later class (tflite-runtime 2.14)",
+    "last_class": "of equal scores in regular NMS, the later class first (tflite-runtime 2.14)",
 }
 _TOO_CLOSE = 1e-6
 """An overlap this near the threshold can fall on either side, by how the boxes were rounded."""

@@ -44,7 +44,7 @@ def _spread(span: Span, length: int, declared: int) -> int:
     types=FLOAT,
     rules={
         BASELINE: "a tap's number by rows, plus 0.1 (MediaPipe's own kernel)",
-        "column_bits": "its number by columns, as the bits of an integer (XNNPACK)",
+        "column_bits": "a tap's number by columns, as the bits of an integer (XNNPACK)",
     },
     stacks=True,
 )

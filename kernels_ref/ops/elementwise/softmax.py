@@ -52,7 +52,7 @@ def softmax(call: Call, x: Operand) -> Variants:
     rules={
         "double": "interpolated tables of e^x and 1 / (1 + x), built in float64",
         "double_m32": DOUBLE_M32,
-        "fp32": "the same tables, built in float32 (TFLite Micro)",
+        "fp32": "the tables built in float32 (TFLite Micro)",
     },
     stacks=has_rows,
 )
@@ -68,7 +68,7 @@ def softmax_int16(call: Call, x: Operand) -> Variants:
     rules={
         "double": "gemmlowp's fixed-point exponential, and a fixed-point logarithm",
         "fp32": "a float32 table of exponentials, summed in order; ties to even",
-        "fp32_fma": "the same, with each product and sum rounded together (on Arm)",
+        "fp32_fma": "`fp32` with each product and sum rounded together (on Arm)",
     },
     stacks=has_rows,
 )
