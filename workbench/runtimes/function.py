@@ -177,13 +177,18 @@ def _mismatch(outputs: Sequence[Array], graph: Graph) -> str | None:
     if len(outputs) != len(graph.outputs):
         return f"{len(outputs)} outputs, where the model has {len(graph.outputs)}"
     for position, (values, index) in enumerate(zip(outputs, graph.outputs, strict=True)):
-        if values.dtype != (declared := graph.tensors[index].dtype).numpy:
-            return f"{values.dtype} for output {position}, which is {declared}"
+        tensor, shape = graph.tensors[index], values.shape[1:]
+        if values.dtype != tensor.dtype.numpy:
+            return f"{values.dtype} for output {position}, which is {tensor.dtype}"
+        # Only running the model tells a shape that is declared as dynamic, or not at all.
+        is_fixed = tensor.shape and -1 not in (tensor.shape_signature or ())[1:]
+        if is_fixed and shape not in (tensor.shape, (tensor.size,)):
+            return f"the shape {list(shape)} for output {position}, which is {list(tensor.shape)}"
     return None
 
 
 def _shaped(outputs: Sequence[Array], graph: Graph) -> list[Array]:
-    """A flat buffer takes the declared shape. Any other shape is left for the judge to see."""
+    """A flat buffer takes the declared shape."""
     tensors = (graph.tensors[index] for index in graph.outputs)
     return [
         x.reshape(len(x), *tensor.shape) if x.shape[1:] == (tensor.size,) else x

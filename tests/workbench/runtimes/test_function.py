@@ -43,6 +43,7 @@ MISTAKES = {
     105: unplugged,
     106: lambda outputs: os.abort(),
     107: lambda outputs: [None],
+    108: lambda outputs: [outputs[0].reshape(3, 2)],
 }
 register_runtime("acme", load)
 
@@ -74,6 +75,7 @@ def test_a_function_is_tapped_and_batched_and_its_mistakes_are_named(vendor):
         104: (Refusal, "a list of arrays, not ndarray"),
         105: (RuntimeFailure, "acme cannot run: no board on USB"),
         107: (Crash, "does not hold numbers"),
+        108: (Crash, r"shape \[3, 2\] for output 0, which is \[2, 3\]"),
         106: (Crash, "acme crashed: it was killed by SIGABRT"),
     }
     with open_runtime("acme") as runtime:

@@ -17,7 +17,8 @@ from workbench.runtimes.places import place_of
 # The module that the worker takes for an interpreter package, wherever it runs. The builtin
 # kernels take what the delegate leaves, since XNNPACK's nodes could not be told from its own.
 _MODULE = """
-import importlib, importlib.util, os
+import importlib, importlib.util, os, sys
+sys.unraisablehook = lambda error: None  # A delegate that failed to load also fails to be freed.
 package = "ai_edge_litert" if importlib.util.find_spec("ai_edge_litert") else "tflite_runtime"
 lite = importlib.import_module(package + ".interpreter")
 __version__ = importlib.import_module(package).__version__
