@@ -57,8 +57,8 @@ def skipping():
 @cache
 def targets():
     files = [*corpus("models").glob("*/*.tflite"), *corpus("recipes").glob("*/test.recipe")]
-    # Nothing writes one output of Net_Dangle_001, so there is no right value to hold it to.
-    files = [file for file in files if file.parent.name != "Net_Dangle_001"]
+    # These two read an operand that nothing writes, so no value is the right one.
+    files = [file for file in files if file.parent.name not in ("Net_Dangle_001", "explicit_bool")]
     loaded = [load_target(target) for target in (*sorted(files), *named_recipes())]
     outside = replace(layer(), external_data=True)
     made = {"outside": outside, "per_channel": layer(w=Q([1, 2])), "skipping": skipping()}
@@ -78,21 +78,25 @@ def outputs(target, runtime):
 
 
 def are_alike(a, b):
-    if a is None or b is None or a.shape != b.shape:
+    if a is None or b is None:
         return False
     return np.allclose(a, b, 1e-4, 1e-5, True) if a.dtype.kind == "f" else np.array_equal(a, b)
 
 
-def is_right(target, runtime):
-    """Judging is slow, so it is spared where the outputs are those of one of LiteRT's paths."""
+def is_right(target, runtime, is_suspect):
+    """Judging is slow. It is spared where the outputs are LiteRT's, and lint has no doubt."""
     if isinstance(given := outputs(target, runtime), str):
         return False
     for path in ("litert", "litert-ref"):
-        known = outputs(target, path)
-        if not isinstance(known, str) and all(map(are_alike, given, known)):
-            return True
+        if not isinstance(known := outputs(target, path), str):
+            if [np.shape(x) for x in given] != [np.shape(x) for x in known]:
+                return False
+            if not is_suspect and all(map(are_alike, given, known)):
+                return True
     (run,) = judging.report(target, [runtime], samples=1).runs
-    return run.status == "ok" and run.verdict != "unexplained"
+    # Garbage that changes from run to run is unchecked.
+    is_clean = run.verdict != "unexplained" and not (is_suspect and run.verdict == "unchecked")
+    return run.status == "ok" and is_clean
 
 
 @pytest.mark.parametrize("device", RUNTIMES)
@@ -101,7 +105,7 @@ def test_lint_agrees_on_what_loads_and_what_is_right(device):
     for target in targets():
         found = obstacles(target.model, parse_device(device))
         try:
-            works = is_right(target, runtime)
+            works = is_right(target, runtime, is_suspect=bool(found))
         except InputError:  # The reference kernels find it malformed.
             works = False
         if works == any(finding.severity == "error" for finding in found):

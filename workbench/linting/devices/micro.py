@@ -165,6 +165,12 @@ _LIMITS = [
         "Train with TANH.",
     ),
     _refuses(
+        "RESHAPE",
+        lambda node: node.input().tensor.size != node.output.tensor.size,
+        "it goes by the declared shapes, which differ in size",
+        "Declare each operand's real shape.",
+    ),
+    _refuses(
         "SVDF",
         lambda node: "float32" in node.traits and not node.has_input(3),
         "it crashes without a bias",
