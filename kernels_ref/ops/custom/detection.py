@@ -45,7 +45,8 @@ class _Suppression:
 
     def fast(self) -> Array:
         """One suppression for all classes, on each anchor's best score."""
-        anchors = self._survivors(self.scores.max(1), self.options["max_detections"])
+        most = self.options["max_detections"]
+        anchors = self._survivors(self.scores.max(1, keepdims=True), most)[:, 0]
         best = np.argsort(-self.scores[anchors], axis=1, kind="stable")
         each = self.options["max_classes_per_detection"]
         slots = np.full((len(anchors), each, 2), _UNUSED)
@@ -56,30 +57,30 @@ class _Suppression:
 
     def regular(self, class_order: int) -> Array:
         """One suppression for each class, and then the best of them all."""
-        most = self.options["max_detections"]
-        each = min(self.options.get("detections_per_class", 100), most)
-        found = [
-            (anchor, label)
-            for label in range(self.scores.shape[1])[::class_order]
-            for anchor in self._survivors(self.scores[:, label], each)
-        ]
-        found.sort(key=lambda slot: -self.scores[slot])
-        return np.array(found[:most], int).reshape(-1, 2)
+        each = self.options.get("detections_per_class", 100)
+        slots = self._survivors(self.scores[:, ::class_order], each)
+        slots[:, 1] = np.arange(self.scores.shape[1])[::class_order][slots[:, 1]]
+        return slots
 
-    def _survivors(self, scores: Array, most: int) -> Array:
-        limit = np.float32(self.options["nms_iou_threshold"])
-        eligible = np.flatnonzero(scores >= np.float32(self.options["nms_score_threshold"]))
-        waiting = eligible[np.argsort(-scores[eligible], kind="stable")]
-        kept: list[int] = []
-        doubtful: list[int] = []
-        while waiting.size and len(kept) < most:
-            kept.append(waiting[0])
-            shares = overlaps(self.boxes[waiting[0]], self.boxes[waiting := waiting[1:]])
-            doubtful.extend(waiting[np.abs(shares - limit) < _TOO_CLOSE])
-            waiting = waiting[~(shares > limit)]
-        lowest = scores[kept[-1]] if kept and len(kept) == most else -np.inf
-        self.is_in_doubt |= bool((scores[doubtful] >= lowest).any())
-        return np.array(kept, int)
+    def _survivors(self, scores: Array, most_of_a_class: int) -> Array:
+        """The best (anchor, class) pairs, where each suppresses only within its class."""
+        limit, most = np.float32(self.options["nms_iou_threshold"]), self.options["max_detections"]
+        waiting = np.float32(self.options["nms_score_threshold"]) <= scores.T
+        ranked = np.ascontiguousarray(np.where(waiting, scores.T, -np.inf))
+        kept: list[tuple[int, int]] = []
+        doubtful, lowest = np.zeros(waiting.shape, bool), -np.inf
+        while len(kept) < most and waiting.any():
+            label, anchor = divmod(int(ranked.argmax()), len(scores))
+            kept.append((anchor, label))
+            waiting[label, anchor] = False
+            shares = overlaps(self.boxes[anchor], self.boxes)
+            doubtful[label] |= waiting[label] & (np.abs(shares - limit) < _TOO_CLOSE)
+            has_room = sum(other == label for _, other in kept) < most_of_a_class
+            waiting[label] &= ~(shares > limit) & has_room
+            ranked[label, ~waiting[label]] = -np.inf
+            lowest = scores[anchor, label] if len(kept) == most else lowest
+        self.is_in_doubt |= bool((scores.T[doubtful] >= lowest).any())
+        return np.array(kept, int).reshape(-1, 2)
 
 
 @dataclass(eq=False)

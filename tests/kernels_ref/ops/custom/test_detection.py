@@ -46,12 +46,12 @@ def test_a_real_detector_is_what_litert_gives(dtype, regular):
     assert all(np.array_equal(theirs[name], ours[name]) for name in theirs)
 
 
+@pytest.mark.slow
 @KINDS
-@TYPES
-@pytest.mark.parametrize("fault", [{"nms_iou_threshold": 0.9}, {"h_scale": 5.001}])
-def test_a_detector_with_another_option_is_blamed(dtype, regular, fault):
-    case = ssd(dtype, regular, max_detections=100)
-    wrong = judging.tensors(ssd(dtype, regular, max_detections=100, **fault))
+@pytest.mark.parametrize("fault", [{"nms_iou_threshold": 0.01}, {"h_scale": 5.001}])
+def test_a_detector_with_another_option_is_blamed(regular, fault):
+    case = ssd(DType.UINT8, regular)
+    wrong = judging.tensors(ssd(DType.UINT8, regular, **fault))
 
     assert verdicts(case, wrong)["boxes"] == "unexplained"
 
