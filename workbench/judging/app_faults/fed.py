@@ -56,15 +56,21 @@ def _beyond_rounding(tensor: Tensor, expected: Array, observed: Array) -> int:
     return int(np.count_nonzero(gaps_between(expected, observed) > allowed))
 
 
+def _is_one_step_off(tensor: Tensor, meant: Array, fed: Array) -> bool:
+    """Everywhere and in one direction, which no rounding does."""
+    if not tensor.is_quantized:
+        return False
+    offsets = (fed.astype(np.int64) - meant)[~np.isin(meant, tensor.dtype.limits)]
+    return offsets.size >= 4 * _CLEARLY and abs(offsets.sum()) == offsets.size
+
+
 def _difference(evidence: Evidence, index: int) -> Iterator[AppFault | str]:
     tensor = replace(evidence.graph.tensors[index], name=evidence.graph.keys[index])
     meant, fed = evidence.meant[index], evidence.fed[index]
     cost = evidence.cost(evidence.computed(evidence.given(evidence.fed), evidence.graph.outputs))
-    if not _beyond_rounding(tensor, meant, fed):
-        yield (
-            f'The dump\'s "{tensor.name}" is what was meant but for rounding, in '
-            f"{percent(float(differs(meant, fed).mean()))} of its values. {cost}"
-        )
+    share = percent(float(differs(meant, fed).mean()))
+    if not (_beyond_rounding(tensor, meant, fed) or _is_one_step_off(tensor, meant, fed)):
+        yield f'"{tensor.name}" is what was meant but for rounding, in {share} of values. {cost}'
         return
     values = list(in_values(tensor, meant, evidence.unrounded.get(index)))
     mistakes = (
@@ -79,7 +85,7 @@ def _difference(evidence: Evidence, index: int) -> Iterator[AppFault | str]:
         yield AppFault(
             "input",
             f'The app fed "{printable(tensor.name)}" other values than were meant: '
-            f"{percent(float(differs(meant, fed).mean()))} of them differ, by up to {largest}, "
+            f"{share} of them differ, by up to {largest}, "
             f"and no usual mistake gives them. {cost}",
         )
 
@@ -142,18 +148,11 @@ def _affine(tensor: Tensor, meant: Array, fed: Array) -> list[Mistake]:
     allowed = 0.6 + 0.6 * abs(gain) if tensor.is_quantized else _FLOAT_ROUNDING * np.abs(y).max()
     if not np.abs(expected - fed)[unclamped].max() <= allowed < np.ptp(y) / 8:
         return []
+    filled, cure = f'filled "{tensor.name}" with', quantizing_line(tensor)
     if tensor.is_quantized and abs(gain - 1) * np.ptp(x) < 1:
-        kind, account = (
-            "zero-point",
-            f"with a zero point of {round(zero + offset)} in place of {zero}",
-        )
-    else:
-        shift = f" {'+-'[bool(offset < 0)]} {abs(offset) * _step(tensor):.4g}" * bool(
-            abs(offset) > allowed
-        )
-        kind, account = "input-scale", f"with {gain:.4g} · x{shift} in place of each real value x"
-    return [Mistake(kind, f'filled "{tensor.name}" {account}', quantizing_line(tensor))]
-
-
-def _step(tensor: Tensor) -> float:
-    return float(Format(tensor).scales[0]) if tensor.is_quantized else 1
+        account = f"{filled} a zero point of {round(zero + offset)} in place of {zero}"
+        return [Mistake("zero-point", account, cure)]
+    step = float(Format(tensor).scales[0]) if tensor.is_quantized else 1
+    shift = f" {offset * step:+.4g}" if abs(offset) > allowed else ""
+    account = f"{filled} {gain:.4g}·x{shift} in place of each real value x"
+    return [Mistake("input-scale", account, cure)]

@@ -27,7 +27,7 @@ _MARGIN = 4
 _TELLING = 3
 """Outputs with fewer distinct features than this are given by many faults, of a runtime too."""
 _CONVINCING_BITS = 64
-"""A difference inside the reach of rounding must hold this much, or a fit could be chance."""
+"""What a fit must account for, where rounding blurs the difference or the fit itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Search:
     def __init__(self, evidence: Evidence, held: Sequence[int], compare: Compare) -> None:
         self._evidence, self._compare = evidence, compare
         self._shown = evidence.dumped(held)
+        self._features = sum(map(_features, self._shown.values()))
 
     def findings(self) -> Iterator[AppFault | str]:
         sound = self._try(Guess(None, lambda: self._evidence.fed))
@@ -79,13 +80,17 @@ class Search:
         within = [
             t for t, rows in judged if all(r.verdict is not Verdict.UNEXPLAINED for r in rows)
         ]
-        is_clear = within and _MARGIN * within[0].gap <= min(sound.gap, self._variety(within[0]))
+        if not within:
+            return [], False
+        # The fewer features the outputs have, the closer a guess can come by chance.
+        closer = min(sound.gap, self._variety(within[0])) / within[0].gap
+        is_clear = closer >= _MARGIN and self._features * np.log2(closer) >= _CONVINCING_BITS
         return within if is_clear else [], False
 
     def _finding(self, fitting: list[_Tried], exact: bool) -> AppFault | str:
         mistakes = {m.kind: m for tried in reversed(fitting) if (m := tried.guess.mistake)}
         accounts = ", or ".join(mistake.account for mistake in reversed(mistakes.values()))
-        if sum(map(_features, self._shown.values())) < _TELLING:
+        if self._features < _TELLING:
             return (
                 f"The dump would look like this if the app {accounts}, but its outputs vary too "
                 "little to rule out the runtime. Add the inputs to it, or more samples."
@@ -146,14 +151,9 @@ class Search:
     def _gaps(self, computed: Values, shown: Values) -> Array:
         shares = []
         for index, values in shown.items():
-            dumped = self._shown[index]
-            finite = (
-                dumped[np.isfinite(dumped)].astype(float)
-                if dumped.dtype.kind in "iuf"
-                else np.zeros(0)
+            gaps = np.minimum(
+                gaps_between(computed[index], values) / _span(self._shown[index]), 1e6
             )
-            span = (np.ptp(finite) if finite.size else 0) or 1
-            gaps = np.minimum(gaps_between(computed[index], values) / span, 1e6)
             shares.append(gaps.reshape(len(values), -1).sum(axis=1) / max(1, values[0].size))
         return np.asarray(np.mean(shares, axis=0))
 
@@ -169,6 +169,11 @@ class Search:
         workload = self._evidence.given(guess.inputs(), guess.sequence)
         (run,) = self._compare(workload, [Replay("the dump", guess.undo(self._shown))]).runs
         return [row for row in run.produced if row.index in self._shown]
+
+
+def _span(values: Array) -> float:
+    finite = values[np.isfinite(values)] if values.dtype.kind in "iuf" else np.zeros(0)
+    return (float(finite.max()) - float(finite.min()) if finite.size else 0) or 1
 
 
 def _digest(inputs: Values) -> bytes:

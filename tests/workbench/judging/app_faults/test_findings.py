@@ -109,6 +109,7 @@ def test_the_cost_is_counted_and_the_cure_given(judged):
         (["signedness", "channel-order"], "uint8", FED["uint8 bytes"][1][..., ::-1]),
         (["signedness"], "uint8", (MEANT.astype(int) + 128).astype("u1")),
         (["zero-point"], "zero point of 4 in place of -9", quantized(REAL, 4)),
+        (["zero-point"], "zero point of -8 in place of -9", quantized(REAL, -8)),
         (["input-scale"], "with 0.7", quantized(REAL * 0.705)),
         (["sample-order"], "another order", np.roll(MEANT, 1, axis=0)),
         (["input"], "no usual mistake", np.sort(MEANT, axis=3)),
