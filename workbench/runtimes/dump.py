@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
 from os.path import expanduser
 from pathlib import Path
 
 import numpy as np
 
-from flatbuf.dtype import Array
 from flatbuf.model import Tensor
 from kernels_ref.executor import Trace, initial_state
 from kernels_ref.step import Values
 from workbench.inputs.job import Job
 from workbench.inputs.samples.base import Samples
-from workbench.inputs.samples.feed import Feed, samples_in
+from workbench.inputs.samples.feed import Feed
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.samples.stored import StoredArray
 from workbench.inputs.workload import Workload
 from workbench.runtimes.base import Runtime, RuntimeInfo, Session
 from workbench.runtimes.dump_files import find_arrays
+from workbench.runtimes.dump_mixups import other_type, restore_signs, sort_outputs
 from workbench.runtimes.replay import Replay
 from workbench.runtimes.tapping import identical
 from workbench.support.errors import InputError
@@ -83,7 +82,7 @@ def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
     tensor, key = job.graph.tensors[index], job.graph.keys[index]
     for part in parts:
         if tensor.dtype.is_integer and part.dtype.kind == "f":
-            raise _other_type(part, key, tensor)
+            raise other_type(part, key, tensor)
     found = parts[0].shape
     varies = job.resized or -1 in (tensor.shape_signature or ())
     if index not in job.graph.inputs and (
@@ -91,35 +90,6 @@ def _column(job: Job, index: int, parts: list[StoredArray]) -> Feed:
     ):
         tensor = replace(tensor, shape=found[1:])  # Only running the model tells this shape.
     return Feed(tensor, key, [_unflattened(part, tensor) for part in parts])
-
-
-def _other_type(part: StoredArray, key: str, tensor: Tensor) -> InputError:
-    return InputError(
-        f'{part.source}: it holds {part.dtype}, but "{key}" is {tensor.dtype}. '
-        "Save the operand as the runtime holds it, without dequantizing or shifting it."
-    )
-
-
-def _has_other_sign(part: StoredArray, tensor: Tensor) -> bool:
-    """By its type or, as text has none, by its first values."""
-    signs = {"int8": np.iinfo(np.uint8), "uint8": np.iinfo(np.int8)}
-    if not (other := signs.get(tensor.dtype.value)) or part.dtype.kind not in "iu":
-        return False
-    if part.dtype.itemsize == 1 or not prod(part.shape):
-        return part.dtype == other.dtype
-    values, (low, high) = part.elements(0, min(prod(part.shape), 1 << 20)), tensor.dtype.limits
-    least, most = values.min(), values.max()
-    return bool(other.min <= least and most <= other.max and (least < low or most > high))
-
-
-def _same_bytes(part: StoredArray, tensor: Tensor) -> StoredArray:
-    def elements(start: int, stop: int) -> Array:
-        values = part.elements(start, stop)
-        if values.size and not -128 <= values.min() <= values.max() <= 255:
-            raise InputError(f"{part.source}: it holds values that no byte can.")
-        return values.astype(tensor.dtype.numpy)
-
-    return replace(part, dtype=tensor.dtype.numpy, elements=elements)
 
 
 def _unflattened(part: StoredArray, tensor: Tensor) -> StoredArray:
@@ -133,9 +103,9 @@ class Dump:
         found = find_arrays(path, graph, {*graph.inputs, *job.wanted, *job.variables})
         self.objections: list[InputError] = []
         """What is an app's fault if the samples that it meant are known, and else a bad file."""
-        self.misplaced = self._sort_outputs(found.parts)
+        self.misplaced = sort_outputs(graph, found.parts, self.objections)
         """For an output that lay under another's name, that other."""
-        self.retyped = self._restore_signs(found.parts)
+        self.retyped = restore_signs(graph, found.parts, self.objections)
         """The inputs and outputs that it holds as uint8 in place of int8, or the reverse."""
         self.is_held_to_samples = False
         """Whether the user said which inputs were meant, so that its own may differ."""
@@ -152,43 +122,6 @@ class Dump:
         self.unknown_inputs: list[int] = []
         strays = f"{path}: these name no operand, and were not read: {listed(found.strays)}."
         self.warnings = [strays] if found.strays else []
-
-    def _sort_outputs(self, parts: dict[int, list[StoredArray]]) -> dict[int, int]:
-        """Outputs that lie under each other's names, as far as their shapes prove it."""
-        graph = self.job.graph
-
-        def fits(label: int, index: int) -> bool:
-            return samples_in(parts[label][0].shape, graph.tensors[index].shape) is not None
-
-        odd = [i for i in graph.outputs if i in parts and not fits(i, i)]
-        labels: dict[int, int] = {}
-        for index in odd:
-            free = (label for label in odd if label not in labels.values() and fits(label, index))
-            if (label := next(free, None)) is None:
-                return {}
-            labels[index] = label
-        for index, label in list(labels.items())[:1]:
-            self.objections.append(
-                InputError(
-                    f"{parts[label][0].source}: it has the shape of the output "
-                    f'"{graph.keys[index]}". Are the outputs in another order?'
-                )
-            )
-        parts |= {index: parts[label] for index, label in labels.items()}
-        return labels
-
-    def _restore_signs(self, parts: dict[int, list[StoredArray]]) -> list[int]:
-        graph, retyped = self.job.graph, []
-        for index, tensor in ((index, graph.tensors[index]) for index in parts):
-            if odd := next((part for part in parts[index] if _has_other_sign(part, tensor)), None):
-                other = np.dtype(np.int8 if tensor.dtype == "uint8" else np.uint8)
-                objection = _other_type(replace(odd, dtype=other), graph.keys[index], tensor)
-                if index not in (*graph.inputs, *graph.outputs):
-                    raise objection
-                self.objections.append(objection)
-                retyped.append(index)
-                parts[index] = [_same_bytes(part, tensor) for part in parts[index]]
-        return retyped
 
     def _set_aside_short_columns(self) -> None:
         graph = self.job.graph

@@ -40,7 +40,7 @@ def _worst_start(workload: Workload, dump: Dump, index: int) -> int | None:
         fed = dump.columns[index].read(start, start + samples)
         for at in np.flatnonzero(differs(meant[index], fed).reshape(samples, -1).any(axis=1)):
             place = 0 if start + at < window else int(start + at)
-            if _beyond_rounding(tensor, meant[index][at], fed[at]):
+            if _beyond_rounding(tensor, meant[index][at, ...], fed[at, ...]):
                 return place
             first = place if first is None else first
         start += samples

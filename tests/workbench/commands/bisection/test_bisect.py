@@ -77,7 +77,9 @@ def outputs(model):
     return {model.graphs[0].keys[index] for index in model.graphs[0].outputs}
 
 
-@pytest.mark.parametrize("wrong", [[0], [5], [14], [2, 9]])
+@pytest.mark.parametrize(
+    "wrong", [[2, 9], *(pytest.param([at], marks=pytest.mark.slow) for at in (0, 5, 14))]
+)
 def test_the_first_wrong_operator_is_found_in_about_log_n_runs(bisected, wrong):
     found = bisected(lambda model: without_bias(model, *(f"b{at}" for at in wrong)))
     assert (found.status, found.op_index, found.wrong_alone) == ("wrong", wrong[0], True)
@@ -101,6 +103,7 @@ def test_a_fault_that_tapping_hides_is_found_and_said_to_need_its_neighbour(bise
     assert "suspect a fusion" in " ".join(" ".join(render(found)).split())
 
 
+@pytest.mark.slow
 def test_a_cut_that_is_refused_is_passed_over(bisected):
     def choosy(model):
         if "t7" in outputs(model):
@@ -118,6 +121,7 @@ def test_a_search_that_is_cut_short_gives_the_stretch(bisected):
     assert "8 to 15 is wrong" in next(render(found))
 
 
+@pytest.mark.slow
 def test_by_hand_each_step_writes_a_model_and_takes_its_dump(tmp_path):
     for step in range(7):
         found = bisect(network(), by_hand=tmp_path)

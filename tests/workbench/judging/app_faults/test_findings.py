@@ -85,7 +85,7 @@ FED = {
 }
 
 
-@pytest.mark.parametrize("with_inputs", [True, False])
+@pytest.mark.parametrize("with_inputs", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("kind", "fed"), FED.values(), ids=FED)
 def test_a_mistake_in_the_input_is_named(judged, kind, fed, with_inputs):
     report = judged({**app(np.ascontiguousarray(fed)), **({"x": fed} if with_inputs else {})}, REAL)
@@ -132,6 +132,7 @@ def test_a_late_sample_that_differs_is_not_missed(judged):
     ("kind", "fed"),
     [("input-scale", PIXELS.astype("f4")), ("channel-order", REAL[..., ::-1].copy())],
 )
+@pytest.mark.slow
 def test_a_float_model_is_reproduced_within_rounding(judged, kind, fed):
     report = judged(app(fed), REAL, "float32")
     assert kinds(report) == [kind]
@@ -156,11 +157,13 @@ READ = {
 
 
 @pytest.mark.parametrize(("kind", "read"), READ.values(), ids=READ)
+@pytest.mark.slow
 def test_a_mistake_in_reading_the_outputs_is_named(judged, kind, read):
     report = judged(read(app()))
     assert (kinds(report), report.passed) == ([kind], False)
 
 
+@pytest.mark.slow
 def test_an_app_written_for_a_uint8_model_has_both_ends_wrong(judged):
     report = judged(READ["as uint8"][1](app(FED["uint8 bytes"][1])))
     assert kinds(report) == ["signedness", "output-type"]
@@ -171,11 +174,19 @@ def test_without_input_another_type_is_a_bad_file(judged):
         judged({"x": MEANT, **READ["as uint8"][1](app())}, None)
 
 
+@pytest.mark.slow
 def test_against_another_runtime(judged):
     fed = FED["BGR"][1].copy()
     for dump in (app(fed), {**app(fed), "x": fed}):
         report = judged(dump, against="ref")
         assert (kinds(report), report.passed) == (["channel-order"], False)
+
+
+def test_against_a_dump_whose_inputs_are_those_that_were_meant(judged, tmp_path):
+    np.savez(tmp_path / "desktop.npz", x=MEANT, **app())
+    fed = FED["BGR"][1].copy()
+    report = judged({**app(fed), "x": fed}, None, against=f"dump:{tmp_path}/desktop.npz")
+    assert (kinds(report), report.passed) == (["channel-order"], False)
 
 
 def test_the_first_tensor_of_a_full_dump_shows_the_mistake(judged):
@@ -193,6 +204,7 @@ def test_a_sound_app_is_never_blamed(judged):
         assert (kinds(report), report.passed) == ([], False)
 
 
+@pytest.mark.slow
 def test_an_app_that_only_rounds_differently_gets_a_warning(judged):
     fed = np.clip(REAL / SCALE + ZERO, -128, 127).astype("i1")
     report = judged({**app(fed), "x": fed}, REAL)
