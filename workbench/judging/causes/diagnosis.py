@@ -20,6 +20,8 @@ _FAMILIES = (
     *(arithmetic.clamp, arithmetic.wrapping, arithmetic.truncation),
     *(lowering.float16, lowering.hard_swish, addressing.layout, addressing.misalignment),
 )
+_TOO_SLOW = ("WHILE", "CUSTOM:TFLite_Detection_PostProcess")
+"""To be run a hundred times. Their misses are only described."""
 _CONVINCING_BITS = 24
 """A smaller difference could be reproduced by chance, by one of some hundred hypotheses."""
 
@@ -42,6 +44,8 @@ class _Trial:
 
 def _opening_trials(mismatch: Mismatch) -> Iterator[_Trial]:
     """One sample rules out nearly every hypothesis, at a fraction of a batch's cost."""
+    if mismatch.step.op.label in _TOO_SLOW:
+        return
     worst, healthy = mismatch.worst_sample(), replace(mismatch, observed=mismatch.outcome.baseline)
     for family in _FAMILIES:
         for hypothesis in family(worst):
@@ -58,6 +62,9 @@ class Diagnosis:
         self._stuck = _Stuck()
 
     def add(self, mismatch: Mismatch) -> None:
+        if mismatch.observed.size != mismatch.outcome.baseline.size:
+            self._trials, self._stuck.is_constant = [], False  # No fault here changes the size.
+            return
         trials = _opening_trials(mismatch) if self._trials is None else self._trials
         self._trials = [trial for trial in trials if trial.survives(mismatch)]
         self._stuck.add(mismatch)

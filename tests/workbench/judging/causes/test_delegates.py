@@ -8,6 +8,7 @@ from flatbuf.model import Quant
 from tests.support import judging
 from tests.support.layers import replay_of
 from workbench.judging.comparison import compare
+from workbench.runtimes.replay import Replay
 
 RNG = np.random.default_rng(5)
 X = RNG.standard_normal((2, 1, 12, 12, 4)).astype("f4")
@@ -139,3 +140,14 @@ def test_a_size_that_is_an_input_is_not_misread_on_trial():
     wrong = replay_of({"y": RNG.random((1, 2, 3, 4, 5), "f4")}, work.job.graph)
     (row,) = compare(work, [wrong]).runs[0].produced
     assert (row.verdict, row.cause) == ("unexplained", None)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 3), (2, 0), (2, 1, 12, 12, 5)])
+def test_an_output_of_another_size_has_no_cause(shape):
+    graph = GraphBuilder()
+    x, y = graph.input("x", "float32", X.shape[1:]), graph.tensor("y", "float32", X.shape[1:])
+    graph.op("RELU", [x], [y])
+    work = judging.workload(graph.model([y]), {x: X})
+    (row,) = compare(work, [Replay("r", {y: np.zeros(shape, "f4")})]).runs[0].produced
+    assert (row.verdict, row.cause) == ("unexplained", None)
+    assert row.reason.startswith("its shape is")
