@@ -24,7 +24,7 @@ _MOST_TRIED = 1 << 20
 
 def without_refusers(report: Report, failures: Mapping[str, RuntimeFailure]) -> Report:
     """For runtimes that the user did not name: one that refuses is left out, if another ran."""
-    refused = [run for run in report.runs if isinstance(failures.get(run.runtime), Refusal)]
+    refused = [run for run in report.runs if _is_of_the_model(failures.get(run.runtime))]
     kept = [run for run in report.runs if run.status == "ok" or run not in refused]
     if not refused or not any(run.status == "ok" for run in kept):
         return report
@@ -70,6 +70,11 @@ def way_out(job: Job, message: str) -> str | None:
             "Micro overlooks: add --runtime micro."
         )
     return None if job.resized else _larger_inputs(job)
+
+
+def _is_of_the_model(failure: RuntimeFailure | None) -> bool:
+    """A kernel whose allocation fails refuses too, but on a larger machine it would not."""
+    return isinstance(failure, Refusal) and "memory" not in str(failure).lower()
 
 
 def _cause(message: str | None) -> str:

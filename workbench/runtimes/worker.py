@@ -240,7 +240,7 @@ def _load(module: Any, content: bytes, plan: Message) -> Loaded | str:
         loaded: Loaded = getattr(module, "Loaded", Loaded)(module, content, plan)
         return loaded
     except Exception as error:
-        return str(error) or type(error).__name__
+        return _refusal(error)
 
 
 def _run(
@@ -249,7 +249,14 @@ def _run(
     try:
         return ({"refused": model}, {}) if isinstance(model, str) else model.run(samples, inputs)
     except Exception as error:
-        return {"refused": str(error) or type(error).__name__}, {}
+        return {"refused": _refusal(error)}, {}
+
+
+def _refusal(error: Exception) -> str:
+    """A shortage of memory says nothing of the model, so it must not pass for a refusal."""
+    if isinstance(error, MemoryError):
+        sys.exit("There is not enough memory for this model and these samples.")
+    return str(error) or type(error).__name__
 
 
 def _exit_with_client() -> None:

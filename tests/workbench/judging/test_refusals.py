@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from tests.support.one_operator import single
 from workbench.commands.diff import diff
 from workbench.inputs.scenario import LITERT_PATHS, Scenario
 from workbench.inputs.targets import Target
+from workbench.judging.refusals import without_refusers
+from workbench.runtimes import worker
+from workbench.runtimes.failures import Refusal
 from workbench.synthetic.case import draw_case
 from workbench.synthetic.cases.custom import add_custom
 
@@ -57,3 +61,18 @@ def test_the_suggested_shape_makes_an_open_size_run():
 
     assert shlex.split(advice.partition("as in")[2]) == ["--shape=my audio=1,1,32,1"]
     assert diff(target, scenario=Scenario(shapes={"my audio": (1, 1, 32, 1)})).passed
+
+
+def test_a_shortage_of_memory_is_no_refusal_of_the_model():
+    report = diff(BLOCKWISE, list(LITERT_PATHS))
+    short = {"litert-ref": Refusal("litert-ref refused the model:\n  Failed to allocate memory")}
+
+    assert without_refusers(report, short).exit_code == 3
+
+
+def test_a_worker_that_runs_out_of_memory_ends_and_says_so():
+    def load(*arguments):
+        raise MemoryError
+
+    with pytest.raises(SystemExit, match="not enough memory"):
+        worker._load(SimpleNamespace(Loaded=load), b"", {})
