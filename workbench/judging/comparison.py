@@ -37,6 +37,9 @@ class Comparison:
     failures: Mapping[str, RuntimeFailure]
     """What each failed runtime raised, by its name."""
 
+    def without_refusers(self) -> Report:
+        return without_refusers(self.report, self.failures)
+
     def model_failure(self) -> ModelFailure | None:
         """How a runtime refused this model or died on it. Any other failure is raised."""
         for failure in self.failures.values():
@@ -57,8 +60,7 @@ def compare(
 ) -> Report:
     """`are_default` says that the user named no runtime, so that one may refuse the model."""
     comparison = run_comparison(workload, runtimes, gate, against=against, progress=progress)
-    report = comparison.report
-    return without_refusers(report, comparison.failures) if are_default else report
+    return comparison.without_refusers() if are_default else comparison.report
 
 
 def run_comparison(

@@ -31,7 +31,9 @@ class RuntimeCache:
             self._runtimes[name] = self._stack.enter_context(opened)
         return self._runtimes[name]
 
-    def compare(self, workload: Workload, names: Sequence[str], gate: Gate) -> Report:
+    def compare(
+        self, workload: Workload, names: Sequence[str], gate: Gate, *, are_default: bool = False
+    ) -> Report:
         """A runtime that is missing or out of reach several times in a row is not asked again."""
         comparison = run_comparison(workload, [self.runtime(name) for name in names], gate)
         for name in names:
@@ -39,7 +41,7 @@ class RuntimeCache:
             self._absences[name] = self._absences[name] + 1 if is_absent else 0
             if self._absences[name] == _ATTEMPTS:
                 self._runtimes[name] = _Absent(name, str(comparison.failures[name]))
-        return comparison.report
+        return comparison.without_refusers() if are_default else comparison.report
 
     def info(self, name: str, workload: Workload) -> RuntimeInfo | None:
         """A runtime tells its version by running: the first workload lends it one sample."""

@@ -38,7 +38,7 @@ def command(
     with console.progress("samples") as progress:
         report = verify(
             folder,
-            list(dict.fromkeys(runtimes or LITERT_PATHS)),
+            list(dict.fromkeys(runtimes)) if runtimes else LITERT_PATHS,
             gate,
             blocks=[EVERY_BLOCK] if by_block else blocks or (),
             model=model,

@@ -22,7 +22,7 @@ from workbench.commands.goldens.shards import INPUTS_FOLDER, ShardReader
 from workbench.commands.goldens.stored import Goldens, GoldenSamples, Origins
 from workbench.inputs.blocks import Block, find_blocks
 from workbench.inputs.job import Job
-from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
+from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, Progress, Scenario
 from workbench.inputs.targets import TargetLike, load_target
 from workbench.inputs.workload import Workload, find_operand
 from workbench.judging.comparison import compare
@@ -68,7 +68,14 @@ def verify(
             parts = [_replay(block, whole, goldens, opened, gate, progress) for block in chosen]
             return merged(parts, whole.job.graph, receipt.subgraph)
         whole = replace(whole, blocks=known if len(known) > 1 else [])
-        return compare(whole, opened, gate, against=goldens.runtime, progress=progress)
+        return compare(
+            whole,
+            opened,
+            gate,
+            against=goldens.runtime,
+            progress=progress,
+            are_default=runtimes is LITERT_PATHS,
+        )
 
 
 def _recorded(folder: Path, receipt: Receipt) -> tuple[Workload, Goldens]:

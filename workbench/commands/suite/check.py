@@ -65,7 +65,7 @@ class Check:
         earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
         if earlier and all(_same(run, cache.info(run.runtime, workload)) for run in earlier.runs):
             return Checked(earlier, is_reused=True)
-        report = cache.compare(workload, self.runtimes, self.entry.gate)
+        report = self._compare(workload, cache)
         if not (report.passed and fingerprint):
             return Checked(report)
         record = {"schema": _RECORD_SCHEMA, "fingerprint": fingerprint, "report": report}
@@ -75,8 +75,12 @@ class Check:
         """It is never kept for `--resume`: labels and tools change unseen by the fingerprint."""
         entry, runtimes = self.entry, [cache.runtime(name) for name in self.runtimes]
         demands = self.demands or entry.demands.loaded(workload.target, entry.scenario, runtimes)
-        report = cache.compare(workload, self.runtimes, entry.gate)
+        report = self._compare(workload, cache)
         return Checked(**vars(demands.judge(report, runtimes, DEFAULT_TIMEOUT)))
+
+    def _compare(self, workload: Workload, cache: RuntimeCache) -> Report:
+        gate, are_default = self.entry.gate, self.entry.has_default_runtimes
+        return cache.compare(workload, self.runtimes, gate, are_default=are_default)
 
     def _load(self, cache: RuntimeCache | None) -> Workload:
         runtimes = [cache.runtime(name) for name in self.runtimes] if cache else []

@@ -23,6 +23,7 @@ class Entry:
     scenario: Scenario
     gate: Gate
     demands: Demands = field(default_factory=Demands)
+    has_default_runtimes: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def plan_suite(patterns: Sequence[str], config: Config, given: Settings) -> Plan
             settings.scenario,
             settings.gate,
             settings.demands,
+            has_default_runtimes=not settings.runtimes,
         )
 
     return Plan(list(map(entry, matches.values())), unmatched, rules.warnings)

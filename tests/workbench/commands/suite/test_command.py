@@ -7,6 +7,7 @@ from junitparser import JUnitXml
 from flatbuf.tflite.writer import write_model
 from tests.support import troubles
 from tests.support.cli import workbench
+from tests.support.needs import ROOT
 from tests.support.sshd import serving
 from tests.support.suites import make_project, statuses, suite, write
 from tests.support.troubles import WatchedPython, eventually, is_running, script, stopped
@@ -167,3 +168,13 @@ def test_empty_targets_do_not_stand_for_the_shipped_recipes(project):
     (project / "workbench.toml").write_text("targets = []")
 
     assert "targets is empty" in workbench("suite", cwd=project, expect=2).stderr
+
+
+def test_a_default_path_that_refuses_is_left_out_unless_it_was_named(tmp_path):
+    blockwise = ROOT / "examples/blockwise_int4"
+    assert "litert-ref is left out" in workbench("suite", blockwise, cwd=tmp_path).stderr
+    workbench(
+        "suite", blockwise, "--runtime=litert", "--runtime=litert-ref", cwd=tmp_path, expect=3
+    )
+    workbench("record", blockwise, "-o", "goldens", cwd=tmp_path)
+    assert "litert-ref is left out" in workbench("verify", "goldens", cwd=tmp_path).stderr
