@@ -25,7 +25,7 @@ from workbench.judging.run_judge import RunJudge, same_values
 from workbench.judging.second_opinion import second_opinion
 from workbench.reports.report import ModelInfo, Report, Run
 from workbench.runtimes.base import Runtime
-from workbench.runtimes.dump import DumpRuntime
+from workbench.runtimes.dump import DumpRuntime, meant_by
 from workbench.runtimes.failures import ModelFailure
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
@@ -72,6 +72,7 @@ def run_comparison(
     progress: Progress | None = None,
 ) -> Comparison:
     """A runtime that fails is reported as such, and the others go on."""
+    workload = meant_by(against, runtimes, workload)
     job, gate = workload.job, gate or Gate()
     with ExitStack() as stack, workload.blamed(), np.errstate(all="ignore"):
         first = [OpenRun.open(stack, against, job, gate)] if against else []

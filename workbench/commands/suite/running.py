@@ -125,7 +125,7 @@ def _merged(parts: Sequence[tuple[Check, Outcome[Checked]]]) -> Report | Unloade
     return replace(
         reports[0] if reports else _blank(entry),
         passed=len(reports) == len(parts) and all(report.passed for report in reports),
-        runs=[runs[name] for name in entry.runtimes],
+        runs=[runs[name] for name in entry.runtimes if name in runs],
         warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
         shortfalls=list(dict.fromkeys(text for report in reports for text in report.shortfalls)),
     )

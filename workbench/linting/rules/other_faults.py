@@ -46,7 +46,7 @@ def resize_overrun(node: Node) -> Iterator[Hit]:
     x, options = node.input(), node.op.options
     if x.dtype not in (DType.INT8, DType.INT16):
         return
-    for before, after in zip(x.tensor.shape[1:3], node.input(1).data.tolist(), strict=True):
+    for before, after in zip(x.tensor.shape[1:3], node.input(1).data.ravel().tolist(), strict=True):
         # ComputeInterpolationValuesInteger in reference/resize_bilinear.h.
         inset = bool(options.get("align_corners")) and after > 1
         step = (1024 * (before - inset) + (after - inset) // 2) // (after - inset)
