@@ -7,6 +7,7 @@ from math import inf, sqrt
 
 import numpy as np
 
+from flatbuf.dtype import Array
 from workbench.accuracy.evaluation import Exam
 from workbench.accuracy.interface import on_same_samples
 from workbench.accuracy.measures import Share
@@ -23,6 +24,7 @@ from workbench.runtimes.failures import Crash, Refusal
 _Z_95 = 1.96
 _PROBED_ELEMENTS, _FEWEST_PROBED = 50_000_000, 24
 """An effect is measured for every layer, so a large model gets fewer samples for it."""
+_SHARPNESSES, _MOST_FITTED = np.geomspace(0.1, 100, 61), 2000
 
 
 class Examiner:
@@ -43,11 +45,14 @@ class Examiner:
 
     def fidelity(self, score: Score) -> Fidelity:
         baseline, labels = self.float_score, self.exam.labels
-        drop = margin = None
+        drop = margin = expected = None
         if labels is not None and score.decided is not None and baseline.decided is not None:
             lost = (baseline.decided == labels).astype(int) - (score.decided == labels)
             # With one more sample's worth of doubt, so that no difference is no certainty.
             drop, margin = lost.mean(), _Z_95 * sqrt(np.count_nonzero(lost) + 1) / len(lost)
+            if (odds := self._odds) is not None:
+                theirs, ours = (odds[np.arange(len(odds)), x.decided] for x in (baseline, score))
+                expected = 100 * float(np.mean(theirs - ours))
         elif agreement := score.agreement:
             departing = Share(agreement.total - agreement.hits, agreement.total)
             drop, margin = departing.fraction, np.ptp(departing.interval) / 2
@@ -58,6 +63,7 @@ class Examiner:
             snr_db=decibels(score.noise_ratio),
             drop=None if drop is None else round(100 * float(drop), 9),
             drop_margin=None if margin is None else 100 * float(margin),
+            expected_drop=expected,
         )
 
     def effect(self, target: Target) -> float:
@@ -74,6 +80,16 @@ class Examiner:
         for outputs in self._held_out.baseline:
             score.add(outputs)
         return score
+
+    @cached_property
+    def _odds(self) -> Array | None:
+        classifier, labels = self.exam.classifier, self.exam.labels
+        if labels is None or not classifier or classifier.gives == "class":
+            return None
+        scores = np.concatenate([batch[classifier.position] for batch in self._held_out.baseline])
+        scores = scores.reshape(len(labels), -1)
+        scores = np.hstack([1 - scores, scores]) if classifier.gives == "probability" else scores
+        return class_odds(scores, labels) if np.isfinite(scores).all() else None
 
     @cached_property
     def _held_out(self) -> "_Sitting":
@@ -108,6 +124,20 @@ class _Sitting:
 
     def _outputs(self, workload: Workload) -> Iterator[Outputs]:
         return outputs_of(workload, self._runtime, self._batch, like=self._exam.workload.job)
+
+
+def class_odds(scores: Array, labels: Array) -> Array:
+    """How likely each class is to be right: a softmax at the temperature that fits the labels."""
+    are_shares = scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=0.01)
+    logits = np.log(scores.clip(1e-30, None)) if are_shares else scores
+    logits = (logits - logits.max(1, keepdims=True)) / (logits.std() or 1)
+    some = slice(None, None, len(labels) // _MOST_FITTED + 1)
+    right = logits[np.arange(len(labels)), labels][some].sum()
+    sharpness = min(
+        _SHARPNESSES, key=lambda k: np.log(np.exp(k * logits[some]).sum(1)).sum() - k * right
+    )
+    odds = np.exp(sharpness * logits)
+    return np.asarray(odds / odds.sum(1, keepdims=True))
 
 
 def _fraction(share: Share | None) -> float | None:

@@ -55,6 +55,7 @@ class Stored:
     grid: Grid
     rounded: Rounded
     data: Tensor
+    output: Tensor
     bias: Tensor | None
 
 
@@ -139,6 +140,7 @@ class _Editor:
             Grid(weights.dtype.bits, (len(scales), scales.shape[1]), is_blockwise),
             Rounded(_rows(op, weights.data), scales, layer.bias),
             graph.tensors[op.inputs[LAYERS[op.code].data]],
+            graph.tensors[op.outputs[0]],
             None if (index := bias_of(op)) is None else graph.tensors[index],
         )
 

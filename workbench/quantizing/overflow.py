@@ -10,12 +10,14 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Model
+from workbench.accuracy.reals import step_of
 from workbench.quantizing.layers import Rounded, Stored, bias_scales
 
 _SUM_BITS = {DType.INT32: 31, DType.INT64: 47}
 """By the type of the bias. Rescaling a 64-bit sum takes 16 bits more."""
 _CLAMPED_AT = (1 << 31) - 128
 """The last float32 under 2^31."""
+_LEAST_MULTIPLIER = 2.0**-30
 
 
 def within_range(stored: Stored, rounded: Rounded) -> Rounded:
@@ -25,7 +27,7 @@ def within_range(stored: Stored, rounded: Rounded) -> Rounded:
     weights, limit = stored.layer.weights, 1 << _SUM_BITS[stored.bias.dtype]
     if (np.abs(_bias_steps(stored, rounded)) >= _CLAMPED_AT).any():
         rounded = replace(rounded)  # A copy is stored anew, and 64 bits may well hold it.
-    while (over := _largest_sums(stored, rounded) >= limit).any():
+    while (over := (_largest_sums(stored, rounded) >= limit) | _vanishes(stored, rounded)).any():
         if len(rounded.scales) == 1:
             over[:] = True
         scales = rounded.scales * np.where(over[: len(rounded.scales), None], 2, 1).astype("f4")
@@ -60,6 +62,13 @@ def with_positive_blocks(model: Model) -> Model:
 def _bias_steps(stored: Stored, rounded: Rounded) -> Array:
     assert rounded.bias is not None
     return np.asarray(rounded.bias / bias_scales(stored, rounded.scales).astype(np.float64))
+
+
+def _vanishes(stored: Stored, rounded: Rounded) -> Array:
+    """Whether a 64-bit bias would be lost, since its multiplier is zero in fixed point."""
+    multipliers = bias_scales(stored, rounded.scales) / (step_of(stored.output) or 1)
+    bias = np.abs(_bias_steps(stored, rounded))
+    return np.asarray((multipliers < _LEAST_MULTIPLIER) & (bias >= _CLAMPED_AT) & np.isfinite(bias))
 
 
 def _largest_sums(stored: Stored, rounded: Rounded) -> Array:

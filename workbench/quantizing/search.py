@@ -107,18 +107,26 @@ class Search:
         return best.built, best.score, trials
 
     def _is_settled(self) -> bool:
-        has_met = any(each.trial.meets_budget for each in self._tried.values())
-        return has_met and self._budget.max_drop is not None
+        met = (each for each in self._tried.values() if each.trial.meets_budget)
+        return self._budget.max_drop is not None and any(map(self._is_accurate, met))
 
     def _demerit(self, candidate: _Candidate) -> tuple[float, ...]:
         trial, budget = candidate.trial, self._budget
         if not (trial.is_sound and budget.fits(trial.size)):
-            return 2 + (not trial.is_sound), trial.size
+            return 3 + (not trial.is_sound), trial.size
         if budget.max_drop is None:
             return 0, candidate.score.noise_ratio
-        return (0, trial.size) if trial.meets_budget else (1, trial.fidelity.drop or 0, trial.size)
+        if not trial.meets_budget:
+            return 2, trial.fidelity.drop or 0, trial.size
+        expected = trial.fidelity.expected_drop or 0
+        return (0, trial.size) if self._is_accurate(candidate) else (1, expected, trial.size)
 
     def _is_accurate(self, candidate: _Candidate) -> bool:
+        """A few hundred labels can flatter a mix by points, so its expected drop counts too."""
+        fidelity, most = candidate.trial.fidelity, self._budget.max_drop or 0
+        return self._passes(candidate) and (fidelity.expected_drop or 0) <= most
+
+    def _passes(self, candidate: _Candidate) -> bool:
         return candidate.trial.is_sound and self._budget.allows(candidate.trial.fidelity)
 
     def _shrink(self) -> None:
@@ -138,6 +146,7 @@ class Search:
                     middle = min(range(few + 1, many), key=lambda k: abs(costs[k] - half))
                     is_enough = self._is_accurate(self._try(lower, steps[:middle]))
                     few, many = (few, middle) if is_enough else (middle, many)
+            if self._passes(self._try(upper)):
                 return
 
     def _fill(self, max_size: int) -> None:

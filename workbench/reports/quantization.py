@@ -32,6 +32,8 @@ class Fidelity:
     """In points: of top-1 with labels, and otherwise of agreement."""
     drop_margin: float | None
     """Half the width of its 95% interval."""
+    expected_drop: float | None = None
+    """With labels, a steadier estimate, from how sure the float model was where they disagree."""
 
 
 @dataclass(frozen=True, kw_only=True)

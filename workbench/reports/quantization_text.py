@@ -50,11 +50,12 @@ def _trials(trials: Sequence[Trial]) -> list[str]:
         return [
             f"{trial.size:,}",
             "-" if fidelity.drop is None else f"{fidelity.drop:.1f}",
+            "-" if fidelity.expected_drop is None else f"{fidelity.expected_drop:.1f}",
             "-" if fidelity.agreement is None else percent(fidelity.agreement),
             "-" if fidelity.snr_db is None else f"{fidelity.snr_db:.1f}",
             verdict + ", chosen" * trial.is_chosen,
             " ".join([trial.scheme, *trial.overrides]),
         ]
 
-    header = [">bytes", ">drop", ">agreement", ">dB", "budget", "schemes"]
+    header = [">bytes", ">drop", ">expected", ">agreement", ">dB", "budget", "schemes"]
     return table(header, [row(trial) for trial in sorted(trials, key=lambda trial: trial.size)])

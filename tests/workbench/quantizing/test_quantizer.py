@@ -80,6 +80,8 @@ def test_a_channel_that_is_all_bias_keeps_it_and_the_others_keep_their_scales():
         bias = tensors["b1"].data * tensors["b1"].quant.scale
         assert bias[3:5] == pytest.approx(3, abs=1e-3)
         assert snr(real_outputs(model, x), real_outputs(built.target.model, x)) > 20
+        quant, computed = tensors["h1"].quant, judging.tensors(built.target, samples=2)["h1"]
+        assert (computed[..., 3:5] - quant.zero_point) * quant.scale == pytest.approx(3, abs=0.05)
         assert_passes(built)
     scales = next(
         t for t in results[0].target.model.graphs[0].tensors if t.name == "w1"

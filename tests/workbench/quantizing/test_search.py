@@ -14,6 +14,7 @@ from workbench.commands.quantize import quantize
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
 from workbench.quantizing.calibration import Calibration
+from workbench.quantizing.examining import class_odds
 from workbench.quantizing.plan import spelled
 from workbench.quantizing.schemes import INT8, INT16X8
 from workbench.support.errors import InputError
@@ -40,6 +41,16 @@ def test_held_out_samples_are_not_calibrated_on_and_span_sorted_classes():
     assert set(held // 25) == set(used // 25) == {0, 1, 2, 3}
     in_order = Calibration(FLOAT, Scenario(inputs=numbered, sequence=True), 0.3)
     assert in_order.is_held_out.tolist() == [False] * 70 + [True] * 30
+
+
+@pytest.mark.parametrize("as_shares", [False, True])
+def test_the_odds_of_overconfident_scores_are_those_that_the_labels_were_drawn_with(as_shares):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (4000, 10))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    true, sure = (np.exp(k * logits) / np.exp(k * logits).sum(1, keepdims=True) for k in (1, 3))
+
+    assert np.abs(class_odds(sure if as_shares else 3 * logits, labels) - true).max() < 0.06
 
 
 def test_neighbours_with_one_scheme_are_one_override():
