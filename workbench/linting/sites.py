@@ -13,7 +13,7 @@ from flatbuf.traits import traits
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 
-MISFITS = (ValueError, IndexError, ArithmeticError)
+MISFITS = (ValueError, LookupError, TypeError, ArithmeticError)
 """What NumPy and plain indexing raise over operands of the wrong number, rank or type."""
 UNDECIDED = (Unsupported, InvalidOperator, *MISFITS)
 
