@@ -7,11 +7,11 @@ from kernels_ref.executor import Executor
 from kernels_ref.fast.pieces import pieces_of
 from kernels_ref.notebook import notebook
 from tests.support.elementwise import case, every, outcome
-from workbench.synthetic.case import draw_case, generators
+from tests.support.generators import ELEMENTWISE
+from workbench.synthetic.case import draw_case
 
 RNG = np.random.default_rng(0)
 I8, U8, I16 = (RNG.permutation(every(dtype)) for dtype in (np.int8, np.uint8, np.int16))
-OWN = [name for name, (draw, _) in generators().items() if ".elementwise." in draw.__module__]
 
 LARGE = {
     "int8 pairs": case("SUB", [(I8[:, None], 0.1, 3), (I8, 0.3, -7)], (0.4, 1)),
@@ -40,7 +40,7 @@ def test_a_table_gives_what_the_plain_formula_gives(name):
         np.testing.assert_array_equal(ours, expected, strict=True)
 
 
-@pytest.mark.parametrize("name", OWN)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_stacked_samples_give_what_each_gives_alone(name):
     for number in range(20):
         example = draw_case(name, 1, number)

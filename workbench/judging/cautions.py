@@ -35,13 +35,20 @@ def with_coverage(report: Report, coverage: Coverage | None) -> Report:
     return replace(report, warnings=[*report.warnings, warning])
 
 
+def _clipped(row: ProducedRow) -> float:
+    """A span has no ideal value, so its share at the ends of the type stands in."""
+    if row.span and row.range:
+        return row.range.saturated or 0
+    return row.error.clipped if row.error else 0
+
+
 def _cautions(run: Run, row: ProducedRow, repeats: bool) -> Iterator[str]:
     if row.introduced is None:
         return
     flat = row.range and row.range.min == row.range.max and row.introduced.elements > 1
     if repeats or (flat and (row.role == "output" or (row.range and row.range.used is not None))):
         yield f"A constant {row.role} proves little"
-    elif row.error and row.error.clipped > _MOSTLY_CLIPPED.get(row.role, 1):
+    elif _clipped(row) > _MOSTLY_CLIPPED.get(row.role, 1):
         yield f"A mostly clipped {row.role} proves little"
     is_rounding = row.verdict is Verdict.EXPLAINED and not (row.is_float or row.span)
     if is_rounding and row.introduced.max_steps > 1:

@@ -92,6 +92,8 @@ def run_comparison(
             done += samples
             if progress:
                 progress(done, workload.samples.count)
+        for run in runs:
+            run.judge.conclude()
         report = _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
         if not workload.samples.are_placeholders:
             report = with_coverage(report, coverage.result())

@@ -37,7 +37,7 @@ class OperandJudge:
         self.rules: Mapping[str, Rule] = {}
         """Those of its operator's kernel."""
         self._search: RuleSearch | None = None
-        self._family = FamilySearch()
+        self.family = FamilySearch()
         self._deviation = DeviationTally()
         self._breach: str | None = None
         """Of Android's limits, if those are the tolerance."""
@@ -73,7 +73,7 @@ class OperandJudge:
             for result, part in outcome.parts(observed):
                 self._error.add(result, part)
         is_named = bool(self._search.fits())
-        (self._family.remember if is_named else self._family.add)(outcome, observed)
+        self.family.add(outcome, observed, is_named=is_named)
         # The error figures leave out what is clipped, which seldom needs a second look.
         is_plain = is_named and is_tallied and self._largest_error <= 1
         for result, part in outcome.parts(observed):
@@ -122,7 +122,7 @@ class OperandJudge:
 
     def fits(self) -> list[Arithmetic]:
         named = self._search.fits() if self._search else []
-        return named or [Arithmetic(rule.name) for rule in self._family.fits()]
+        return named or [Arithmetic(rule.name) for rule in self.family.fits()]
 
     def ruling(self) -> Ruling:
         fits = self.fits()
@@ -142,7 +142,7 @@ class OperandJudge:
         return Ruling(
             Verdict.EXACT if self.is_identical and is_baseline else verdict,
             fits,
-            reason or next((rule.summary for rule in self._family.fits()), None),
+            reason or next((rule.summary for rule in self.family.fits()), None),
             fault=fault,
             other_arithmetic=self.is_bounded and not is_baseline,
         )
@@ -190,7 +190,7 @@ class OperandJudge:
         return None, None
 
     def _far_from_ideal(self, ruling: Ruling) -> Deviation | None:
-        rules = {**self.rules, **by_name(*self._family.fits())}
+        rules = {**self.rules, **by_name(*self.family.fits())}
         rule = rules.get(ruling.fits[0].rule) if ruling.fits else None
         return self._deviation.result(rule.summary if rule else None)
 

@@ -118,6 +118,13 @@ class RunJudge:
             expected = self._expected_of_span(index, baseline)
             self.operands[index].add_introduced(expected, values[index], None)
 
+    def conclude(self) -> None:
+        """After the last batch: what one operand has taught may explain a smaller one."""
+        searches = [judge.family for judge in self.operands.values()]
+        learnt = dict.fromkeys(rule for search in searches for rule in search.fits())
+        for search in searches:
+            search.adopt(learnt)
+
     def ruling(self, index: int) -> Ruling:
         judge = self.operands[index]
         if judge.flaw or not self._is_end(index) or not self.spans:

@@ -133,3 +133,16 @@ def test_a_wrong_last_digit_of_a_64_bit_integer_is_not_next_to_a_tie():
     work = judging.workload(g.model([y]), {x: np.array([[2**60]])})
     report = compare(work, [replay_of({"y": np.array([[1 - 2**60]])}, work.job.graph)])
     assert report.runs[0].verdict == "unexplained"
+
+
+def test_what_a_large_layer_teaches_explains_a_small_one():
+    g = GraphBuilder()
+    weights = g.constant("w", WEIGHTS, Quant.of(SCALES))
+    for rows in (1024, 1):
+        x = g.input(f"x{rows}", "int8", [rows, 8], Quant.of(1.0))
+        y = g.tensor(f"y{rows}", "int8", [rows, 16], Quant.of(1.0))
+        g.op("FULLY_CONNECTED", [x, weights], [y], version=4)
+    (alone,) = judging.judge(layer(1), "ref:single_up_8bit", samples=8)
+    large, small = judging.judge(g.model([y - 2, y]), "ref:single_up_8bit", samples=8)
+    assert alone.verdict != "explained"
+    assert large.rules[0] == small.rules[0] == "single_up_8bit"
