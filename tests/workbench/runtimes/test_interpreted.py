@@ -69,7 +69,7 @@ def test_state_is_carried_from_batch_to_batch():
 
 
 @pytest.mark.parametrize(("sequence", "expected"), [(False, [1, 2, 3]), (True, [1, 3, 6])])
-def test_a_resource_variable_starts_afresh_and_its_handle_is_missing(sequence, expected):
+def test_a_resource_variable_starts_afresh_and_its_handle_is_not_asked_for(sequence, expected):
     main, start = GraphBuilder(), GraphBuilder()
     x = main.input("x", "float32", [1])
     handle = main.tensor("handle", "resource", [])
@@ -85,7 +85,7 @@ def test_a_resource_variable_starts_afresh_and_its_handle_is_missing(sequence, e
     inputs = {x: np.array([[1], [2], [3]], np.float32)}
     trace, _ = run("litert-builtin", job_for(model, sequence=sequence), inputs)
     assert trace.values[new].ravel().tolist() == expected
-    assert trace.missing == {handle: "a resource tensor has no values to compare"}
+    assert handle not in trace.values and not trace.missing
 
 
 @pytest.mark.parametrize("name", LITE)
