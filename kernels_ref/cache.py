@@ -1,6 +1,7 @@
 """One budget for every converted copy of the weights, so that a large model is never held twice."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -26,11 +27,11 @@ class Cached(Generic[T]):
     def get(self, make: Callable[[], T]) -> T:
         if (value := self._value) is None:
             self._value = value = make()
-            if value.nbytes > _TRIFLE:
-                _make_room(value.nbytes)
         if value.nbytes > _TRIFLE:
-            _held.pop(self, None)
-            _held[self] = value.nbytes
+            with _lock:
+                if _held.pop(self, None) is None:
+                    _make_room(value.nbytes)
+                _held[self] = value.nbytes
         return value
 
     def drop(self) -> None:
@@ -38,6 +39,7 @@ class Cached(Generic[T]):
 
 
 _held: WeakKeyDictionary[Cached[Any], int] = WeakKeyDictionary()
+_lock = Lock()
 
 
 def _make_room(size: int) -> None:

@@ -20,7 +20,7 @@ from workbench.inputs.samples.base import Samples
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.inputs.scenario import DEFAULT_SAMPLES, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
-from workbench.support.memory import memory_limit
+from workbench.support.machine import memory_limit
 
 MAX_ELEMENTS = 1 << 28
 

@@ -7,21 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flatbuf.errors import did_you_mean
-from kernels_ref.executor import Executor
-from kernels_ref.outcome import Outcome
-from kernels_ref.step import Step, Values
 from workbench.inputs.job import Job
 from workbench.inputs.scenario import Progress
 from workbench.inputs.workload import Workload
+from workbench.judging.batches import judge_samples
 from workbench.judging.causes.known import with_known_faults
 from workbench.judging.cautions import cautions, with_coverage
-from workbench.judging.coverage import CoverageTally
 from workbench.judging.gate import Gate
 from workbench.judging.interiors.judging import with_interiors
 from workbench.judging.open_run import OpenRun
 from workbench.judging.refusals import without_refusers
 from workbench.judging.rows import RowWriter
-from workbench.judging.run_judge import RunJudge, same_values
+from workbench.judging.run_judge import RunJudge
 from workbench.judging.second_opinion import second_opinion
 from workbench.reports.report import ModelInfo, Report, Run
 from workbench.runtimes.base import Runtime
@@ -81,19 +78,7 @@ def run_comparison(
         # By default, rows that broadcast are copied to a buffer first. `errstate` undoes this.
         np.setbufsize(512)
         executor = executor_for(job)
-        done, coverage = 0, CoverageTally()
-        for inputs, samples in workload.batches_of_one_shape():
-            for run in runs:
-                run.feed(inputs, samples)
-            judges = [run.judge for run in runs if not run.failure]
-            if not judges:
-                break
-            _judge_batch(executor, judges, inputs, samples, coverage)
-            done += samples
-            if progress:
-                progress(done, workload.samples.count)
-        for run in runs:
-            run.judge.conclude()
+        coverage = judge_samples(workload, executor, runs, progress)
         report = _report(workload, runs, RowWriter(executor, job.graph_index, gate), gate, baseline)
         if not workload.samples.are_placeholders:
             report = with_coverage(report, coverage.result())
@@ -108,42 +93,6 @@ def run_comparison(
     if len(refusals) == len(runtimes) and (opinion := second_opinion(workload, refusals[0])):
         report = replace(report, warnings=[*report.warnings, opinion])
     return Comparison(report, failures)
-
-
-def _judge_batch(
-    executor: Executor,
-    judges: list[RunJudge],
-    inputs: Values,
-    samples: int,
-    coverage: CoverageTally,
-) -> None:
-    reference = executor.begin(inputs, samples)
-    for step in executor.steps:
-        evaluations = _Evaluations(step, samples)
-        if outcomes := executor.advance(step, reference, samples):
-            evaluations.known.append((reference.values, outcomes))
-            coverage.add(step, reference.values, outcomes)
-        for judge in judges:
-            judge.judge(step, evaluations.of, reference.values)
-    for judge in judges:
-        judge.judge_spans(executor, samples)
-
-
-class _Evaluations:
-    """One operator's results for one batch, shared by all the runs that gave it the same inputs."""
-
-    def __init__(self, step: Step, samples: int) -> None:
-        self._step = step
-        self._samples = samples
-        self.known: list[tuple[Values, dict[int, Outcome]]] = []
-
-    def of(self, inputs: Values) -> dict[int, Outcome]:
-        for known, outcomes in self.known:
-            if same_values(self._step.needs, known, inputs):
-                return outcomes
-        outcomes = self._step.evaluate(inputs, self._samples)
-        self.known.append((inputs, outcomes))
-        return outcomes
 
 
 def _report(

@@ -34,7 +34,8 @@ class OpenRun:
         try:
             run.session = stack.enter_context(runtime.open(job))
         except RuntimeFailure as failure:
-            run._fail(failure)
+            run.failure = failure
+            run.judge.abandon()
         return run
 
     @property
@@ -46,13 +47,18 @@ class OpenRun:
         return self.session.info if self.session else RuntimeInfo()
 
     def feed(self, inputs: Values, samples: int) -> None:
-        if self.session and not self.failure:
-            self.judge.trace = Trace()  # The last batch's memory then serves this one.
-            try:
-                self.judge.begin(self.session.run(inputs, samples), inputs)
-            except RuntimeFailure as failure:
-                self._fail(failure)
+        self.hand_over(self.fetch(inputs, samples), inputs)
 
-    def _fail(self, failure: RuntimeFailure) -> None:
-        self.failure = failure
-        self.judge.abandon()
+    def fetch(self, inputs: Values, samples: int) -> Trace | None:
+        """Runs a batch and leaves the judge alone, which may still be busy with the last."""
+        try:
+            return self.session.run(inputs, samples) if self.session and not self.failure else None
+        except RuntimeFailure as failure:
+            self.failure = failure
+            return None
+
+    def hand_over(self, trace: Trace | None, inputs: Values) -> None:
+        if trace is None:
+            self.judge.abandon()
+        else:
+            self.judge.begin(trace, inputs)

@@ -1,6 +1,5 @@
 """A pool of job processes on this machine."""
 
-import os
 import pickle
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -9,13 +8,7 @@ from typing import Any
 
 from workbench.parallel.process import JobProcess
 from workbench.parallel.task import Outcome, Pool, Queues, T, pickled
-
-
-def usable_cores() -> int:
-    """Those that this process may run on, which `taskset` or a container may have narrowed."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+from workbench.support.machine import usable_cores
 
 
 class LocalPool(Pool):

@@ -53,6 +53,6 @@ def test_the_default_is_the_cores_that_the_process_may_use(narrowed):
     cores = sorted(os.sched_getaffinity(0))[: 1 if narrowed else None]
     code = (
         f"import os; os.sched_setaffinity(0, {cores})\n"
-        "from workbench.parallel.local import usable_cores; print(usable_cores())"
+        "from workbench.support.machine import usable_cores; print(usable_cores())"
     )
     assert int(subprocess.check_output([sys.executable, "-c", code])) == len(cores)

@@ -1,4 +1,4 @@
-"""How much memory this process and its children can have."""
+"""How many cores and how much memory this process and its children can have."""
 
 import os
 import resource
@@ -7,6 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, which `taskset` or a container may have narrowed."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def memory_limit() -> int | None:
