@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
@@ -82,3 +83,15 @@ def test_the_manuals_plugin_loads_and_its_rule_truncates(tmp_path):
     (run,) = json.loads((tmp_path / "r.json").read_text())["runs"]
     (row,) = (row for row in run["operands"] if "op" in row)
     assert "truncate" in row["rules"] and -0.55 < row["error"]["mean_steps"] < -0.45
+
+
+def test_a_suggested_command_names_the_plugins_file_and_runs():
+    shown = workbench(*DIFF, f"--plugin={EXAMPLE}/toy_npu.py").stdout
+    (command,) = re.findall(r"workbench (explain .*)", shown.replace("\\\n", ""))
+    assert "toy_quarter" in workbench(*shlex.split(command)).stdout
+
+
+def test_the_set_up_that_is_suggested_names_the_plugins_file(tmp_path):
+    plugin = altered(tmp_path, 'runtime("toy-npu")', 'runtime("toy-npu", requires=["toy==1"])')
+    done = workbench(*DIFF, plugin, env={"WORKBENCH_CACHE": str(tmp_path)}, expect=3)
+    assert f"workbench setup toy-npu {plugin}\n" in done.stdout

@@ -21,7 +21,7 @@ class ByJob(TyperGroup):
         room = max(map(len, COMMANDS))
         for job, names in JOBS.items():
             rows = [
-                (f"{name:{room}}", self.commands[name].get_short_help_str(85)) for name in names
+                (f"{name:{room}}", self.commands[name].get_short_help_str(200)) for name in names
             ]
             with formatter.section(job):
                 formatter.write_dl(rows)

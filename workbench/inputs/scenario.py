@@ -6,6 +6,7 @@ from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal
 
 from flatbuf.errors import InputError
+from workbench.support.plugin_loading import loaded
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -79,4 +80,5 @@ class Scenario:
             ("fillers", None if self.fillers == "auto" else self.fillers),
         ]
         spelled = [f"--{name}={value}" for name, value in options if value is not None]
-        return spelled + ["--resize-images"] * self.resize_images + ["--sequence"] * self.sequence
+        spelled += ["--resize-images"] * self.resize_images + ["--sequence"] * self.sequence
+        return spelled + loaded.as_arguments()

@@ -31,6 +31,7 @@ from workbench.runtimes.engines import ENGINES, Engine
 from workbench.support.documents import read_document
 from workbench.support.errors import InputError
 from workbench.support.files import write_file
+from workbench.support.plugin_loading import loaded
 from workbench.support.text import printable
 from workbench.support.versions import own_versions
 from workbench.synthetic.case import Case
@@ -94,13 +95,14 @@ def write_bundle(evidence: Evidence, folder: Path) -> None:
     write_file(folder / CASE_FILE, json.dumps(case, indent=2) + "\n")
     write_file(folder / "reproduce.py", files(__package__).joinpath("reproduce.py").read_bytes())
     again = ["workbench", "diff", ".", f"--input={INPUT_FILE}", f"--runtime={evidence.runtime}"]
+    again += ["--sequence"] * specimen.sequence + loaded.as_arguments()
     release = f"=={evidence.info.version}" if parts.argument and parts.engine in ENGINES else ""
     readme = _README.format(
         summary=headline,
         versions=printable(", ".join(f"{what} {v}" for what, v in case["versions"].items() if v)),
         package=engine.package.distribution + release,
         stand_in=stand_in,
-        again=printable(shlex.join(again + ["--sequence"] * specimen.sequence)),
+        again=printable(shlex.join(again)),
     )
     write_file(folder / "README.txt", readme)
 

@@ -86,10 +86,12 @@ def _failures(report: Report, verbose: bool) -> Iterator[str]:
     for run in report.failed_runs:
         yield from sentence(f"{run.runtime} failed:")
         lines = wrap(run.message or "", "  ")
-        is_long = len(lines) > _MESSAGE_LINES + 1 and not verbose
-        yield from (
-            [*lines[:_MESSAGE_LINES], "  ... --verbose shows the rest."] if is_long else lines
-        )
+        _, is_apart, last = (run.message or "").rpartition("\n")
+        is_advice = is_apart and not last.startswith(" ")  # A quoted log is indented.
+        way_out = wrap(last, "  ") if is_advice else []
+        if not verbose and len(lines) - len(way_out) > _MESSAGE_LINES + 1:
+            lines = [*lines[:_MESSAGE_LINES], "  ... --verbose shows the rest.", *way_out]
+        yield from lines
 
 
 def _findings(report: Report, verbose: bool) -> Iterator[str]:

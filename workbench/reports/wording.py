@@ -273,7 +273,8 @@ def next_commands(report: Report, run: Run, row: ProducedRow) -> list[str]:
     about += _borrowed_inputs(report) if RuntimeName.parse(runtime).engine != "dump" else []
     commands = [["explain", *about]]
     if row.verdict is Verdict.UNEXPLAINED:
-        commands += [["extract", *about, "-o", "repro"], ["lint", target]]
+        plugins = (option for option in options if option.startswith("--plugin="))
+        commands += [["extract", *about, "-o", "repro"], ["lint", target, *plugins]]
     return [shlex.join(["workbench", *command]) for command in commands]
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,7 +27,7 @@ from workbench.runtimes.failures import Refusal
 from workbench.runtimes.interpreted import how_to_forget
 from workbench.runtimes.places import Place
 from workbench.support.errors import InputError, RuntimeFailure
-from workbench.support.plugin_loading import loaded
+from workbench.support.plugin_loading import FILE_MODULE, loaded
 
 Invoke = Callable[[Sequence[Array]], Sequence[Array]]
 """From one sample's inputs to its outputs, both in the model's order."""
@@ -49,8 +50,13 @@ class Function:
 
     @property
     def environment(self) -> Environment | None:
-        name, use = self.name.partition(":")[0], f"--runtime {self.name}"
-        return Environment(name, self.requires, None, use) if self.requires else None
+        if not self.requires:
+            return None
+        # A --plugin file, unlike an installed one, must be named in every command.
+        file = getattr(sys.modules[_module(self.load)], "__file__", "")
+        options = (f"--plugin={file}",) * _module(self.load).startswith(FILE_MODULE)
+        use = shlex.join(["--runtime", self.name, *options])
+        return Environment(self.name.partition(":")[0], self.requires, None, use, options=options)
 
     def backend(self, runtime: "type[FunctionRuntime] | None" = None) -> Backend:
         make, environment = partial(runtime or FunctionRuntime, self), self.environment
@@ -154,7 +160,7 @@ class _Beside(Place):
 
     def remedy(self, package: Package, status: int | None) -> str:
         own = self._environment
-        return f"Repair it with: workbench setup {own.name}" if own else ""
+        return f"Repair it with: {own.set_up_command}" if own else ""
 
 
 def version_of(function: Function) -> str:

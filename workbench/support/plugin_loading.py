@@ -12,6 +12,8 @@ from types import ModuleType
 from workbench.support.errors import InputError
 
 ENTRY_POINTS = "tflite_workbench.plugins"
+FILE_MODULE = "workbench_plugin_"
+"""Starts the name of a module that was loaded from a file."""
 _MAX_BYTES = 1 << 20
 
 
@@ -23,6 +25,10 @@ class Plugins:
     """Each entry point's version, by its name."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Each file's source, by its path."""
+
+    def as_arguments(self) -> list[str]:
+        """The options without which a suggested command would lack them."""
+        return [f"--plugin={path}" for path in self.files]
 
 
 loaded = Plugins()
@@ -83,7 +89,7 @@ def blamed(plugin: str, what: str, passing: tuple[type[Exception], ...] = ()) ->
 def _load_source(path: str, source: bytes) -> None:
     if source in loaded.files.values():
         return
-    module = ModuleType(f"workbench_plugin_{hashlib.sha256(source).hexdigest()[:12]}")
+    module = ModuleType(FILE_MODULE + hashlib.sha256(source).hexdigest()[:12])
     module.__file__, sys.modules[module.__name__] = path, module
     with blamed(path, "cannot be loaded"):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))

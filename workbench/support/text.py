@@ -13,6 +13,8 @@ WIDTH = 100
 
 count = counted
 
+_COMMAND = re.compile(r"`(?:workbench|ssh|adb) [^`]*`|(?:^|(?<=: ))(?:workbench|pip) [a-z].*")
+
 
 def harmless(message: str) -> str:
     """Printable. Our own line breaks stay, and those inside a quoted name are spelled out."""
@@ -27,15 +29,21 @@ def quotes_source(message: str) -> bool:
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
-    """Printable lines that fit, behind the given indents."""
+    """Printable lines that fit, behind the given indents. A command stays whole, fit or not."""
     rest = " " * len(first) if rest is None else rest
     lines: list[str] = []
     for paragraph in harmless(text).split("\n"):
         room = WIDTH if paragraph.isascii() else WIDTH - min(WIDTH // 2, _extra_width(paragraph))
-        indent = rest if lines else first
-        lines += textwrap.wrap(
-            paragraph, room, initial_indent=indent, subsequent_indent=rest, break_on_hyphens=False
+        glued, commands = _COMMAND.subn(lambda command: command[0].replace(" ", "\0"), paragraph)
+        wrapped = textwrap.wrap(
+            glued,
+            room,
+            initial_indent=rest if lines else first,
+            subsequent_indent=rest,
+            break_long_words=not commands,
+            break_on_hyphens=False,
         )
+        lines += (line.replace("\0", " ") for line in wrapped)
     return lines
 
 

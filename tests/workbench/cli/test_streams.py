@@ -104,3 +104,11 @@ def test_help_lists_every_command_under_a_job():
     listed = re.findall(r"(?m)^  ([a-z]+)  ", workbench("--help").stdout)
     modules = (ROOT / "workbench/cli/commands").glob("[a-z]*.py")
     assert sorted(listed) == sorted(module.stem for module in modules)
+
+
+def test_no_command_is_cut_or_wrapped_in_the_help_or_in_advice():
+    assert "..." not in workbench("--help").stdout.partition("\n")[2]
+    advice = "tflite-runtime is not set up. Run: workbench setup tflite-runtime"
+    assert wrap(advice, " " * 51)[-1].strip() == "workbench setup tflite-runtime"
+    long = f"workbench compare {'a' * 120}.tflite b.tflite"
+    assert wrap(f"See `{long}` for more.\n{long}") == ["See", f"`{long}`", "for more.", long]

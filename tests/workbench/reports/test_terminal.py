@@ -118,3 +118,14 @@ def test_a_name_too_long_for_its_table_is_given_whole():
     longest = max((row.key for row in report.runs[0].operands), key=len)
     assert len(longest) >= 100
     assert longest in terminal.render(report).replace("\n  ", "")
+
+
+def test_a_failure_that_is_cut_short_keeps_its_way_out():
+    report, advice = reports.failing(), "Repair it with: workbench setup micro"
+    failed = replace(
+        report.runs[2], message="micro could not start:" + "\n  noise" * 8 + f"\n{advice}"
+    )
+    assert fitting_lines(replace(report, runs=[failed]))[-2:] == [
+        "  ... --verbose shows the rest.",
+        f"  {advice}",
+    ]

@@ -1,6 +1,7 @@
 """Virtual environments for the packages whose pins must not touch the LiteRT under test."""
 
 import re
+import shlex
 import shutil
 import sys
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Environment:
     """What to type once it is ready."""
     newest_python: int | None = None
     """The last minor version of Python 3 that has wheels, where releases have stopped."""
+    options: tuple[str, ...] = ()
+    """What `workbench setup` needs in order to know the name."""
+
+    @property
+    def set_up_command(self) -> str:
+        return shlex.join(["workbench", "setup", self.name, *self.options])
 
     @property
     def folder(self) -> Path:
@@ -42,7 +49,7 @@ class Environment:
     def python(self) -> Path:
         """Without a finished environment, the failure says how to get one."""
         if not self.is_built():
-            raise RuntimeFailure(f"{self.name} is not set up. Run: workbench setup {self.name}")
+            raise RuntimeFailure(f"{self.name} is not set up. Run: {self.set_up_command}")
         return self.folder / _PYTHON
 
     def packages(self) -> Path:
