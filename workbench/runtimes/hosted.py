@@ -1,5 +1,6 @@
 """The worker's side of `function.py`: it finds the registered function, and calls it."""
 
+import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
@@ -34,7 +35,7 @@ class Loaded:
         try:
             function = _registered(self._plan)
             answer = {"version": _version(function)}
-            with _named():
+            with _named(sys.modules[self._plan["module"]].__file__):
                 results = [self._run(function, [x[k, ...] for x in inputs]) for k in range(samples)]
         except (RuntimeFailure, ImportError, InputError) as error:
             return {"absent": str(error)}, {}
@@ -48,7 +49,7 @@ class Loaded:
                 self._invoke = function.load(self._content)
         outputs = self._invoke(inputs)
         if not isinstance(outputs, list | tuple):
-            raise TypeError(f"it must return a list of arrays, not {type(outputs).__name__}")
+            raise RuntimeFailure(f"it must return a list of arrays, not {type(outputs).__name__}")
         return [np.array(output) for output in outputs]  # Copies: an engine may reuse its buffers.
 
 
@@ -66,17 +67,22 @@ def _registered(plan: Message) -> Function:
 
 
 @contextmanager
-def _named() -> Iterator[None]:
-    """Engines refuse with RuntimeError or ValueError. Any other error may be a bug: say where."""
+def _named(file: str | None) -> Iterator[None]:
+    """An engine may refuse with any error. A mistake in the function's own `file` is no refusal."""
     try:
         yield
-    except (RuntimeFailure, ImportError, RuntimeError, ValueError):
+    except (RuntimeFailure, ImportError, MemoryError, RuntimeError, ValueError):
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = next((f for f in frames if f.filename != __file__ and f.line != "yield"), None)
-        place = f" ({theirs.filename}, line {theirs.lineno})" if theirs else ""
-        raise RuntimeError(f"{type(error).__name__}: {error}{place}") from error
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        is_mistake = type(error).__module__ == "builtins" and frames[-1].filename in (
+            file,
+            __file__,
+        )
+        kind = RuntimeFailure if is_mistake else RuntimeError
+        raise kind(f"{type(error).__name__}: {error} ({place})") from error
 
 
 def _unsendable(results: Sequence[Sequence[Array]]) -> str | None:

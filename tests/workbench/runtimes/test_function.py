@@ -44,6 +44,8 @@ MISTAKES = {
     106: lambda outputs: os.abort(),
     107: lambda outputs: [None],
     108: lambda outputs: [outputs[0].reshape(3, 2)],
+    109: lambda outputs: os.environ["NO SUCH OPERATOR"],
+    110: lambda outputs: bytes(1 << 62),
 }
 register_runtime("acme", load)
 
@@ -69,13 +71,15 @@ def vendor(tmp_path, monkeypatch):
 
 def test_a_function_is_tapped_and_batched_and_its_mistakes_are_named(vendor):
     failures = {
-        101: (Refusal, r"IndexError: .* \(.*acme_plugin.py, line \d+\)"),
+        101: (RuntimeFailure, r"IndexError: .* \(.*acme_plugin.py, line \d+\)"),
         102: (Crash, "2 outputs, where the model has 1"),
         103: (Crash, "float64 for output 0, which is float32"),
-        104: (Refusal, "a list of arrays, not ndarray"),
+        104: (RuntimeFailure, "a list of arrays, not ndarray"),
         105: (RuntimeFailure, "acme cannot run: no board on USB"),
         107: (Crash, "does not hold numbers"),
         108: (Crash, r"shape \[3, 2\] for output 0, which is \[2, 3\]"),
+        109: (Refusal, "KeyError: 'NO SUCH OPERATOR'"),
+        110: (Crash, "not enough memory"),
         106: (Crash, "acme crashed: it was killed by SIGABRT"),
     }
     with open_runtime("acme") as runtime:
