@@ -1,11 +1,18 @@
 """`delegate:LIBRARY`, with a small real delegate that takes a model's first float ADD."""
 
+from contextlib import closing
+
 import pytest
 
 from flatbuf.tflite.writer import write_model
 from tests.support.runtimes import built_delegate
 from tests.support.troubles import chain, svdf, trace_of
 from workbench.commands.diff import diff
+from workbench.commands.suite.check import Check
+from workbench.commands.suite.plan import Entry
+from workbench.inputs.scenario import Scenario
+from workbench.judging.gate import Gate
+from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.failures import Refusal
 from workbench.support.errors import RuntimeFailure
@@ -40,3 +47,11 @@ def test_a_missing_library_or_device_is_not_blamed_on_the_model(library, suffix,
         trace_of(runtime, chain())
     assert caught.type is RuntimeFailure
     assert "Traceback" not in str(caught.value)
+
+
+def test_a_pass_is_not_kept_for_resume_since_the_library_may_be_rebuilt(library, tmp_path):
+    (model := tmp_path / "chain.tflite").write_bytes(write_model(chain()))
+    entry = Entry("chain", str(model), (f"delegate:{library}",), Scenario(samples=1), Gate())
+    with closing(RuntimeCache(60)) as cache:
+        checked = Check(entry, entry.runtimes).run(cache)
+    assert (checked.report.passed, checked.record) == (True, None)

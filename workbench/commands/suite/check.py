@@ -10,6 +10,7 @@ from kernels_ref.step import Values
 from workbench import __version__
 from workbench.commands.suite.demands import Judged, LoadedDemands
 from workbench.commands.suite.plan import Entry
+from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.samples.arrays import ArraySamples
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
@@ -60,8 +61,9 @@ class Check:
         workload = self.loaded or self._load(cache)
         if self.entry.demands.evaluates or self.entry.demands.lints:
             return self._with_demands(workload, cache)
-        # Such a runtime has no version that would tell when its files change.
-        fingerprint = None if self.reads_files else self._fingerprint(workload)
+        # Such runtimes have no version that would tell when their files change.
+        has_delegate = any(RuntimeName.parse(name).engine == "delegate" for name in self.runtimes)
+        fingerprint = None if self.reads_files or has_delegate else self._fingerprint(workload)
         earlier = _recorded(self.earlier, fingerprint) if self.earlier and fingerprint else None
         if earlier and all(_same(run, cache.info(run.runtime, workload)) for run in earlier.runs):
             return Checked(earlier, is_reused=True)

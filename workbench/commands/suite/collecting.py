@@ -1,15 +1,15 @@
 """The pytest plugin at work: recipes as tests, and the assertion that they share with users."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import pytest
+from filelock import FileLock
 
 from workbench.commands.suite.config import Settings, find_config
 from workbench.commands.suite.demands import Demands
@@ -81,6 +81,7 @@ class Plugin:
             scenario or settings.scenario,
             gate or settings.gate,
             replace(settings.demands, **demands),
+            are_default=not settings.runtimes,
         )
         if not report.passed:
             raise AssertionError(f"\n{terminal.render(report)}")
@@ -93,14 +94,16 @@ class Plugin:
         scenario: Scenario,
         gate: Gate,
         demands: Demands,
+        *,
+        are_default: bool = False,
     ) -> Report:
         runtimes = [self._cache.runtime(name) for name in names]
         workload = prepare(target, scenario, runtimes).grouped()
         loaded = demands.loaded(workload.target, scenario, runtimes)
         with ExitStack() as stack:
             for device in sorted({runtime.device for runtime in runtimes if runtime.device}):
-                stack.enter_context(_occupying(device))
-            report = self._cache.compare(workload, names, gate)
+                stack.enter_context(_device_lock(device))
+            report = self._cache.compare(workload, names, gate, are_default=are_default)
             return loaded.judge(report, runtimes, DEFAULT_TIMEOUT).report
 
 
@@ -139,11 +142,7 @@ class TargetTest(pytest.Item):
         return self.path, 0, f"{target_name(self.path)} on {self.name}"
 
 
-@contextmanager
-def _occupying(device: str) -> Iterator[None]:
+def _device_lock(device: str) -> FileLock:
     """Under xdist, the processes take turns on a device."""
-    folder = cache_folder() / "devices"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / hashlib.sha256(os.fsencode(device)).hexdigest()[:32]).open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    name = hashlib.sha256(os.fsencode(device)).hexdigest()[:32]
+    return FileLock(cache_folder() / "devices" / name)

@@ -102,8 +102,12 @@ def test_under_xdist_a_device_takes_one_test_at_a_time(pytester, project, monkey
 @pytest.mark.slow
 def test_the_assertion_needs_no_flag_and_fails_in_the_users_test(pytester, project):
     pytester.makepyfile(
-        """
+        f"""
         import workbench
+
+        def test_a_default_path_may_refuse_as_in_diff(workbench_check):
+            report = workbench_check({str(ROOT / "examples/blockwise_int4")!r})
+            assert any("litert-ref is left out" in text for text in report.warnings)
 
         def test_good(workbench_check):
             report = workbench_check(workbench.compile("good/dense"), workbench.Scenario(samples=2))
@@ -116,7 +120,7 @@ def test_the_assertion_needs_no_flag_and_fails_in_the_users_test(pytester, proje
 
     result = pytester.runpytest_subprocess()
 
-    result.assert_outcomes(passed=1, failed=1)
+    result.assert_outcomes(passed=2, failed=1)
     result.stdout.fnmatch_lines(['>*workbench_check("bad/wraps.recipe")', "E*FAIL  No known*"])
 
 
