@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.inputs.library import RECIPE_FILE, named_recipe
+from workbench.inputs.library import MODEL_SUFFIXES, RECIPE_FILE, named_recipe
 from workbench.inputs.scenario import FilePath
 from workbench.support.errors import InputError
 from workbench.support.files import check_writable
+from workbench.support.plugin_loading import loaded
 
 _NEVER_SAMPLES = {".html", ".json", ".md", ".recipe", ".tflite", ".xml"}
 """A result of these kinds may be written again in a folder that is read."""
@@ -24,7 +25,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[FilePath | No
 
     `inputs` are as the user typed them: targets, files, folders, NAME=PATH or runtimes.
     """
-    sources, seen = list(_paths(inputs)), set()
+    sources, seen = list(_paths([*inputs, *loaded.files])), set()
     for output in filter(None, outputs):
         check_writable(output)
         if (file := output.resolve()) in seen:
@@ -58,11 +59,13 @@ def _is_read(file: Path, source: Path) -> bool:
         return file.is_relative_to(source) and (
             file.suffix.lower() not in _NEVER_SAMPLES or file in _goldens_files(source)
         )
-    return file.samefile(source) or (
-        source.suffix == ".recipe"
-        and file.is_relative_to(source.parent)
-        and file in _recipe_files(source)
-    )
+    if file.samefile(source):
+        return True
+    if not file.is_relative_to(source.parent):
+        return False
+    if source.suffix in MODEL_SUFFIXES and file.suffix not in _NEVER_SAMPLES:
+        return file in _side_files(source)
+    return source.suffix == ".recipe" and file in _recipe_files(source)
 
 
 def _is_goldens(folder: Path) -> bool:
@@ -86,3 +89,11 @@ def _recipe_files(recipe: Path) -> list[Path]:
     with suppress(InputError):  # The command itself will say what is wrong with the recipe.
         names += load_target(recipe, check_scale_counts=False).data_files
     return [(recipe.parent / name).resolve() for name in names]
+
+
+def _side_files(model: Path) -> list[Path]:
+    from workbench.inputs.targets import load_target
+
+    with suppress(InputError):
+        return [(model.parent / name).resolve() for name in load_target(model).model.side_files]
+    return []

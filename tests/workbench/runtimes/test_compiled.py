@@ -12,12 +12,14 @@ from flatbuf.model import Signature
 from flatbuf.tflite.writer import write_model
 from tests.support.needs import corpus
 from tests.support.troubles import assert_is_chain, chain, job_for, svdf, trace_of
+from workbench.cli.destinations import check_outputs
 from workbench.commands.diff import diff
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import load_target
 from workbench.judging.gate import Gate
 from workbench.runtimes.catalog import open_runtime
 from workbench.runtimes.failures import Refusal
+from workbench.support.errors import InputError
 
 WEIGHTS = np.arange(12, dtype=np.float32).reshape(3, 4)
 
@@ -116,3 +118,9 @@ def test_a_second_signature():
     for signature in load_target(network).model.signatures:
         scenario, exact = Scenario(signature=signature.key), Gate(require="exact")
         assert diff(network, "litert-compiled", scenario, exact, against="litert").passed
+
+
+def test_no_output_lands_on_a_side_file(tmp_path):
+    model = with_side_file(tmp_path)
+    with pytest.raises(InputError, match="being read"):
+        check_outputs([tmp_path / "weights.bin"], [model])

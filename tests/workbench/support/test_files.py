@@ -114,6 +114,8 @@ def project(tmp_path_factory):
     workbench("run", ADD, "--runtime=ref", "--all", "-o", "dump.npz", cwd=folder)
     workbench("decompile", "Quant_DepthwiseConv2D_I8_000", "-o", "big/", cwd=folder)
     (folder / "big/blocks.toml").write_text("schema = 1\n")
+    (folder / "workbench.toml").write_text('plugins = ["mine.py"]')
+    (folder / "mine.py").write_text("import math")
     return folder
 
 
@@ -127,6 +129,7 @@ def project(tmp_path_factory):
         "diff big --json big/blocks.toml",
         "compile big -o big/test.data/{side}",
         "lint big --json big/test.recipe",
+        f"suite {ADD} --json mine.py",
         "record g/model.tflite -o g --force",
         f"record {ADD} --parent g -o g --force",
     ],
