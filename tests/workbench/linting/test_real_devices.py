@@ -3,7 +3,7 @@
 import re
 import subprocess
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from flatbuf.errors import InputError
 from flatbuf.tflite.options import builtin_codes
 from flatbuf.versions import Release, first_release
 from tests.support import judging
-from tests.support.linting import Q, layer
+from tests.support.linting import Q, layer, operator
 from tests.support.needs import corpus
 from tests.support.runtimes import need_runtime
 from workbench.commands.lint import lint
@@ -21,7 +21,7 @@ from workbench.inputs.library import named_recipes
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target, load_target
 from workbench.inputs.workload import prepare
-from workbench.linting.devices import obstacles, parse_device
+from workbench.linting.devices import obstacles, parse_device, refusals
 from workbench.linting.devices.names import NEWEST
 from workbench.linting.footprint.estimate import footprint
 from workbench.runtimes.environments.pythons import environment_python
@@ -180,3 +180,34 @@ def test_what_vela_leaves_to_the_cpu_has_its_reason_and_must_run_on_micro():
     on_cpu = {f.op_index: f.message for f in found if f.figures["outcome"] == "cpu"}
     assert sorted(on_cpu) == [0, 1, 2, 3, 5, 6, 7]
     assert "unsupported DataType Float32" in on_cpu[7]
+
+
+ONE_INPUT = """
+    ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOCAL_RESPONSE_NORMALIZATION LOG NEG RELU
+    RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE ZEROS_LIKE
+"""
+TWO_INPUTS = """
+    ADD ADD_N ATAN2 BATCH_MATMUL DIV FLOOR_DIV FLOOR_MOD MUL POW PRELU SQUARED_DIFFERENCE SUB
+"""
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64", "float32"])
+def test_the_types_that_litert_refuses_are_obstacles(dtype):
+    grid, shape = Q(2**-5) if dtype in ("int8", "uint8", "int16") else None, (1, 4, 4, 4)
+    make = partial(operator, y=grid, dtype=dtype, shape=shape)
+    models = [
+        *(make(code, [grid]) for code in ONE_INPUT.split()),
+        *(make(code, [grid, grid]) for code in TWO_INPUTS.split()),
+        *(make(code, [grid], block_size=1) for code in ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")),
+        *(make(code, [grid], padding="VALID") for code in ("AVERAGE_POOL_2D", "MAX_POOL_2D")),
+        *(make(code, [grid, [0]], keep_dims=True) for code in ("MEAN", "REDUCE_PROD")),
+        *(make(code, [grid, [4, 4]]) for code in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")),
+        make("ARG_MAX", [grid, [0]], y=None, y_type="int32", out=shape[1:], output_type="INT32"),
+        make("CUMSUM", [grid, 1]),
+    ]
+    for model in models:
+        (graph,) = model.graphs
+        inputs = {index: np.full((1, *shape), 2, dtype) for index in graph.inputs}
+        (run,) = judging.report(model, ["litert"], inputs).runs
+        is_refused = bool(refusals(model, parse_device("tflite")))
+        assert is_refused == (run.status == "failed"), graph.ops[0].code

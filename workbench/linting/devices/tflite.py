@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from flatbuf.dtype import DType
 from flatbuf.model import ABSENT
-from flatbuf.versions import OUTSIDE_BUFFERS, Need, Release, first_release, needed_version, needs
+from flatbuf.versions import (
+    OUTSIDE_BUFFERS,
+    Need,
+    Release,
+    by_code,
+    first_release,
+    needed_version,
+    needs,
+)
 from flatbuf.wording import quoted
 from kernels_ref.layout.windows import Window
 from workbench.linting.devices.names import NEWEST
@@ -14,6 +22,29 @@ from workbench.linting.sites import File, Node
 _CUSTOM = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
 _INLINE = "Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB."
 _MORE_SHAPE_INPUTS = {"RESHAPE": (1,), "TILE": (1,), "SLICE": (1, 2)}
+
+# The types that even the newest release refuses.
+_NO_KERNEL = {
+    "ATAN2 CEIL COS FLOOR LOCAL_RESPONSE_NORMALIZATION ROUND SIN SQUARE": (
+        "int8, uint8, int16, int32, int64"
+    ),
+    "ADD_N POW SIGN": "int8, uint8, int16, int64",
+    "CUMSUM ZEROS_LIKE": "int8, uint8, int16, bool",
+    "ELU": "uint8, int16, int32, int64",
+    "BATCH_MATMUL EXP LOG RSQRT SQRT": "uint8, int32, int64",
+    "SQUARED_DIFFERENCE": "uint8, int16, int64",
+    "ABS FLOOR_DIV": "uint8, int64",
+    "FLOOR_MOD NEG": "uint8",
+    "REDUCE_PROD": "per-tensor uint8, bool",
+    "HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX RELU_0_TO_1 RELU_N1_TO_1": "int16, int32, int64",
+    "ARG_MAX ARG_MIN": "int16, int64",
+    "DEPTH_TO_SPACE SPACE_TO_DEPTH": "int16, bool",
+    "GELU LEAKY_RELU LOGISTIC PRELU RELU RELU6 SOFTMAX TANH": "int32, int64",
+    "AVERAGE_POOL_2D MAX_POOL_2D RESIZE_BILINEAR": "int32, int64, bool",
+    "DIV RESIZE_NEAREST_NEIGHBOR UNPACK": "int64",
+    "ADD GREATER GREATER_EQUAL LESS LESS_EQUAL MEAN PACK REDUCE_MAX REDUCE_MIN SUM": "bool",
+}
+_REFUSED_TYPES = {code: row.split(", ") for code, row in by_code(_NO_KERNEL).items()}
 
 # By a word in the trait.
 _OTHER_WAYS = {
@@ -110,6 +141,10 @@ REGRESSIONS = tuple(_FAULTS)
 def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
     if node.code == "CUSTOM":
         yield from _custom(node.op.custom_code or "", release)
+        return
+    if refused := node.traits.intersection(_REFUSED_TYPES.get(node.code, ())):
+        cause = f"no release up to LiteRT 2.4 has {node.code} for {min(refused)}"
+        yield Obstacle(Outcome.REFUSED, cause, "Give this operator another type, such as float32.")
         return
     lacking = [need for need in needs(node.graph, node.op) if need.release > release]
     version, since = node.op.version, first_release(node.code, node.op.version)
