@@ -8,7 +8,7 @@ from flatbuf.tflite.reader import read_model
 from flatbuf.tflite.writer import write_model
 from tests.support.judging import tensors
 from workbench.inputs.scenario import LITERT_PATHS
-from workbench.linting.run import known_faults
+from workbench.linting.run import pinning_faults
 from workbench.pinning.pin import pin_model
 from workbench.pinning.proof.proving import prove
 
@@ -16,12 +16,12 @@ Q = Quant.of
 
 
 def pinned(model, **options):
-    return pin_model(model, known_faults, **options)
+    return pin_model(model, pinning_faults, **options)
 
 
 def proof_of(model):
     """From the file alone."""
-    return prove(read_model(write_model(model), "model"), known_faults)
+    return prove(read_model(write_model(model), "model"), pinning_faults)
 
 
 def codes(model):

@@ -8,10 +8,10 @@ from flatbuf.errors import InputError, did_you_mean
 from flatbuf.model import Model
 from workbench.inputs.targets import TargetLike, load_target
 from workbench.linting.applying import apply_rules, fault_findings, sites
-from workbench.linting.devices import Device, parse_device
+from workbench.linting.devices import Device, micro, parse_device
 from workbench.linting.devices.assessment import assess
 from workbench.linting.devices.ethos import Vela
-from workbench.linting.devices.micro import LITERT_ONLY
+from workbench.linting.devices.obstacle import Outcome
 from workbench.linting.footprint.budget import Budget
 from workbench.linting.footprint.estimate import footprint
 from workbench.linting.layers import specialized
@@ -78,6 +78,16 @@ def known_faults(
     return [name for name in rules() if name in found]
 
 
+def pinning_faults(model: Model, op_index: int) -> list[str]:
+    """In words, why some runtime runs this operator of the first subgraph and gets it wrong."""
+    on_micro = [*micro.of_operator(Node(model, 0, op_index))]
+    is_run = all(obstacle.outcome is not Outcome.REFUSED for obstacle in on_micro)
+    return [
+        *(f"lint's {name}" for name in known_faults(model, op_index)),
+        *(f"on TFLite Micro, {obstacle.cause}" for obstacle in on_micro if is_run),
+    ]
+
+
 def _several(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
@@ -91,7 +101,8 @@ def _for_micro(result: Finding | Unchecked) -> Finding | Unchecked:
     """A fault that only LiteRT has must not fail a model that is meant for Micro alone."""
     if isinstance(result, Unchecked) or result.severity is not Severity.ERROR:
         return result
-    return replace(result, severity=Severity.WARNING) if result.rule in LITERT_ONLY else result
+    is_spared = result.rule in micro.LITERT_ONLY
+    return replace(result, severity=Severity.WARNING) if is_spared else result
 
 
 def _known(names: Iterable[str]) -> list[str]:

@@ -115,6 +115,10 @@ def _with_metadata(given: Model, model: Model) -> tuple[Model, list[str]]:
     if MEMORY_PLAN in names and _wiring(given) != _wiring(model):
         entries = [entry for entry in entries if entry[0] != MEMORY_PLAN]
         notes.append("The offline memory plan was dropped, since the operators have changed.")
+    if model.external_data:
+        # The writer still puts them outside if they do not fit.
+        model = replace(model, external_data=False)
+        notes.append("The constants go inside the flatbuffer, where TFLite Micro reads them.")
     if (needed := needed_runtime(model)) > needed_runtime(given):
         stated = dict(with_versions(model).metadata)[METADATA]
         entries = [(name, stated if name == METADATA else content) for name, content in entries]
@@ -128,4 +132,8 @@ def _wiring(model: Model) -> list[tuple[object, ...]]:
 
 
 def _parts(model: Model) -> list[object]:
-    return [model.metadata, *((graph.tensors, graph.ops) for graph in model.graphs)]
+    return [
+        model.metadata,
+        model.external_data,
+        *((graph.tensors, graph.ops) for graph in model.graphs),
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from workbench.inputs.targets import Target
-from workbench.linting.run import known_faults
+from workbench.linting.run import pinning_faults
 from workbench.pinning.pin import pin_model
 from workbench.pinning.wording import place
 from workbench.quantizing.built import Built
@@ -52,7 +52,7 @@ def pinnable(plan: Plan) -> Plan:
 
 
 def pinned(built: Built, asked: Plan) -> Built:
-    result = pin_model(built.target.model, known_faults)
+    result = pin_model(built.target.model, pinning_faults)
     was_narrow = INT4 in (asked.scheme, *asked.overrides.values())
     changes = [
         f"Pinning changed {place(change)}: {change.description}." for change in result.changes

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from flatbuf.builder import GraphBuilder
 from flatbuf.edit import MEMORY_PLAN
@@ -252,6 +253,50 @@ def test_signatures_metadata_and_attached_files_survive():
     assert dict(read.metadata) == {"TFLITE_METADATA": b"kept", "workbench.pinned": b"1"}
     assert read.attachments == model.attachments
     assert "memory plan" in result.notes[0]
+
+
+def test_a_pool_that_changes_its_scale_keeps_what_litert_makes_of_it():
+    model = on_image("AVERAGE_POOL_2D", [GRID], Q(0.02, 3), (1, 6, 5, 6), **POOL)
+    result, inputs = pinned(model), random_inputs(model)
+    assert not result.proof.proved
+    assert (output_of(result.model, inputs) == output_of(model, inputs)).all()
+
+
+def test_a_concatenation_is_proved_though_its_declared_sizes_are_placeholders():
+    model = on_image("CONCATENATION", [GRID, GRID], GRID, (1, 12, 10, 12), axis=3)
+    assert pinned(
+        edited(model, "x1", shape=(1, 1, 10, 6), shape_signature=(1, -1, 10, 6))
+    ).proof.proved
+
+
+def test_a_softmax_of_any_length_is_not_tied_to_the_declared_one():
+    model = operator("SOFTMAX", [GRID], Q(1 / 256, -128), shape=(5,))
+    assert codes(pinned(edited(model, "x0", shape_signature=(-1,))).model) == ["SOFTMAX"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        on_image("SPACE_TO_BATCH_ND", [GRID, ints(2, 2), ints((1, 1), (0, 2))], GRID, (4, 7, 6, 6)),
+        on_image("SPACE_TO_BATCH_ND", [GRID, ints(2), ints((3, 0))], GRID, (2, 6, 4), (1, 9, 4)),
+    ],
+    ids=["image", "sequence"],
+)
+def test_the_padding_of_a_dilated_convolution_is_the_same_on_micro(model):
+    runtimes, inputs = ["litert", need_runtime("micro")], random_inputs(model)
+    assert differing(model, inputs, runtimes) == ["y"]
+
+    result = check(model, inputs)
+
+    assert (output_of(result.model, inputs, "micro") == output_of(model, inputs)).all()
+
+
+def test_constants_after_the_flatbuffer_are_brought_inside_for_micro():
+    result = pinned(replace(pinned(dense()).model, external_data=True))
+    weights = result.model.graphs[0].tensors[1].data
+    root = schema.Model.GetRootAs(write_model(result.model))
+    assert weights.size in [root.Buffers(at).DataLength() for at in range(root.BuffersLength())]
+    assert "inside the flatbuffer" in result.notes[0]
 
 
 def test_a_kept_operator_is_left_unproved_with_the_reason():

@@ -9,7 +9,7 @@ from kernels_ref.executor import Trace
 from kernels_ref.results import differs
 from workbench.commands.fuzz.trial import CaseId, Trial
 from workbench.inputs.workload import Workload
-from workbench.linting.run import known_faults
+from workbench.linting.run import pinning_faults
 from workbench.pinning.pin import pin_model
 from workbench.pinning.proof.records import OperatorProof, Proof
 from workbench.reports.report import Verdict
@@ -23,7 +23,7 @@ from workbench.synthetic.case import Case
 def pinned_case(case: CaseId) -> tuple[Case, Proof]:
     """Both forms of pinning take turns."""
     drawn = case.draw()
-    pinned = pin_model(drawn.model, known_faults, margin=case.number % 2 == 0)
+    pinned = pin_model(drawn.model, pinning_faults, margin=case.number % 2 == 0)
     workload = drawn.workload()
     inputs = workload.samples.read(0, workload.samples.count)
     return replace(drawn, model=pinned.model, inputs=inputs), pinned.proof

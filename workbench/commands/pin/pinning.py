@@ -17,7 +17,7 @@ from workbench.inputs.runtime_name import RuntimeName
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Progress, Scenario
 from workbench.inputs.targets import Target, TargetLike
 from workbench.inputs.workload import Workload, prepare
-from workbench.linting.run import known_faults
+from workbench.linting.run import pinning_faults
 from workbench.pinning.pin import NotQuantized, Pinned, pin_model
 from workbench.reports.report import ModelInfo
 from workbench.runtimes.catalog import open_runtime
@@ -91,7 +91,7 @@ def pin(
 
 def _pinned(source: Target, margin: bool, keep: Collection[str]) -> tuple[Pinned, Target]:
     try:
-        pinned = pin_model(source.model, known_faults, margin=margin, keep=keep)
+        pinned = pin_model(source.model, pinning_faults, margin=margin, keep=keep)
         content = source.content if pinned.model is source.model else write_model(pinned.model)
     except NotQuantized as error:
         words = ["workbench", "quantize", "FLOAT_MODEL" if error.has_weights else source.spelling]

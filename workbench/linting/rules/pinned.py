@@ -19,11 +19,11 @@ from workbench.pinning.wording import place
 def pinned(file: File) -> Iterator[Hit]:
     """An operator of a pinned model is not proved to give the same bits under every known rule.
     If all are, a note names the rules."""
-    from workbench.linting.run import known_faults  # That module loads this one.
+    from workbench.linting.run import pinning_faults  # That module loads this one.
 
     if MARK not in dict(file.model.metadata):
         return
-    proof = prove(file.model, known_faults)
+    proof = prove(file.model, pinning_faults)
     for entry in proof.unproved:
         outputs = file.model.graphs[entry.subgraph].ops[entry.op_index].outputs
         operand = Value(file.model, entry.subgraph, outputs[0]) if outputs else None

@@ -55,7 +55,7 @@ def prove_operator(model: Model, subgraph: int, index: int, faults: Faults) -> O
     except (Unproved, Unsupported, InvalidOperator) as reason:
         return replace(entry, reason=str(reason))
     if known := faults(replace(model, graphs=(graph,)), index):
-        return replace(entry, reason=f"some runtimes get it wrong: lint's {', '.join(known)}")
+        return replace(entry, reason=f"some runtimes get it wrong: {'; '.join(known)}")
     return replace(entry, proved=True, **vars(agreement))
 
 
@@ -67,13 +67,22 @@ def _agreement(operator: Operator) -> Agreement:
     if not op.outputs:
         raise Unproved("it has no output")
     _check_scales_are_read(operator)
-    if op.code in CARRIED and not operator.step.kernel.rules and not operator.output.dtype.is_float:
+    if _only_moves(operator):
         return Agreement(Method.NO_ROUNDING)  # Its shape or indices may be known only at run time.
     if rounds_once(operator):
         return Agreement(Method.ONE_RULE)
     if op.code == "RESIZE_NEAREST_NEIGHBOR" and operator.output.dtype.bits == 8:
         return every_position(operator)
     return _by_result(operator, operator.compute())
+
+
+def _only_moves(operator: Operator) -> bool:
+    op = operator.op
+    if op.code not in CARRIED or operator.output.dtype.is_float:
+        return False
+    # The rules of a concatenation are for a change of scale, which has been ruled out.
+    is_join = op.code == "CONCATENATION" and op.options.get("fused_activation_function") == "NONE"
+    return not operator.step.kernel.rules or is_join
 
 
 def _by_result(operator: Operator, result: Result) -> Agreement:
@@ -99,14 +108,12 @@ _OTHERS = {"DEQUANTIZE": every_combination, "QUANTIZE": every_multiple, "SOFTMAX
 
 
 def _check_scales_are_read(operator: Operator) -> None:
-    """No rule describes a runtime that ignores a scale, as TFLite Micro does in these cases."""
+    """No rule describes a runtime that ignores a scale."""
     op, tensors = operator.op, operator.graph.tensors
-    if op.code in CARRIED or op.code == "RELU6":
-        carried = [*(carried_inputs(op) or op.inputs), *carried_outputs(op)]
+    if op.code in CARRIED:
+        carried = [*carried_inputs(op), *carried_outputs(op)]
         if len({grid_of(tensors[index]) for index in carried if tensors[index].is_quantized}) > 1:
             raise Unproved("its scale or zero point changes, which not every runtime honours")
-    if op.code == "MUL" and operator.input().dtype is not operator.output.dtype:
-        raise Unproved("its type changes, which not every runtime honours")
     ends = (tensors[index] for index in op.inputs + op.outputs)
     if op.code.endswith("QUANTIZE") and any(t.quant and t.quant.scale.size > 1 for t in ends):
         raise Unproved("it has a scale per channel, which not every runtime honours")

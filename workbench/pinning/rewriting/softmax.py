@@ -33,6 +33,8 @@ def softmax(draft: Draft, op: Op) -> None:
     x, y = op.inputs[0], op.outputs[0]
     given, result = draft.tensors[x], draft.format(y)
     require_fixed_sizes(given)
+    if given.shape_signature == (-1,):
+        raise Unfit("it can be rewritten only at a fixed size")
     usual = 1 / 256, result.dtype.limits[0]
     if result.dtype.bits != 8 or (float(result.scale), result.zero) != usual:
         raise Unfit("only the usual 8-bit output, in 256ths, can be rewritten")

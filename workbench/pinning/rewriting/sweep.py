@@ -4,13 +4,16 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from flatbuf.model import Op
+from flatbuf.movement import CARRIED, carried_inputs
 from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.operand import Format
 from kernels_ref.registry import INT8S
 from workbench.pinning.proof.proving import grid_of
 from workbench.pinning.rewriting import averages, functions, resizes
-from workbench.pinning.rewriting.draft import Draft, Unfit
+from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
 from workbench.pinning.rewriting.layers import data_of, has_plain_weights, pin_layer
 from workbench.pinning.rewriting.scales import FUNCTIONS, ScaleSearch
 from workbench.pinning.rewriting.softmax import softmax
@@ -92,6 +95,8 @@ class Sweep:
             raise Unfit("only an 8-bit one can be rewritten")
         if x.dtype not in INT8S or not x.is_quantized:
             return
+        if op.code in CARRIED and op.code != "CONCATENATION" and any(self._off_grid(op)):
+            return  # LiteRT ignores the change of scale, and a replacement would not.
         if op.code in FUNCTIONS:
             if op.code in functions.AS_ACTIVATION and draft.tensors[op.outputs[0]].dtype in INT8S:
                 yield "is now an ADD of zero", partial(functions.as_sum_with_zero, draft, op)
@@ -108,12 +113,14 @@ class Sweep:
             yield "is now two convolutions", partial(resizes.bilinear, draft, op, operator)
         elif op.code == "RESIZE_NEAREST_NEIGHBOR":
             yield "is now two GATHERs", partial(resizes.nearest, draft, op, operator)
+        elif op.code == "SPACE_TO_BATCH_ND":
+            yield "has its padding done by a PAD", partial(self._padded_first, op)
         elif op.code == "CONCATENATION" and any(self._off_grid(op)):
             yield "has its inputs first brought to its scale", partial(self._on_one_grid, op)
 
     def _off_grid(self, op: Op) -> list[bool]:
         tensors = self._draft.tensors
-        return [grid_of(tensors[i]) != grid_of(tensors[op.outputs[0]]) for i in op.inputs]
+        return [grid_of(tensors[i]) != grid_of(tensors[op.outputs[0]]) for i in carried_inputs(op)]
 
     def _on_one_grid(self, op: Op) -> None:
         draft, inputs = self._draft, [*op.inputs]
@@ -124,3 +131,18 @@ class Sweep:
                 )
                 draft.op("QUANTIZE", [op.inputs[at]], [inputs[at]])
         draft.ops.append(replace(op, inputs=tuple(inputs)))
+
+    def _padded_first(self, op: Op) -> None:
+        """TFLite Micro pads a SPACE_TO_BATCH_ND with 0, and a PAD with the zero point."""
+        draft, (x, blocks, paddings) = self._draft, op.inputs
+        given, spatial = draft.tensors[x], draft.tensors[paddings].data
+        if spatial is None:
+            raise Unfit("its paddings are computed")
+        require_fixed_sizes(given)
+        draft.release(paddings)
+        sides = np.zeros((len(given.shape), 2), np.int32)
+        sides[1 : 1 + len(spatial)] = spatial
+        padded = draft.derived(x, "padded", (given.shape + sides.sum(axis=1)).tolist())
+        draft.op("PAD", [x, draft.integers(padded, "sides", sides)], [padded])
+        none = draft.integers(padded, "none", np.zeros_like(spatial))
+        draft.ops.append(replace(op, inputs=(padded, blocks, none)))

@@ -9,7 +9,7 @@ from workbench.commands.fuzz.summary import render
 from workbench.commands.fuzz.trial import CaseId
 from workbench.inputs.scenario import LITERT_PATHS
 from workbench.inputs.targets import load_target
-from workbench.linting.run import known_faults
+from workbench.linting.run import pinning_faults
 from workbench.parallel.runtime_cache import RuntimeCache
 from workbench.pinning.pin import Pinned
 from workbench.pinning.proof.proving import prove
@@ -35,7 +35,7 @@ def test_pinned_graphs_are_identical_on_litert():
 
 def test_a_false_proof_is_found_and_saved(monkeypatch, tmp_path):
     def lying(model, *_, **__):
-        entries = prove(model, known_faults).operators
+        entries = prove(model, pinning_faults).operators
         return Pinned(model, Proof(tuple(replace(e, proved=True) for e in entries)), (), ())
 
     monkeypatch.setattr(pinned, "pin_model", lying)
