@@ -95,5 +95,7 @@ def test_a_saved_suite_opens_again_with_the_same_matrix(show, tmp_path):
         page.texts("#matrix td:nth-child(1)"), page.texts("#matrix td:nth-child(2)"), strict=True
     )
     assert {name: status == "PASS" for name, status in cells} == saved
+    assert "explained, which fails" in page.texts("#matrix td")  # Not by its colour alone.
+    assert "bit-identical under another named rule" in page.texts("footer dd")
     page.click("#matrix a")
     assert page.texts("article:target h3")[0].startswith(page.texts("#matrix a")[0])
