@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.cli import workbench
 from tests.support.needs import ROOT
+from workbench.runtimes.profiles.profile import load_profile
 
 EXAMPLE = ROOT / "examples/plugin"
 SOURCE = (EXAMPLE / "toy_npu.py").read_text()
@@ -95,3 +96,10 @@ def test_the_set_up_that_is_suggested_names_the_plugins_file(tmp_path):
     plugin = altered(tmp_path, 'runtime("toy-npu")', 'runtime("toy-npu", requires=["toy==1"])')
     done = workbench(*DIFF, plugin, env={"WORKBENCH_CACHE": str(tmp_path)}, expect=3)
     assert f"workbench setup toy-npu {plugin}\n" in done.stdout
+
+
+def test_a_profile_does_not_need_a_plugin_whose_rule_lost(tmp_path):
+    options = "--runtime=ref:single", "--only=transpose_conv", f"--plugin={EXAMPLE}/toy_npu.py"
+    workbench("probe", *options, "-o", tmp_path / "p.json")
+    assert "toy_quarter" in (tmp_path / "p.json").read_text()
+    assert load_profile(str(tmp_path / "p.json")).entries[0].closest.rule == "single"

@@ -1,7 +1,8 @@
 """The profile format: what a probe learnt of one runtime."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ def shipped_names() -> list[str]:
 def load_profile(name: str) -> Profile:
     """`name` is a shipped profile's, or else a path."""
     names = shipped_names()
-    path = SHIPPED_FOLDER / f"{name}.json" if name in names else Path(name)
+    path = SHIPPED_FOLDER / f"{name}.json" if name in names else Path(expanduser(name))  # noqa: PTH111
     if name not in names and not path.suffix and not _is_there(path):
         hint = did_you_mean(name, names) or f"The shipped ones are {', '.join(names)}."
         raise InputError(f'There is no profile "{name}". {hint} `workbench probe` makes others.')
@@ -85,6 +86,10 @@ def load_profile(name: str) -> Profile:
         if problem := "repeats an earlier entry." if entry.op_class in seen else _problem(entry):
             raise InputError(f"{path}: entries[{index}] {problem}")
         seen.add(entry.op_class)
+        # A plugin's rule that lost must not make the profile need that plugin.
+        known = _rules(entry.operator)
+        rivals = {rule: n for rule, n in entry.rivals.items() if rule in known}
+        profile.entries[index] = replace(entry, rivals=rivals)
     return profile
 
 
@@ -107,13 +112,17 @@ def _is_there(path: Path) -> bool:
         return False
 
 
+def _rules(operator: str) -> set[str]:
+    return {BASELINE, *(rule for kernel in kernels()[operator] for rule in kernel.rules)}
+
+
 def _problem(entry: Entry) -> str | None:
     if entry.operator not in kernels():
         hint = did_you_mean(entry.operator, kernels()) or "Probe the runtime again."
         return f'is for "{entry.operator}", which has no reference kernel. {hint}'
-    known = {BASELINE, *(rule for kernel in kernels()[entry.operator] for rule in kernel.rules)}
+    known = _rules(entry.operator)
     leftovers = (fit.leftover for fit in entry.fits if fit.leftover is not None)
-    for rule in (*(fit.rule for fit in entry.fits), *leftovers, *entry.rivals):
+    for rule in (*(fit.rule for fit in entry.fits), *leftovers):
         if rule not in known:
             hint = did_you_mean(rule, known) or f"Its rules are {', '.join(sorted(known))}."
             return f'names the rule "{rule}", which {entry.operator} does not have. {hint}'
