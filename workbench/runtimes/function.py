@@ -56,7 +56,7 @@ class Function:
         file = getattr(sys.modules[_module(self.load)], "__file__", "")
         options = (f"--plugin={file}",) * _module(self.load).startswith(FILE_MODULE)
         use = shlex.join(["--runtime", self.name, *options])
-        return Environment(self.name.partition(":")[0], self.requires, None, use, options=options)
+        return Environment(self.name, self.requires, None, use, options=options)
 
     def backend(self, runtime: "type[FunctionRuntime] | None" = None) -> Backend:
         make, environment = partial(runtime or FunctionRuntime, self), self.environment

@@ -11,6 +11,7 @@ from tests.support.wheels import write_wheel
 from workbench.runtimes import catalog
 from workbench.runtimes.catalog import open_runtime, register_runtime
 from workbench.runtimes.failures import Crash, Refusal
+from workbench.runtimes.function import Function
 from workbench.runtimes.setup import set_up
 from workbench.support.errors import InputError, RuntimeFailure
 
@@ -114,3 +115,9 @@ def test_its_requirements_get_an_environment_of_their_own(vendor, tmp_path, monk
         session = runtime.open(job_for(chain(), every_operand=False))
         assert (session.run({0: np.ones((1, 2, 3), np.float32)}, 1).values[2] == 5).all()
         assert session.info.version == "1.0"
+
+
+def test_two_releases_of_a_runtime_do_not_share_an_environment():
+    old, new = (Function(f"npu:v{n}", print, (f"sdk=={n}",)).environment for n in (1, 2))
+    assert old.folder != new.folder
+    assert new.set_up_command == "workbench setup npu:v2"
