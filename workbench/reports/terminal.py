@@ -249,7 +249,8 @@ def _foot(report: Report, runs: Sequence[Run], everything: bool) -> list[str]:
     builds = dict.fromkeys(map(wording.build, runs))
     if versions := "; ".join(filter(None, builds)):
         lines += sentence(f"Runtime versions: {versions}.")
-    lines += sentence(wording.coverage(report))
+    if not any(wording.coverage(report) in warning for warning in report.warnings):
+        lines += sentence(wording.coverage(report))
     for run in runs:
         if run.details:
             details = ", ".join(f"{name} {value}" for name, value in run.details.items())
