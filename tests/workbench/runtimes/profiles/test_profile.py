@@ -68,7 +68,7 @@ def _changed(old, new):
         (_changed('"single"', '"singel"'), r'entries\[0\] names the rule "singel".*"single"'),
         (_changed('"single"', '"table16"'), "which CONV_2D does not have"),
         (_changed('"leftover": "double"', '"leftover": ""'), r'entries\[5\] names the rule ""'),
-        (_changed('"fp64": 7', '"fp65": 7'), 'names the rule "fp65"'),
+        (_changed('"fp32"}', '"fp33"}'), 'names the rule "fp33"'),
         (_changed('"width": 8', '"width": 0'), '"width" must be one of'),
         (
             _changed('"channels"', '"rows"'),
