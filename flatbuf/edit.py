@@ -8,6 +8,7 @@ from flatbuf.dtype import DType
 from flatbuf.errors import InputError
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
 from flatbuf.resources import resources
+from flatbuf.roles import LAYERS
 
 # TFLite Micro follows this plan by tensor index and lifetime, and every edit changes those.
 MEMORY_PLAN = "OfflineMemoryAllocation"
@@ -59,6 +60,29 @@ def with_input_shapes(model: Model, graph_index: int, shapes: Mapping[int, Seque
             signature = None
         tensors[index] = replace(tensors[index], shape=shape, shape_signature=signature)
     return _with_graph(model, graph_index, replace(graph, tensors=tuple(tensors)))
+
+
+def with_known_depth(graph: Graph, op: Op) -> Graph:
+    """Where the depth of a layer's input is found at run time, files declare 1. Its weights tell.
+
+    Keras writes such a layer for every Dense on a sequence, unless the batch is fixed.
+    """
+    at = LAYERS[op.code].data if op.code in LAYERS else len(op.inputs)
+    if len(op.inputs) <= max(at, 1) or ABSENT in (op.inputs[at], op.inputs[1]):
+        return graph
+    ends = [(op.inputs[at], -1), (op.inputs[1], -1)]
+    if op.code == "BATCH_MATMUL":
+        flips = bool(op.options.get("adj_x")), not op.options.get("adj_y")
+        ends = [(index, -1 - flip) for (index, _), flip in zip(ends, flips, strict=True)]
+    tensors = graph.tensors
+    for (index, axis), (other, other_axis) in (ends, ends[::-1]):
+        shape, signature = [*tensors[index].shape], tensors[index].shape_signature or ()
+        fits = -axis <= len(shape) == len(signature) and -other_axis <= len(tensors[other].shape)
+        if fits and signature[axis] == -1 and shape[axis] == 1 < tensors[other].shape[other_axis]:
+            shape[axis] = tensors[other].shape[other_axis]
+            known = replace(tensors[index], shape=tuple(shape))
+            return replace(graph, tensors=(*tensors[:index], known, *tensors[index + 1 :]))
+    return graph
 
 
 def sliced(model: Model, graph_index: int, op_indices: Iterable[int]) -> Slice:

@@ -68,7 +68,9 @@ class _Form:
 
     def is_grouped(self) -> bool:
         x, w = self.data, self.weights
-        return bool(x and w and len(x.shape) == len(w.shape) == 4 and x.shape[3] != w.shape[3])
+        if not (x and w and len(x.shape) == len(w.shape) == 4):
+            return False
+        return x.shape[3] != w.shape[3] and (x.shape_signature or ())[3:] != (-1,)
 
     def broadcasts_above_rank_4(self) -> bool:
         a, b = self.input(0), self.input(1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.edit import with_known_depth
 from flatbuf.model import ABSENT, Graph, Model, Tensor
 from kernels_ref.linear.integer import accumulator_bits, integer_bias
 from kernels_ref.linear.layer import Layer
@@ -38,6 +39,7 @@ def accumulator_range(model: Model, graph: Graph, index: int) -> AccumulatorRang
     op = graph.ops[index]
     if op.code not in LAYERS:
         return None
+    graph = with_known_depth(graph, op)
     call = Call(model, graph, op, (Format(graph.tensors[op.outputs[0]]),))
     operands = [None if i == ABSENT else _operand(graph.tensors[i]) for i in op.inputs]
     layer = LAYERS[op.code](call, *operands)

@@ -70,6 +70,13 @@ class Value(Site):
     def rank(self) -> int:
         return len(self.tensor.shape)
 
+    def size(self, axis: int) -> int:
+        """Raises Unsupported where the file has only the 1 that stands for any size."""
+        size, signature = self.tensor.shape[axis], self.tensor.shape_signature
+        if size == 1 and signature and signature[axis] == -1:
+            raise Unsupported(f'the size of "{self.key}" is known only at run time')
+        return size
+
     @property
     def is_constant(self) -> bool:
         return self.tensor.data is not None

@@ -179,8 +179,15 @@ def test_a_function_left_in_float_becomes_a_table():
     assert [f.rule for f in linted(result.model).findings if f.severity != "note"] == []
 
 
-def test_a_layer_whose_input_is_sized_at_run_time_is_pinned():
-    model = edited(dense(rows=1), "x", shape=(1, 1), shape_signature=(-1, -1))
+@pytest.mark.parametrize("code", ["FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"])
+def test_a_layer_whose_input_is_sized_at_run_time_is_linted_and_pinned(code):
+    fixed = layer(code, **({"bias": None} if code == "BATCH_MATMUL" else {}))
+    rank = len(fixed.graphs[0].tensors[0].shape)
+    model = edited(fixed, "x", shape=(1,) * rank, shape_signature=(-1,) * rank)
+
+    report = linted(model)
+
+    assert (report.passed, report.unchecked, report.findings) == (True, [], linted(fixed).findings)
     assert pinned(model).proof.proved
 
 
@@ -267,6 +274,19 @@ def test_a_concatenation_is_proved_though_its_declared_sizes_are_placeholders():
     assert pinned(
         edited(model, "x1", shape=(1, 1, 10, 6), shape_signature=(1, -1, 10, 6))
     ).proof.proved
+
+
+def test_a_softmax_over_an_image_of_any_size_can_still_be_resized():
+    model = operator("SOFTMAX", [GRID], Q(1 / 256, -128), shape=(1, 1, 1, 5))
+    for name in ("x0", "y"):
+        model = edited(model, name, shape_signature=(1, -1, -1, 5))
+    result = pinned(model)
+
+    before, after = (tensors(m, shapes={"x0": (1, 4, 3, 5)})["y"] for m in (model, result.model))
+
+    assert result.proof.proved
+    assert before.shape[1:] == after.shape[1:] == (1, 4, 3, 5)
+    assert np.abs(after.astype(int) - before).max() <= 2
 
 
 def test_a_softmax_of_any_length_is_not_tied_to_the_declared_one():

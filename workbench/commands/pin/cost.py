@@ -26,7 +26,7 @@ class _Tally:
     unequal: int = 0
     largest: float = 0.0
     squares: float = 0.0
-    top1: int = 0
+    top1: int | None = 0
     misfit: bool = False
 
     def add(self, first: Array, second: Array) -> None:
@@ -41,14 +41,15 @@ class _Tally:
         self.unequal += int(unequal.sum())
         self.largest = max(self.largest, float(gaps.max(initial=0)))
         self.squares += float(gaps @ gaps)
-        if first.size:
-            winners = (values.reshape(len(values), -1).argmax(axis=1) for values in (first, second))
-            self.top1 += int(np.not_equal(*winners).sum())
+        is_scores = first.ndim > 1 and first[0].size == first.shape[-1] > 1
+        if is_scores and self.top1 is not None:
+            self.top1 += int((first.argmax(axis=-1) != second.argmax(axis=-1)).sum())
+        else:
+            self.top1 = None
 
-    def difference(self, output: Tensor) -> Difference:
+    def difference(self) -> Difference:
         rms = (self.squares / max(self.elements, 1)) ** 0.5
-        is_scores = output.size > 1 and output.shape[-1] == output.size
-        return Difference(self.unequal, self.largest, rms, self.top1 if is_scores else None)
+        return Difference(self.unequal, self.largest, rms, self.top1)
 
 
 def measure_cost(
@@ -142,9 +143,9 @@ def _output(
     def worst(kind: str) -> Difference | None:
         found = (tally for (what, _, at), tally in tallies.items() if (what, at) == (kind, index))
         tally = max(found, key=lambda tally: (tally.largest, tally.unequal), default=None)
-        return tally.difference(tensor) if tally else None
+        return tally.difference() if tally else None
 
     error, unit = tallies["error", 0, index], "steps" if tensor.is_quantized else ""
     return OutputCost(
-        name, unit, error.elements, error.difference(tensor), worst("before"), worst("after")
+        name, unit, error.elements, error.difference(), worst("before"), worst("after")
     )

@@ -46,7 +46,8 @@ def resize_overrun(node: Node) -> Iterator[Hit]:
     x, options = node.input(), node.op.options
     if x.dtype not in (DType.INT8, DType.INT16):
         return
-    for before, after in zip(x.tensor.shape[1:3], node.input(1).data.ravel().tolist(), strict=True):
+    sizes = node.input(1).data.ravel().tolist()
+    for before, after in zip((x.size(1), x.size(2)), sizes, strict=True):
         # ComputeInterpolationValuesInteger in reference/resize_bilinear.h.
         inset = bool(options.get("align_corners")) and after > 1
         step = (1024 * (before - inset) + (after - inset) // 2) // (after - inset)
@@ -70,7 +71,7 @@ def single_factor_product(node: Node) -> Iterator[Hit]:
     x, y = node.input(), node.output
     if not x.tensor.is_quantized or (x.scale, x.zero) == (y.scale, y.zero):
         return
-    if all(x.tensor.shape[axis] == 1 for axis in node.input(1).data.flat):
+    if all(x.size(axis) == 1 for axis in node.input(1).data.flat):
         yield Hit("is a product of one factor, which the builtin kernel does not rescale")
 
 

@@ -1,13 +1,14 @@
 """One operator's rules, as the reference kernels have them, compared on chosen values."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.edit import with_known_depth
 from flatbuf.model import ABSENT, Graph, Model, Op, Tensor
 from kernels_ref.results import Result, differs
 from kernels_ref.step import Step
@@ -33,16 +34,7 @@ class Operator:
 
     @classmethod
     def of(cls, model: Model, graph: Graph, index: int) -> Self:
-        """Where a size is known only at run time, files declare 1, which may not fit a layer."""
-        op = graph.ops[index]
-        if op.code != "FULLY_CONNECTED" or len(op.inputs) < 2:
-            return cls(model, graph, index)
-        x, weights = (graph.tensors[at] for at in op.inputs[:2])
-        if (x.shape_signature or ())[-1:] == (-1,) and len(weights.shape) == 2:
-            tensors = [*graph.tensors]
-            tensors[op.inputs[0]] = replace(x, shape=(*x.shape[:-1], weights.shape[1]))
-            graph = replace(graph, tensors=tuple(tensors))
-        return cls(model, graph, index)
+        return cls(model, with_known_depth(graph, graph.ops[index]), index)
 
     @property
     def op(self) -> Op:

@@ -138,7 +138,7 @@ class Draft(GraphBuilder):
         like = self.tensors[parent]
         signature = like.shape_signature
         if shape is not None:
-            signature = (-1, *shape[1:]) if signature and signature[0] == -1 else None
+            signature = (-1, *shape[1:]) if signature and -1 in signature else None
         tensor = Tensor(
             self.name(parent, role),
             dtype or like.dtype,

@@ -10,7 +10,7 @@ import numpy as np
 
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Op, Quant
-from workbench.pinning.rewriting.draft import Draft, Unfit, require_fixed_sizes
+from workbench.pinning.rewriting.draft import Draft, Unfit
 from workbench.pinning.rewriting.functions import look_up, positions, signed, signed_output
 from workbench.pinning.rewriting.layers import add_layer
 from workbench.pinning.rewriting.multipliers import TIE_FREE
@@ -32,9 +32,9 @@ _PROBABILITY = Quant.of(1 / 256, -128)
 def softmax(draft: Draft, op: Op) -> None:
     x, y = op.inputs[0], op.outputs[0]
     given, result = draft.tensors[x], draft.format(y)
-    require_fixed_sizes(given)
-    if given.shape_signature == (-1,):
-        raise Unfit("it can be rewritten only at a fixed size")
+    signature = given.shape_signature or ()
+    if signature[-1:] == (-1,) or not given.size:
+        raise Unfit("it can be rewritten only for rows of a fixed length")
     usual = 1 / 256, result.dtype.limits[0]
     if result.dtype.bits != 8 or (float(result.scale), result.zero) != usual:
         raise Unfit("only the usual 8-bit output, in 256ths, can be rewritten")
@@ -51,7 +51,12 @@ def softmax(draft: Draft, op: Op) -> None:
     shares = draft.derived(y, "shares", (rows, 1, depth), _PROBABILITY, DType.INT8)
     draft.op("MUL", [coarse, inverse], [shares])
     with signed_output(draft, y) as output:
-        draft.reshape(shares, output)
+        if -1 in signature[1:]:
+            sizes = draft.tensor(draft.name(y, "shape"), DType.INT32, [len(signature)])
+            draft.op("SHAPE", [x], [sizes], out_type="INT32")
+            draft.op("RESHAPE", [shares, sizes], [output])
+        else:
+            draft.reshape(shares, output)
 
 
 def _below_largest(draft: Draft, x: int) -> int:

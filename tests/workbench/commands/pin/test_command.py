@@ -6,7 +6,7 @@ import pytest
 from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
 from tests.support.judging import tensors
-from tests.support.linting import operator
+from tests.support.linting import edited, operator
 from tests.support.needs import corpus
 from tests.support.pinning import Q, dense
 from workbench.commands.pin import pinning
@@ -53,6 +53,18 @@ def test_the_cost_is_what_running_both_models_gives():
     assert (cost.before.elements, cost.after.elements) == ((before != other).sum(), 0)
     assert cost.before.elements > 0
     assert pin(result.content, runtimes=()).content == result.content
+
+
+def test_only_a_row_of_scores_has_a_top_1_whatever_shape_is_declared():
+    model = operator("SOFTMAX", [Q(0.1)], Q(1 / 256, -128), shape=(1, 5))
+    for name in ("x0", "y"):
+        model = edited(model, name, shape_signature=(-1, 5))
+    row, rows = (
+        pin(write_model(model), Scenario(shapes={"": (count, 5)}), runtimes="ref").report.cost
+        for count in (1, 3)
+    )
+    assert row.outputs[0].error.top1 is not None
+    assert rows.outputs[0].error.top1 is None
 
 
 def test_runtimes_that_contradict_the_proof_fail_the_run(monkeypatch):
