@@ -214,14 +214,22 @@ def _bound(plain: Known, *shaken: Known) -> Array | None:
     ]
     furthest = np.where(np.isfinite(values), np.fmax.reduce(moves, initial=0), 0)
     # By chance, a few of many elements hardly move in any of the runs.
-    bound = _MARGIN * np.maximum(furthest, furthest.mean())
+    bound = _MARGIN * np.maximum(furthest, _shared(furthest.mean(), values))
     is_narrow = bound.max() <= _WIDEST_SHARE * _peak(values) + _NEGLIGIBLE
     return np.asarray(bound) if is_narrow else None
 
 
-def _last_bits(values: Array) -> float:
+def _last_bits(values: Array) -> Array:
     """What every bound allows: most runtimes are this close, and no shaking is needed for them."""
-    return 32 * UNIT * _peak(values)
+    return _shared(32 * UNIT * _peak(values), values)
+
+
+def _shared(allowance: float, values: Array) -> Array:
+    """An allowance that the large elements set, cut down for the small ones beside a mask."""
+    sizes = np.where(np.isfinite(values), np.abs(values), 0).astype(np.float64)
+    distinct = np.unique(sizes[sizes > 0])
+    modest = np.quantile(distinct, 0.25) if distinct.size else np.inf
+    return np.asarray(np.minimum(allowance, _WIDEST_SHARE / _MARGIN * np.maximum(sizes, modest)))
 
 
 def _peak(values: Array) -> float:

@@ -184,3 +184,38 @@ def test_equal_outputs_do_not_excuse_a_wrong_operand_that_only_one_side_shows():
     report = judged(LAYERS, full, against=outputs(LAYERS, "ref"))
     hidden = report.runs[0].produced[0]
     assert (hidden.verdict, hidden.passed, hidden.judged_at) == ("unexplained", False, None)
+
+
+def beside(large):
+    """Sixteen logits, to the last four of which a large constant is added."""
+    g, rng = GraphBuilder(), np.random.default_rng(0)
+    x = g.input("x", "float32", [1, 16])
+    logits, y = g.tensor("logits", "float32", [1, 16]), g.tensor("y", "float32", [1, 16])
+    g.op(
+        "FULLY_CONNECTED",
+        [x, g.constant("w", rng.normal(0, 0.25, [16, 16]), None, "float32")],
+        [logits],
+    )
+    g.op("ADD", [logits, g.constant("mask", [0] * 12 + [large] * 4, None, "float32")], [y])
+    return g.model([y])
+
+
+@pytest.mark.parametrize(("large", "error"), [(-1e9, 0.5), (2e4, 0.002)])
+def test_large_outputs_do_not_excuse_their_small_neighbours(large, error):
+    arrays = outputs(beside(large), "litert")
+    assert judged(beside(large), arrays).passed
+    arrays["y"][2, 0, 5] += error
+    row = last(judged(beside(large), arrays, LENIENT))
+    assert (row.verdict, row.span.sample) == ("unexplained", 2)
+    assert row.span.distance == pytest.approx(error, 0.01)
+
+
+def test_a_fused_multiply_add_is_rounding_even_where_the_terms_cancel():
+    g, rng = GraphBuilder(), np.random.default_rng(0)
+    x, a = (rng.uniform(1, 1.01, (1, 1, 512)).astype(np.float32) for _ in range(2))
+    product, y = (g.tensor(name, "float32", [1, 512]) for name in ("product", "y"))
+    source, b = g.input("x", "float32", [1, 512]), np.where(np.arange(512) % 2, 4, -x * a)[0]
+    g.op("MUL", [source, g.constant("a", a[0])], [product])
+    g.op("ADD", [product, g.constant("b", b, None, "float32")], [y])
+    fused = (x.astype(np.float64) * a + b).astype(np.float32)
+    assert last(judged(g.model([y]), {"y": fused}, inputs={source: x})).verdict == "within"

@@ -15,14 +15,12 @@ from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 from workbench.judging.ruling import Ruling
 from workbench.judging.spans.passes import KnownPass, NoisyPass
-from workbench.judging.spans.reach import Reading, Trials, furthest
+from workbench.judging.spans.reach import Reading, Trials, furthest, needs_measuring
 from workbench.reports.report import Deviation, Span, Verdict
 from workbench.support.text import count
 
 _CLOSE = 1e-4
 """Of a sample's peak: a float result that is further from every known arithmetic cannot pass."""
-_LAST_BITS = 2.0**-20
-"""Of a sample's peak: so little needs no measuring."""
 
 
 @dataclass
@@ -73,11 +71,11 @@ class SpanJudge:
         ends = {index: end for index, end in self.ends.items() if not end.ruling}
         if ends and not self._done:
             self._open(ends, shown, samples)
-        closest = self._narrow(ends, shown, samples, baseline)
+        doubtful = self._narrow(ends, shown, samples, baseline)
         if ends:
             self._trials.begin(shown, samples)
             for index, end in ends.items():
-                if closest[index] > _LAST_BITS and not (end.worst and end.worst.is_beyond):
+                if index in doubtful and not (end.worst and end.worst.is_beyond):
                     self._read(
                         end, self._trials.readings(index, end.tensor, baseline.values[index])
                     )
@@ -144,9 +142,9 @@ class SpanJudge:
 
     def _narrow(
         self, ends: dict[int, _End], shown: Values, samples: int, baseline: Trace | None
-    ) -> dict[int, float]:
-        """Drop what does not fit. Gives each end's gap to the closest fit, as a share of peak."""
-        closest = dict.fromkeys(ends, np.inf)
+    ) -> set[int]:
+        """Drop what does not fit. Gives the ends that nothing reproduces but for the last bits."""
+        doubtful, inexact = set(ends), set(ends)
         for known in dict.fromkeys(known for end in ends.values() for known in end.fits):
             given = baseline if known is self._baseline else known.run(shown, samples)
             for index, end in ends.items():
@@ -154,12 +152,17 @@ class SpanJudge:
                     gap = self._gap(end, given.values.get(index), shown[index])
                     if gap > _CLOSE:
                         end.fits.remove(known)
-                    closest[index] = min(closest[index], gap)
+                    elif not gap:
+                        doubtful.discard(index)
+                        inexact.discard(index)
+                    elif not needs_measuring(end.tensor, given.values[index], shown[index]):
+                        doubtful.discard(index)
         for index, end in ends.items() if baseline is not None else ():
-            end.is_inexact |= closest[index] > 0
-        return closest
+            end.is_inexact |= index in inexact
+        return doubtful
 
     def _gap(self, end: _End, given: Array | None, observed: Array) -> float:
+        """As a share of its sample's peak."""
         gaps = np.full(1, np.inf) if given is None else furthest(given, observed)
         if not gaps.any():
             return 0

@@ -154,6 +154,8 @@ class NoisyPass(Pass):
         if step.op.code in CELLS:
             share = _DYNAMIC_CELL if "symmetric" in outcome.rules else _FLOAT_CELL
             bound = np.minimum(bound, share * np.abs(np.nan_to_num(values)).max(initial=0))
+        # Less than the last bit would be rounded away again.
+        bound = np.where(bound > 0, np.fmax(bound, np.spacing(np.abs(values))), 0)
         return np.asarray(bound * self._random.uniform(-1, 1, values.shape))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 
 import numpy as np
@@ -19,6 +20,10 @@ _SEQUENCE_TRIALS = 16
 """A sequence cannot be taken up in the middle, so these run from its start."""
 _MARGIN = 2
 """The reach is this many times the furthest that any trial went."""
+_OWN_MARGIN = 16
+"""A float also has a reach of its own, or a mask of -1e9 would excuse its neighbours."""
+_LAST_BITS = 8
+"""In units of its type's precision: so little is always within a float's reach."""
 
 
 @dataclass(frozen=True)
@@ -56,19 +61,21 @@ class Trials:
         """Of the batch's samples, the furthest first, up to the first that is beyond reach."""
         while len(self._given) < _TRIALS:
             self._given.append(self._next().run(self._shown, self._samples).values)
-        gaps = furthest(baseline, self._shown[index])
-        reach = np.max([_reach(tensor, baseline, given.get(index)) for given in self._given], 0)
+        gaps = _gaps(baseline, self._shown[index])
+        moves = reduce(np.maximum, (_moves(tensor, baseline, x.get(index)) for x in self._given))
+        first = [_reading(k, tensor, baseline[k], gaps[k], moves[k]) for k in range(len(gaps))]
         found = []
-        for k in np.lexsort((-gaps, gaps <= _MARGIN * reach)).tolist():
+        for reading in sorted(first, key=lambda one: one.rank, reverse=True):
+            k = reading.sample
             sample = {i: values[k : k + 1] for i, values in self._shown.items()}
-            for _ in range(0 if self._running or np.isinf(gaps[k]) else _FURTHER_TRIALS):
-                if gaps[k] <= _MARGIN * reach[k]:
+            for _ in range(0 if self._running or np.isinf(reading.distance) else _FURTHER_TRIALS):
+                if not reading.is_beyond:
                     break
                 given = self._next().run(sample, 1).values.get(index)
-                reach[k] = max(reach[k], _reach(tensor, baseline[k : k + 1], given)[0])
-            extent = _extent(tensor, baseline[k])
-            found.append(Reading(k, float(gaps[k]), float(_MARGIN * reach[k]), extent))
-            if found[-1].is_beyond:
+                moves[k] = np.maximum(moves[k], _moves(tensor, baseline[k : k + 1], given)[0])
+                reading = _reading(k, tensor, baseline[k], gaps[k], moves[k])
+            found.append(reading)
+            if reading.is_beyond:
                 break
         return found
 
@@ -78,10 +85,43 @@ class Trials:
 
 def furthest(expected: Array, observed: Array) -> Array:
     """Each sample's largest difference."""
+    return np.asarray(_gaps(expected, observed).max(axis=1, initial=0))
+
+
+def needs_measuring(tensor: Tensor, expected: Array, observed: Array) -> bool:
+    """Whether they differ by more than the last bits of a float."""
+    return bool(
+        (_gaps(expected, observed) > _least(tensor, expected).reshape(len(expected), -1)).any()
+    )
+
+
+def _gaps(expected: Array, observed: Array) -> Array:
+    """A row for each sample."""
+    rows = expected.reshape(len(expected), -1)
     if expected.shape != observed.shape:
-        return np.full(len(expected), np.inf)
-    gaps = distances(*(x.reshape(len(x), -1) for x in (expected, observed)))
-    return np.asarray(gaps.max(axis=1, initial=0), np.float64)
+        return np.full(rows.shape, np.inf)
+    return distances(rows, observed.reshape(rows.shape)).astype(np.float64)
+
+
+def _least(tensor: Tensor, values: Array) -> Array:
+    if not tensor.dtype.is_float:
+        return np.zeros(values.shape)
+    limits = np.finfo(values.dtype)
+    sizes = np.where(np.isfinite(values), np.abs(values), 0).astype(np.float64)
+    return np.asarray(_LAST_BITS * float(limits.eps) * sizes + float(limits.tiny))
+
+
+def _reading(sample: int, tensor: Tensor, baseline: Array, gaps: Array, moves: Array) -> Reading:
+    """Of the element that is furthest away, taking those beyond their reach first."""
+    distance, reach = gaps.max(initial=0), _MARGIN * moves.max(initial=0)
+    if tensor.dtype.is_float:
+        least = _least(tensor, baseline).ravel()
+        reach = max(reach, least.max(initial=0))
+        own = np.maximum(_OWN_MARGIN * moves, least)
+        if distance <= reach and (gaps > own).any():
+            at = np.where(gaps > own, gaps, 0).argmax()
+            distance, reach = gaps[at], own[at]
+    return Reading(sample, float(distance), float(reach), _extent(tensor, baseline))
 
 
 def _extent(tensor: Tensor, baseline: Array) -> float:
@@ -94,9 +134,7 @@ def _extent(tensor: Tensor, baseline: Array) -> float:
     )
 
 
-def _reach(tensor: Tensor, baseline: Array, given: Array | None) -> Array:
-    if given is None:
-        return np.zeros(len(baseline))
-    gaps = furthest(baseline, given)
+def _moves(tensor: Tensor, baseline: Array, given: Array | None) -> Array:
+    gaps = _gaps(baseline, baseline if given is None else given)
     # A class that can change at all can become any other.
     return gaps if tensor.is_quantized or tensor.dtype.is_float else np.where(gaps, np.inf, 0)

@@ -142,3 +142,17 @@ def test_a_bound_that_has_grown_too_wide_to_catch_anything_passes_nothing():
     row = judged_whole(chain(*["FULLY_CONNECTED", "EXP", "SIN"] * 6), lambda out: out + 1e-3)
 
     assert row.verdict == "unchecked" and "1% of its peak" in row.reason
+
+
+def test_a_mask_does_not_widen_the_bound_of_its_neighbours():
+    graph = GraphBuilder()
+    x, mask = graph.input("x", "float32", SHAPE), np.where(np.tri(*SHAPE), 0, -1e9)
+    bent, y = graph.tensor("bent", "float32", SHAPE), graph.tensor("y", "float32", SHAPE)
+    graph.op("TANH", [x], [bent])
+    graph.op("ADD", [bent, graph.constant("mask", mask, None, "float32")], [y])
+    model = wrapped(graph.model([y]))
+    work, out = judging.workload(model), judging.tensors(model, "litert")["out"]
+
+    for error, verdict in ((0, "within"), (0.1, "unexplained")):
+        replay = replay_of({"out": out + np.float32(error)}, work.job.graph)
+        assert compare(work, [replay]).runs[0].produced[0].verdict == verdict
