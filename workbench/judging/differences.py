@@ -52,6 +52,7 @@ class DifferenceTally:
             self.mismatches,
             int(steps) if steps.is_integer() and steps < 2**53 else steps,
             self.non_finite,
+            *((self.largest, self.peak) if self.is_float else ()),
         )
 
     def _count(self, expected: Array, mismatches: int) -> None:

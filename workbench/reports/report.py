@@ -43,6 +43,10 @@ class Difference:
     """Over the finite differences."""
     non_finite: int = 0
     """The mismatches that involve NaN or infinity."""
+    largest: float | None = None
+    """For a float operand: `max_steps` as a number."""
+    peak: float | None = None
+    """For a float operand: its largest finite reference value."""
 
 
 @dataclass(frozen=True)

@@ -212,9 +212,16 @@ def difference(figures: Difference) -> str:
     if not figures.mismatches:
         return f"all {figures.elements:,} elements are identical"
     text = f"{figures.mismatches:,} of {count(figures.elements, 'element')} differ"
-    if figures.max_steps:
+    if figures.largest:
+        share = f" ({_share(figures.largest / figures.peak)} of its peak)" if figures.peak else ""
+        text += f", by up to {figures.largest:.3g}{share}"
+    elif figures.max_steps:
         text += f", by up to {steps(figures.max_steps)} step{'s' * (figures.max_steps != 1)}"
     return text + (f", {figures.non_finite:,} with NaN or infinity" if figures.non_finite else "")
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:.{2 + (share >= 0.995)}g}%"
 
 
 def split(ranges: Split) -> str:

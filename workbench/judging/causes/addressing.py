@@ -1,4 +1,4 @@
-"""Faults in where a kernel reads and writes: axes in another order, or a pointer that is off."""
+"""Faults in where a kernel reads and writes: other axes, a pointer that is off, a short loop."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ from itertools import permutations
 import numpy as np
 
 from flatbuf.dtype import Array
+from kernels_ref.arithmetic import VECTOR_WIDTHS
+from kernels_ref.operand import Format
 from kernels_ref.outcome import Outcome
 from workbench.judging.causes.hypothesis import (
     Enacted,
@@ -22,6 +24,7 @@ from workbench.judging.causes.mismatch import Mismatch
 from workbench.support.text import count
 
 _CHANNELS_FIRST, _CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+_SUMS = ("SUM", "MEAN", "CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL")
 _BYTES_OFF = (1, 2, 3, 4, 8, 12, 16)
 _CLEARLY_WRONG = 8
 """Elements that a misread must put right, and that no choice of the unknown bytes could."""
@@ -68,6 +71,30 @@ def _output_in(order: tuple[int, ...], mismatch: Mismatch) -> Enacted:
 
 def _input_in(index: int, order: tuple[int, ...], mismatch: Mismatch) -> Enacted:
     return with_values(mismatch, lambda values: _restored(values, values.shape[1:], order), index)
+
+
+def short_loops(mismatch: Mismatch) -> Iterator[Hypothesis]:
+    """A sum that stops one short, or that has a vector loop and no loop for the leftover."""
+    op = mismatch.step.op
+    if op.code not in _SUMS or (index := op.inputs[0]) not in mismatch.inputs:
+        return
+    tensor, shape = mismatch.step.graph.tensors[index], mismatch.inputs[index].shape[1:]
+    zero = Format(tensor).zero_points[0] if tensor.is_quantized else 0
+    is_reduction = op.code in ("SUM", "MEAN")
+    for axis, size in list(enumerate(shape))[0 if is_reduction else -1 :]:
+        for kept in sorted({size - 1, *(size - size % n for n in VECTOR_WIDTHS)} - {0, size}):
+            account = (
+                f'adding only the first {kept} of the {size} along axis {axis} of "{tensor.name}"'
+            )
+            # A MEAN then divides by the whole count, or by what it added.
+            for fill in (zero, None) if op.code == "MEAN" else (zero,):
+                yield Hypothesis("skipped-terms", account, partial(_short, index, axis, kept, fill))
+
+
+def _short(index: int, axis: int, kept: int, fill: int | None, mismatch: Mismatch) -> Enacted:
+    first, rest = np.split(mismatch.inputs[index], [kept], axis + 1)
+    parts = [first] if fill is None else [first, np.full_like(rest, fill)]
+    return rerun(mismatch, {index: np.concatenate(parts, axis + 1)}, {})
 
 
 def misalignment(mismatch: Mismatch) -> Iterator[Hypothesis]:

@@ -18,7 +18,8 @@ from workbench.judging.rule_search import RuleSearch
 _FAMILIES = (
     *(windows.windows, arithmetic.zero_points, arithmetic.bias, arithmetic.scales),
     *(arithmetic.clamp, arithmetic.wrapping, arithmetic.truncation),
-    *(lowering.float16, lowering.hard_swish, addressing.layout, addressing.misalignment),
+    *(lowering.float16, lowering.hard_swish),
+    *(addressing.layout, addressing.misalignment, addressing.short_loops),
 )
 _TOO_SLOW = ("WHILE", "CUSTOM:TFLite_Detection_PostProcess")
 """To be run a hundred times. Their misses are only described."""

@@ -1,5 +1,6 @@
 """Describes where an unexplained output is wrong, when no usual fault reproduces it."""
 
+from collections.abc import Iterator
 from math import comb, log2
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import VECTOR_WIDTHS, Arithmetic, length
 from workbench.judging.causes.mismatch import Mismatch
+from workbench.judging.causes.trend import Trend
 from workbench.judging.differences import distances
 from workbench.support.text import count
 
@@ -24,10 +26,12 @@ class Pattern:
         self.shape = mismatch.outcome.shape
         self._misses = [_Misses(r, self.shape, first_sample) for r in mismatch.outcome.rules]
         self._only_halves = True
+        self._trend = Trend()
 
     def add(self, mismatch: Mismatch) -> None:
         for misses in self._misses:
             misses.add(mismatch)
+        self._trend.add(mismatch)
         observed = mismatch.observed
         self._only_halves &= observed.dtype == np.float32 and np.array_equal(
             observed.astype(np.float16), observed, equal_nan=True
@@ -53,6 +57,8 @@ class Pattern:
             if shifted := next((m for m in (closest, *self._misses) if m.offset), None):
                 other = "" if shifted is closest else f" from {shifted.rule}"
                 traits.append(f"a constant offset of {shifted.offset:+g}{other}")
+            elif trend := self._trend.describe():
+                traits.append(trend)
             if self._only_halves and closest.count > 2 * closest.non_finite + closest.zeros:
                 traits.append("every value is a float16, as after half-precision arithmetic")
         said = "; ".join(traits) or "they follow no pattern"
@@ -71,6 +77,9 @@ class _Misses:
         self._depth = 0
         """How far from an image's border the deepest wrong element lies."""
         self._offsets: set[float] = set()
+        self._extents: dict[str, tuple[int, int]] = {}
+        """The first and the last wrong sample, and row and column of an image."""
+        self._start = first_sample
 
     def add(self, mismatch: Mismatch) -> None:
         observed, outcome = mismatch.observed, mismatch.outcome
@@ -82,9 +91,13 @@ class _Misses:
             self._channels[index[-1]] = True
         if len(index) == 4 and wrong.size:
             self._depth = max(self._depth, _depth(index, self._shape))
+        image = {"row": index[1], "column": index[2]} if len(index) == 4 else {}
+        for axis, at in {"sample": sample + self._samples, **image}.items() if wrong.size else ():
+            first, last = self._extents.get(axis, (at[0], at[0]))
+            self._extents[axis] = int(at.min(initial=first)), int(at.max(initial=last))
         expected = outcome.under(Arithmetic(self.rule))
         self._add_sizes(expected.ravel()[wrong], observed.ravel()[wrong], outcome.limits)
-        if len(self._offsets) < 2 and observed.dtype.kind in "iuf":
+        if len(self._offsets) < 2 and observed.dtype.kind in "iu":
             self._offsets.update(_offsets(expected, observed, outcome.limits).tolist())
         self._samples += len(observed)
         self.elements += observed.size
@@ -105,7 +118,7 @@ class _Misses:
     @property
     def offset(self) -> float | None:
         """By which every element is off that no clamp touches, if there is one such amount."""
-        return min(self._offsets) if len(self._offsets) == 1 and not self.non_finite else None
+        return min(self._offsets) if len(self._offsets) == 1 else None
 
     def traits(self) -> list[str]:
         traits = [f"{self.non_finite:,} are NaN or infinite"] if self.non_finite else []
@@ -115,11 +128,18 @@ class _Misses:
         if self.count < _ENOUGH:
             places = ", ".join(f"sample {k} at {list(index)}" for k, *index in self._first)
             return [*traits, places + " and others" * (self.count > _FEW)]
-        return [*traits, *self._channel_traits(), *self._border_traits()]
+        return [*traits, *self._channel_traits(), *self._border_traits(), *self._extent_traits()]
 
     def _is_unlikely(self, share: float, choices: int = 1) -> bool:
         """That every wrong element lies in this share of the operand, picked in so many ways."""
         return share < 1 and -self.count * log2(share) - log2(choices) >= _UNLIKELY_BITS
+
+    def _extent_traits(self) -> Iterator[str]:
+        sizes = self._samples - self._start, *self._shape[1:3]
+        for (axis, (first, last)), size in zip(self._extents.items(), sizes, strict=False):
+            share = (last + 1 - first) / size
+            if share <= 0.5 and self._is_unlikely(share, size * size):
+                yield f"only {axis} {first}" if first == last else f"only {axis}s {first} to {last}"
 
     def _border_traits(self) -> list[str]:
         # With most of a small image counting as border, "only the border" would say nothing.

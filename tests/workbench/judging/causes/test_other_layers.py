@@ -11,6 +11,7 @@ from tests.support import judging
 from tests.support.layers import replay_of, two_layers
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
+from workbench.reports.wording import finding
 
 SIZE, CHANNELS = 40, 8
 # The weights' type, the zero points of the input, weights and output, and the bias's type.
@@ -113,3 +114,43 @@ def test_no_cause_is_sought_inside_the_tolerance(monkeypatch):
     monkeypatch.delattr("workbench.judging.causes.diagnosis.Diagnosis")
     hidden, _ = without_its_first_bias("litert", Gate(tolerances=["255"]))
     assert hidden.verdict == "within"
+
+
+def reduced(code, change):
+    """The row of a float reduction over 24 × 20 pixels, whose result is `change(x)`."""
+    graph, x = GraphBuilder(), np.random.default_rng(0).random((3, 1, 24, 20, 8), np.float32)
+    inputs = [graph.input("x", "float32", x.shape[1:]), graph.constant("axes", [1, 2])]
+    y = graph.tensor("y", "float32", (1, 8))
+    graph.op(code, inputs, [y])
+    work = judging.workload(graph.model([y]), {0: x})
+    return compare(work, [replay_of({"y": change(x)}, work.job.graph)]).runs[0].produced[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "change", "said"),
+    [
+        ("SUM", lambda x: x[:, :, :-1].sum((2, 3)), "23 of the 24 along axis 1"),
+        ("MEAN", lambda x: x[:, :, :, :16].mean((2, 3)), "16 of the 20 along axis 2"),
+        ("MEAN", lambda x: x[:, :, :-1].sum((2, 3)) / 480, "23 of the 24 along axis 1"),
+    ],
+)
+def test_a_sum_that_stops_short_is_named(code, change, said):
+    row = reduced(code, change)
+    assert (row.cause, said in row.reason) == ("skipped-terms", True)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda y: y * np.float32(0.99), "about 0.99 times"),
+        (lambda y: y * np.float32(0.99), "(1% of its peak)"),
+        (lambda y: y * np.float32(1.0004), "about 1.0004 times"),
+        (lambda y: -y, "about -1 times"),
+        (lambda y: y + np.float32(0.25), "by up to 0.25 "),
+        (lambda y: y + np.float32(0.25), "offset of about +0.25"),
+        (lambda y: y[..., ::-1], "no pattern"),
+    ],
+)
+def test_a_float_error_is_given_in_numbers_with_its_trend(change, said):
+    row = reduced("MEAN", lambda x: change(x.mean((2, 3))))
+    assert (row.cause, said in finding(row)) == (None, True), finding(row)
