@@ -184,6 +184,8 @@ def _features(values: Array) -> int:
     """The changes from sample to sample, and the distinct values that are not at either end."""
     rows = values.reshape(len(values), -1)
     changes = int(differs(rows[1:], rows[:-1]).any(axis=1).sum())
+    if len(rows) > 1 and not changes:  # Any kernel that ignores its input gives that.
+        return 0
     return changes + (max(0, np.unique(rows).size - 2) if rows.dtype.kind in "iuf" else 0)
 
 

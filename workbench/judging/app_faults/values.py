@@ -21,6 +21,13 @@ def in_values(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator
     name, dtype = f'"{tensor.name}"', meant.dtype
     if dtype.kind not in "iuf":
         return
+    # First, or one of the many mistakes that can end in a constant would take the blame.
+    levels = (*tensor.dtype.limits, Format(tensor).zero) if _has_one_scale(tensor) else ()
+    for level in dict.fromkeys((0, *levels)):
+        account = f"left {name} at {level} throughout, by not filling it or by a far wrong scale"
+        yield Mistake(
+            "input", account, quantizing_line(tensor), partial(np.full_like, fill_value=level)
+        )
     if dtype.kind != "f" and dtype.itemsize <= 2:
         other = f"{'u' * (dtype.kind == 'i')}int{8 * dtype.itemsize}"
         cure = f"input[i] = ({dtype}_t)(data[i] {'-+'[dtype.kind == 'u']} {sign_bit(dtype)});"
@@ -143,6 +150,8 @@ _NORMALIZATIONS = (
     _Normalization("0..255", 0, 1, "pixel[i]"),
     _Normalization("-128..127", 128, 1, "(pixel[i] - 128)"),
 )
+_BY_128 = _Normalization("(pixel - 128) / 128", 128, 128, "((pixel[i] - 128) / 128.0f)")
+"""Only a float input tells it from -1..1."""
 
 
 def _scaling(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator[Mistake]:
@@ -176,7 +185,7 @@ def _scaling(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator[
     )
     if right := next(holding, None):
         cure = quantizing_line(tensor, right.formula)
-        for wrong in usable:
+        for wrong in usable + [_BY_128] * tensor.dtype.is_float:
             account = f"scaled {name} by {wrong.name}, where the samples are scaled by {right.name}"
             for wraps in overflows:
                 yield Mistake(

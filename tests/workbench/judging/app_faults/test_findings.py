@@ -225,3 +225,21 @@ def test_state_that_is_kept_or_lost(tmp_path, kind, sequence):
     np.savez(tmp_path / "y.npz", **{graph.keys[i]: y[graph.keys[i]] for i in graph.producers})
     scenario = Scenario(inputs=x[graph.inputs[0]], sequence=sequence)
     assert kinds(diff(model, f"dump:{tmp_path}/y.npz", scenario)) == [kind]
+
+
+def test_an_input_that_was_never_filled_is_not_taken_for_a_wrong_scale(judged):
+    blank = np.full_like(MEANT, ZERO)
+    (fault,) = judged({"x": blank, **app(blank)}).runs[0].app_faults
+    assert (fault.kind, "at -9 throughout" in fault.message) == ("input", True)
+
+
+def test_outputs_that_never_change_do_not_convict_the_app(judged):
+    report = judged(app(np.full_like(MEANT, ZERO)))
+    assert (kinds(report), report.passed) == ([], False)
+    assert any("at -9 throughout" in warning for warning in report.warnings)
+
+
+def test_pixels_centred_on_128_are_told_from_127_5(judged):
+    dump = app(((PIXELS - 128) / 128).astype("f4"))
+    (fault,) = judged(dump, REAL, "float32").runs[0].app_faults
+    assert (fault.kind, "(pixel - 128) / 128" in fault.message) == ("input-scale", True)
