@@ -62,7 +62,12 @@ class Watched:
             if run.failure:
                 raise run.failure
         reason = self.runs[0].judge.ruling(self.operand).reason
-        raise InputError(f"{self.step} cannot be worked out on {self.runs[0].name}: {reason}")
+        said = f"{self.step} cannot be worked out on {self.runs[0].name}: {reason}"
+        if not self.runs[0].judge.trace.values.keys() >= set(self.step.needs):
+            said += (
+                ".\nShow its inputs too, or look for the wrong operator with `workbench bisect`."
+            )
+        raise InputError(said)
 
 
 def watch(

@@ -35,7 +35,7 @@ def _alarms(report: Report) -> list[str]:
 
 def conclusion(report: Report, quote: Callable[[str], str] = str) -> str:
     """`quote` marks users' text, such as the runtimes' names."""
-    remarks = [*_allowances(report, quote), *_deviations(report, quote)]
+    remarks = [*_allowances(report, quote), *deviations(report, quote)]
     troubles = [*map(quote, report.shortfalls), *_troubles(report, quote)]
     verdict = troubles or [_all_is_well(report, quote, remarks)]
     return " ".join([*_alarms(report), *verdict, *remarks])
@@ -105,7 +105,7 @@ def _allowances(report: Report, quote: Callable[[str], str]) -> Iterator[str]:
             yield f"The allowed fault {quote(name)} shows in {count(shown[name], 'result')}."
 
 
-def _deviations(report: Report, quote: Callable[[str], str]) -> Iterator[str]:
+def deviations(report: Report, quote: Callable[[str], str] = str) -> Iterator[str]:
     """Of the results that are far from their ideal value and yet accounted for, the worst."""
     found = [
         (row.deviation, row, run.runtime)

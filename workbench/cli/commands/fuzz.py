@@ -76,4 +76,5 @@ def command(
         raise RuntimeFailure(
             f"{count(len(campaign.lost), 'case')} got no verdict. {campaign.lost[0]}"
         )
-    raise typer.Exit(Exit.FINDING if campaign.totals["unexplained"] else Exit.PASSED)
+    has_failed = campaign.totals["unexplained"] or campaign.checked_nothing
+    raise typer.Exit(Exit.FINDING if has_failed else Exit.PASSED)

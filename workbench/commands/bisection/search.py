@@ -18,7 +18,7 @@ from workbench.inputs.workload import Workload
 from workbench.judging.comparison import compare
 from workbench.judging.gate import Gate
 from workbench.reports.report import ProducedRow, Verdict
-from workbench.reports.wording import finding, rules
+from workbench.reports.wording import deviations, finding, rules
 from workbench.runtimes.failures import ModelFailure
 from workbench.runtimes.replay import Replay
 
@@ -97,11 +97,14 @@ class Search:
             return Stretch(first, last, "sound", "no output depends on it within a sample")
         part = self._cuts.part(start, stop, self._known(start))
         shown = {own: results[index] for index, own in part.results.items()}
-        (run,) = compare(part.workload, [Replay(self._name, shown)], self._gate).runs
-        rows = [row for row in run.produced if row.index in shown]
+        report = compare(part.workload, [Replay(self._name, shown)], self._gate)
+        if stop - start == self.operators:
+            self.warnings += [*report.warnings, *deviations(report)]
+        rows = [row for row in report.runs[0].produced if row.index in shown]
         worst = max(rows, key=lambda row: ("sound", "undecided", "wrong").index(_status(row)))
         if _status(worst) == "sound":
-            return Stretch(first, last, "sound", f"{worst.verdict}: {rules(rows) or worst.reason}")
+            how = rules(rows) if worst.rules else worst.reason
+            return Stretch(first, last, "sound", f"{worst.verdict}: {how}")
         key = self._cuts.key(next(i for i, own in part.results.items() if own == worst.index))
         return Stretch(first, last, _status(worst), finding(worst), key, worst.cause)
 

@@ -41,13 +41,17 @@ class Campaign:
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """Per generator, the number of cases with each result."""
     notable: list[Trial] = field(default_factory=list)
-    """The cases that were neither exact, explained nor within."""
+    """The cases that would fail `diff`."""
     lost: list[str] = field(default_factory=list)
     """The cases that ended our own process or met a bug of ours. They count as unchecked."""
 
     @property
     def totals(self) -> Counter[str]:
         return sum(self.counts.values(), Counter())
+
+    @property
+    def checked_nothing(self) -> bool:
+        return not any(self.totals[verdict] for verdict in set(Verdict) - {Verdict.UNCHECKED})
 
     def add(self, trial: Trial) -> None:
         self.counts[trial.case.generator][trial.result] += 1

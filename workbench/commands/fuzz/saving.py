@@ -11,9 +11,9 @@ from workbench.support.files import whole_folder
 
 
 def save_trial(trial: Trial, runtime: Runtime, folder: Path) -> None:
-    extraction = isolate(trial.case.workload(), trial.operand, runtime)
+    found = isolate(trial.case.workload(), trial.operand, runtime) if trial.operand else None
     with whole_folder(folder, overwrite=True, listing=bundle_files) as draft:
-        if not extraction.warning and extraction.evidence.row.verdict is Verdict.UNEXPLAINED:
-            write_bundle(extraction.evidence, draft)
+        if found and not found.warning and found.evidence.row.verdict is Verdict.UNEXPLAINED:
+            write_bundle(found.evidence, draft)
         else:  # It takes the whole graph, or several samples, to rule every rule out.
             save_case(trial.case.draw(), draft, f"On {runtime.name}: {trial.detail}")

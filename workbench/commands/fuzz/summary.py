@@ -10,6 +10,7 @@ from workbench.reports.report import Verdict
 from workbench.support.text import count, table, wrap
 
 _CASES_SHOWN = 10
+_ACCOUNTED_FOR = (Verdict.EXACT, Verdict.EXPLAINED, Verdict.WITHIN)
 
 
 def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
@@ -19,7 +20,12 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
     verdict = f"No known arithmetic explains {found:,} of" if found else "Nothing unexplained in"
     if campaign.pinned:
         verdict = f"Pinning fails in {found:,} of" if found else "No proved operator differs in"
-    lines = [*wrap(f"{verdict} {cases}.", "FAIL  " if found else "PASS  "), ""]
+    if campaign.checked_nothing:
+        verdict = "Nothing was checked in"
+    lines = [
+        *wrap(f"{verdict} {cases}.", "FAIL  " if found or campaign.checked_nothing else "PASS  "),
+        "",
+    ]
 
     def row(name: str, counts: Counter[str]) -> list[str]:
         return [name, *(f"{counts[result]:,}" for result in RESULTS)]
@@ -34,10 +40,13 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
     )
     if campaign.pinned and totals[Verdict.UNCHECKED]:
         lines += ["An unchecked case has an operator that is not proved. --verbose says why."]
+    if faulty := sum(trial.result in _ACCOUNTED_FOR for trial in campaign.notable):
+        lines += [f"A named fault shows in {count(faulty, 'case')}. --verbose says which."]
     unexplained = [trial for trial in campaign.notable if trial.result == Verdict.UNEXPLAINED]
     if known := [trial for trial in unexplained if trial.faults]:
         lines += ["", *_known(known)]
-    listed = campaign.notable if verbose else [t for t in unexplained if not t.faults]
+    listed = [t for t in unexplained if not t.faults]
+    listed = campaign.notable if verbose or campaign.checked_nothing else listed
     lines += [""] if listed else []
     for trial in listed if verbose else listed[:_CASES_SHOWN]:
         lines += wrap(f"{trial.case}: {trial.result}: {trial.detail}", "", "    ")

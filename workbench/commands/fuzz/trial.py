@@ -39,7 +39,7 @@ class Trial:
     """One of `RESULTS`."""
     detail: str = ""
     operand: str = ""
-    """The first operand with the case's result, if that fails the gate."""
+    """The first operand with the case's result, if that fails the gate and is no span's end."""
     faults: list[str] = field(default_factory=list)
     """The lint rules for known faults that an `unexplained` case triggers."""
 
@@ -51,14 +51,15 @@ def try_case(case: CaseId, runtime: Runtime) -> Trial:
     if failure := comparison.model_failure():
         return Trial(case, "refused" if isinstance(failure, Refusal) else "crashed", str(failure))
     (run,) = comparison.report.runs
-    rows = [row for row in run.produced if row.verdict is run.verdict and not row.passed]
+    failing = [row for row in run.judged if not row.passed]
+    rows = [row for row in failing if row.verdict is run.verdict] or failing
     if not rows:
         return Trial(case, run.verdict)
     faults = {row.key: _known_faults(workload, row) for row in rows}
     # Of several operands, one that no known fault accounts for matters most.
     row = min(rows, key=lambda row: bool(faults[row.key]))
     detail = f"{row.op} {row.dtype}: {wording.finding(row)}"
-    return Trial(case, run.verdict, detail, row.key, faults[row.key])
+    return Trial(case, run.verdict, detail, "" if row.span else row.key, faults[row.key])
 
 
 def _known_faults(workload: Workload, row: ProducedRow) -> list[str]:

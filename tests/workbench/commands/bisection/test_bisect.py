@@ -19,6 +19,7 @@ from workbench.commands.bisection import command
 from workbench.commands.bisection.command import bisect
 from workbench.commands.bisection.terminal import render
 from workbench.inputs.job import Job
+from workbench.inputs.scenario import Scenario
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.failures import Refusal
 
@@ -176,3 +177,8 @@ def test_a_program_behind_exec_from_the_command_line(tmp_path):
     assert "The first wrong operator is 10 FULLY_CONNECTED" in done.stdout
     saved = json.loads((tmp_path / "b.json").read_text())
     assert (saved["schema"], saved["op_index"], saved["runs"]) == (1, 10, 6)
+
+
+def test_a_pass_on_a_constant_output_comes_with_a_warning():
+    found = bisect(network(), "ref", Scenario(inputs=np.zeros((2, 4, 16), "i1")))
+    assert found.passed and any("constant output" in text for text in found.warnings)

@@ -4,8 +4,13 @@ import json
 
 import pytest
 
+from tests.support import judging
 from tests.support.cli import workbench
+from workbench.commands.fuzz.saving import save_trial
+from workbench.commands.fuzz.trial import CaseId, try_case
 from workbench.inputs.scenario import LITERT_PATHS
+from workbench.inputs.targets import load_target
+from workbench.runtimes.replay import Replay
 
 
 def fuzz(folder, *options, expect=None):
@@ -42,3 +47,19 @@ def test_a_time_budget_ends_a_campaign(tmp_path):
 
 def test_a_misspelt_generator_is_refused():
     assert 'Did you mean "graph"' in workbench("fuzz", "--only", "grap", expect=2).stderr
+
+
+def test_a_runtime_that_refuses_every_case_does_not_pass(tmp_path):
+    options = "--runtime", "exec:sh -c 'echo no room; exit 2'", "--cases", 2, "--jobs", 1
+    done, _ = fuzz(tmp_path, *options, expect=1)
+    assert done.stdout.startswith("FAIL  Nothing was checked") and "no room" in done.stdout
+
+
+def test_a_case_that_is_wrong_on_outputs_alone_is_saved_whole(tmp_path):
+    case = CaseId("graph", 0, 0)
+    graph, given = case.draw().graph, judging.tensors(case.draw(), "ref")
+    runtime = Replay("device", {graph.outputs[-1]: ~given[graph.keys[graph.outputs[-1]]]})
+    trial = try_case(case, runtime)
+    save_trial(trial, runtime, tmp_path / "case")
+    assert trial.result == "unexplained"
+    assert len(load_target(tmp_path / "case").model.graphs[0].ops) == len(graph.ops) > 1
