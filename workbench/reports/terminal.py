@@ -26,6 +26,8 @@ _FINDINGS_SHOWN = 4
 _OUTPUTS_SHOWN = 2
 _BLOCKS_SHOWN = 8
 _MESSAGE_LINES = 4
+_LONG_TALLY = 14
+"""Two longer ones would squeeze the verdict beside them."""
 _NAME_WIDTH = WIDTH - 4
 _LEGEND = (
     "introduced, accumulated: elements that differ (largest step) on the runtime's own inputs, and "
@@ -200,12 +202,10 @@ def _operand(rows: Sequence[tuple[Run, ProducedRow]]) -> list[str]:
 
 
 def _row_cells(row: ProducedRow) -> list[str]:
-    cells = [
-        row.verdict,
-        wording.rules([row]),
-        wording.tally(row.introduced),
-        wording.tally(row.accumulated),
-    ]
+    introduced, accumulated = map(wording.tally, (row.introduced, row.accumulated))
+    if accumulated == introduced and len(introduced) > _LONG_TALLY:
+        accumulated = "the same"
+    cells = [row.verdict, wording.rules([row]), introduced, accumulated]
     if not (error := row.error):
         return [*cells, "-", "-", "-", "-"]
     figures = map(wording.figure, (error.max_steps, error.mean_steps, error.rms_steps))
