@@ -101,6 +101,7 @@ class _Table:
     _rows: int = 0
     _sums: Array | float = 0.0
     """Of each column so far."""
+    _last: Array | float = 0.0
     _counting_line: int | None = None
     """The first row's line, if it counts 0, 1, 2, … as pandas does for columns without names."""
     _widths: dict[int, int] = field(default_factory=dict)
@@ -131,7 +132,7 @@ class _Table:
         self._widths.setdefault(values.size, number)
         if len(self._widths) == 1:
             with np.errstate(all="ignore"):
-                self._sums = self._sums + values
+                self._sums, self._last = self._sums + values, values
 
     def _is_summary(self, number: int, line: str, values: Array) -> bool:
         """Whether it is a spreadsheet's row of totals or means. A class may have such a name."""
@@ -184,7 +185,11 @@ class _Table:
 
     def finish(self, tensor: Tensor) -> None:
         if not self._rows:
-            raise InputError(f"{self.path}: it holds no line of numbers.")
+            has_ids = any(COMMENT.match(line) for _, line in filled_lines(self.path))
+            hint = " A line that starts with # is a comment, unless a header names the columns."
+            raise InputError(f"{self.path}: it holds no line of numbers.{hint * has_ids}")
+        if self._ends_in_sums():
+            self.notes.append("The last row is the sum of the others, and was read as a sample.")
         # Where semicolons are usual, so is 1.500 for fifteen hundred.
         for mark in ",." if self.header.delimiter == ";" else ",":
             if mark in self._marks and (mark not in self._decimal_marks or len(self._marks) > 1):
@@ -196,6 +201,13 @@ class _Table:
                 )
         if self._counting_line and self._rows > 1 and len(self._widths) == 1:
             self._settle_counting_row(next(iter(self._widths)), tensor.size)
+
+    def _ends_in_sums(self) -> bool:
+        """As a row of totals does, whatever its label is."""
+        if self._rows < 3 or np.count_nonzero(self._last) < 2 or len(self._widths) > 1:
+            return False
+        with np.errstate(all="ignore"):
+            return np.allclose(self._sums - self._last, self._last, rtol=1e-3, atol=0)
 
     def _settle_counting_row(self, width: int, size: int) -> None:
         total = self.spool.count - self.start

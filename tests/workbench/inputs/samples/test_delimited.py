@@ -149,6 +149,7 @@ def test_labels_ids_and_summaries_leave_the_samples_as_they_are(tmp_path, text):
         ("id,x0,x1,x2\na,1,2,3\nTotal,9,9,9\n", (3,), ':3: the row "Total" is not the sum'),
         ('id,x0,x1,x2\n"a,1,2,3\nb,4,5,6\n', (3,), ":2: a quotation mark opens a cell"),
         ("id,x0,x1,x2\n#1,1,x,3\nb,4,5,6\n", (3,), ':2: value 3, "x"'),
+        ("#1,1,2,3\n#2,4,5,6\n", (3,), "starts with # is a comment, unless a header"),
         ("a,b,c\nNA,NA,NA\n4,5,6\n", (3,), ':2: value 1, "NA"'),
         ("1 2 3\n4,5,6\n7,8,9\n", (3,), ':1: value 1, "1 2 3"'),
     ],
@@ -177,3 +178,12 @@ def test_rows_of_text_keep_their_spaces_and_line_numbers(tmp_path):
     assert list(rows(path)) == expected
     path.write_text("golden retriever\ncat\n")
     assert list(rows(path)) == [(1, ["golden retriever"]), (2, ["cat"])]
+
+
+@pytest.mark.parametrize(("last", "is_noted"), [("All,5,3,9", 1), (",5,3,9", 1), ("c,5,3,8", 0)])
+def test_a_row_of_sums_under_an_unknown_label_is_not_read_in_silence(tmp_path, last, is_noted):
+    (tmp_path / "a.csv").write_text(f"id,x0,x1,x2\na,1,-2,3\nb,4,5,6\n{last}\n")
+    stored = open_csv(tmp_path / "a.csv", Tensor("x", DType.INT8, (3,)), names=["x"])
+
+    assert stored.shape == (3, 3)
+    assert sum("sum of the others" in note for note in stored.notes) == is_noted
