@@ -34,9 +34,8 @@ class _StandIns(Samples):
             replace(tensor, dtype=DType.FLOAT32, quant=None) if index in self._rounded else tensor
             for index, tensor in enumerate(graph.tensors)
         )
-        self._drawn = GeneratedSamples(
-            replace(graph, tensors=tensors), self.count, generated.seed, workload.job.model.graphs
-        )
+        graph, graphs = replace(graph, tensors=tensors), workload.job.model.graphs
+        self._drawn = GeneratedSamples(graph, self.count, generated.seed, graphs, generated.varied)
 
     def read(self, start: int, stop: int) -> Values:
         drawn = dict(self._drawn.read(start, stop))

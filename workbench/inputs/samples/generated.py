@@ -46,8 +46,8 @@ class GeneratedSamples(Samples):
                 f"One sample of this model's inputs has {elements:,} elements; the limit for "
                 f"generated samples is {MAX_ELEMENTS:,}."
             )
-        self.count, self.seed = count, seed
-        self._graph, self._graphs, self._varied = graph, graphs, varied
+        self.count, self.seed, self.varied = count, seed, varied
+        self._graph, self._graphs = graph, graphs
         domains = Domains(graph, graphs)
         self._draws = {index: _draw_for(graph, index, domains) for index in graph.inputs}
         for index in graph.inputs if varied else ():
@@ -58,7 +58,7 @@ class GeneratedSamples(Samples):
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Pickled for a cluster, they are their seed."""
-        return type(self), (self._graph, self.count, self.seed, self._graphs, self._varied)
+        return type(self), (self._graph, self.count, self.seed, self._graphs, self.varied)
 
     def read(self, start: int, stop: int) -> Values:
         values = {}
