@@ -87,7 +87,7 @@ class Relayed(Samples):
     """The floats that were rounded if there are any, else what the stored values stand for."""
 
     def __init__(self, samples: Samples, source: Graph, graph: Graph, inputs: Mapping[int, int]):
-        self.count, self.seed = samples.count, samples.seed
+        self.count, self.given, self.seed = samples.count, samples.given, samples.seed
         self._samples, self._source, self._graph, self._inputs = samples, source, graph, inputs
 
     def read(self, start: int, stop: int) -> Values:
@@ -100,6 +100,9 @@ class Relayed(Samples):
             else:
                 values[theirs] = recast(stored[ours], self._source.tensors[ours], tensor)
         return values
+
+    def sources(self) -> list[str] | None:
+        return self._samples.sources()
 
     def unrounded(self, start: int, stop: int) -> Values:
         stored, given = self._samples.read(start, stop), self._samples.unrounded(start, stop)

@@ -43,6 +43,7 @@ def quantize(
     scheme: str = "int8",
     scenario: Scenario | None = None,
     *,
+    samples_for: TargetLike | None = None,
     overrides: Sequence[str] = (),
     ranges: Sequence[str] = (),
     method: str | None = None,
@@ -59,6 +60,7 @@ def quantize(
 ) -> Quantized:
     """Quantize a float TARGET, Keras file or SavedModel, calibrating on the scenario's samples.
 
+    `samples_for` is a quantized build whose input names and stored integers the samples have.
     Each override is WHAT=SCHEME, and each range OPERAND=LOW..HIGH. With `max_size` (bytes) or
     `max_drop` (points) it searches for a mix of schemes, and `method` is "best" unless it is given
     as "minmax". With those or with `labels`, half of the samples are held out to judge on.
@@ -68,13 +70,16 @@ def quantize(
     overrides, ranges, devices = (
         [x] if isinstance(x, str) else list(x) for x in (overrides, ranges, devices)
     )
-    hold_out = _share_held_out(hold_out, is_needed=bool(budget or scores) or labels is not None)
+    hold_out = _share_held_out(
+        hold_out, is_needed=bool(budget or scores or classes) or labels is not None
+    )
     source = _float_model(
         target, scenario, timeout, scheme_named(scheme) is FLOAT and not overrides
     )
     with Quantizer(
         source,
         scenario,
+        samples_for=None if samples_for is None else load_target(samples_for),
         devices=devices,
         pin=pin,
         hold_out=hold_out,
@@ -127,14 +132,19 @@ def _examiner(
             "Name an output of scores with --scores, or give --max-size."
         )
     examiner = Examiner(exam, maker.calibration, maker.runtime)
-    top1 = examiner.float_score.top1 if budget.max_drop is not None else None
-    if top1 and exam.classifier and top1.interval[0] <= 1 / exam.classifier.classes:
-        raise InputError(
-            f"{maker.source.spelling}: it gets {top1.hits:,} of {top1.total:,} held-out labels "
-            "right, which chance could do, so no drop would mean anything. Check the labels' "
-            "order and the samples' scaling."
-        )
+    if budget.max_drop is not None and (doubt := _by_chance(examiner)):
+        raise InputError(f"{maker.source.spelling}: {doubt}")
     return examiner
+
+
+def _by_chance(examiner: Examiner) -> str | None:
+    top1, classifier = examiner.float_score.top1, examiner.exam.classifier
+    if not (top1 and classifier and top1.interval[0] <= 1 / classifier.classes):
+        return None
+    return (
+        f"The float model gets {top1.hits:,} of {top1.total:,} held-out labels right, which chance "
+        "could do, so a drop means nothing. Check the labels' order and the samples' scaling."
+    )
 
 
 def _report(
@@ -190,6 +200,7 @@ def _judged(
 ) -> Quantization:
     exam, problems = examiner.exam, list(report.problems)
     held_out, doubts = exam.workload.samples.count, list(exam.doubts(examiner.float_score))
+    doubts += filter(None, [_by_chance(examiner)])
     if not budget.fits(report.size):
         problems.append(
             f"No mix fits in {budget.max_size:,} bytes. The smallest takes {report.size:,}."

@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Graph, Model, Signature
 from kernels_ref.step import Values
+from workbench.accuracy.interface import on_same_samples
 from workbench.inputs.samples.base import Samples
 from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
@@ -28,7 +29,7 @@ Ranges = dict[str, tuple[Array, Array]]
 _NARROWEST_MEAN = 2.0**-13
 """As a share of its input's range. An int16 times the inverse of this still fits 31 bits."""
 _RANDOM = (
-    "calibrated on random data, so the ranges will not suit real inputs. "
+    "The model was calibrated on random data, so the ranges will not suit real inputs. "
     "Give a hundred or more typical samples with --input."
 )
 _STREAMING = "The model keeps state in variables, so the samples were taken as one sequence."
@@ -37,12 +38,15 @@ _STREAMING = "The model keeps state in variables, so the samples were taken as o
 class Calibration:
     """Nothing is read until it is needed. `hold_out` is the share of samples kept for judging."""
 
-    def __init__(self, source: Target, scenario: Scenario, hold_out: float) -> None:
+    def __init__(
+        self, source: Target, scenario: Scenario, hold_out: float, samples_for: Target | None = None
+    ) -> None:
         self._notes: list[str] = []
         self.warnings: list[str] = []
         self.samples = 0
         """How many were learnt from."""
         self._source, self._scenario, self.hold_out = source, scenario, hold_out
+        self._samples_for = samples_for
         self._files: dict[str, dict[str, str]] = {}
 
     @property
@@ -53,12 +57,12 @@ class Calibration:
     @cached_property
     def everything(self) -> Workload:
         source = self._source
-        if not self._scenario.sequence and _is_streaming(source.model):
+        if not self._scenario.sequence and is_streaming(source.model):
             self._scenario = replace(self._scenario, sequence=True)
             self._notes.append(_STREAMING)
-        workload = prepare(source, self._scenario, every_operand=False)
+        workload = prepare(self._samples_for or source, self._scenario, every_operand=False)
         self._notes += workload.samples.notes
-        return workload
+        return on_same_samples(workload, source) if self._samples_for else workload
 
     @cached_property
     def is_held_out(self) -> Array:
@@ -81,7 +85,7 @@ class Calibration:
         chosen = self._part(~self.is_held_out) if self.hold_out else self.everything
         self.samples = chosen.samples.count
         if not self._scenario.inputs:
-            self.warnings.append(f"The model was {_RANDOM}")
+            self.warnings.append(_RANDOM)
         return chosen
 
     @cached_property
@@ -159,7 +163,7 @@ def _unreadable(graph: Graph) -> list[str]:
     ]
 
 
-def _is_streaming(model: Model) -> bool:
+def is_streaming(model: Model) -> bool:
     """The quantizer cannot reset such variables between samples, and no user would want it to."""
     return any(op.code == "ASSIGN_VARIABLE" for graph in model.graphs for op in graph.ops)
 

@@ -46,6 +46,7 @@ class Quantizer:
         source: Target,
         scenario: Scenario | None = None,
         *,
+        samples_for: Target | None = None,
         devices: Sequence[str] = (),
         pin: bool = False,
         hold_out: float = 0,
@@ -58,7 +59,7 @@ class Quantizer:
         self.devices, self.pins = [*dict.fromkeys(map(parse_device, devices))], pin
         signature = find_signature(source, scenario.signature)
         self.graph_index = signature.graph if signature else 0
-        self.calibration = Calibration(source, scenario, hold_out)
+        self.calibration = Calibration(source, scenario, hold_out, samples_for)
         self.runtime, self.stage = open_runtime(_RUNTIME, timeout=timeout), stage
         self._one_sample = Scenario(samples=1, signature=scenario.signature)
         self._timeout, self._stack = timeout, ExitStack()

@@ -115,7 +115,11 @@ def _trial(trial: Trial, before: Trial | None = None) -> str:
     snr, size = "no figure in dB", count(trial.bytes, "byte")
     if trial.snr_db is not None:
         snr = f"{trial.snr_db:z.1f} dB"
-        snr += f" ({trial.snr_db - before.snr_db:+.1f})" if before and before.snr_db else ""
+        snr += (
+            f" ({trial.snr_db - before.snr_db:+.1f})"
+            if before and before.snr_db is not None
+            else ""
+        )
     size += f" ({trial.bytes - before.bytes:+,})" if before else ""
     agreement = [] if trial.top1_agreement is None else [percent(trial.top1_agreement)]
     return ", ".join([snr, *(f"agreement {share}" for share in agreement), size])

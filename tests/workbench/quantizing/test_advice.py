@@ -165,6 +165,30 @@ def test_int4_weights_get_better_rounding_first_which_is_not_taken_for_a_fault(a
     assert found.findings == better.accuracy.findings == []
 
 
+@pytest.mark.slow
+def test_advice_on_stored_integers_can_be_pasted(advised):
+    advised(perceptron(outlier=60), try_advice=False)
+    quant = load_target("q.tflite").model.graphs[0].tensors[0].quant
+    stored = np.rint(X / quant.scale + quant.zero_point).clip(-128, 127)
+    np.save("stored.npy", stored.astype(np.int8))
+    np.save("x.npy", np.float32(stored - quant.zero_point) * quant.scale)
+    found = diff("q.tflite", "ref", Scenario(inputs="stored.npy"), float_model="f.tflite").accuracy
+    follow(remedy := found.advice.remedies[-1])
+
+    assert "--input=stored.npy --samples-for=q.tflite" in remedy.command
+    assert remedy.trial.snr_db == pytest.approx(snr("q.better.tflite"), abs=1e-3)
+    assert snr("q.better.tflite") > snr("q.tflite") + 6
+
+
+def test_random_samples_give_no_command_for_a_model_that_was_calibrated_on_others():
+    floating = perceptron(outlier=60)
+    targets = Target.of(in_int8(floating, X + 20), "q"), Target.of(floating, "f")
+    advice = diff(targets[0], "ref", float_model=targets[1]).accuracy.advice
+
+    assert advice.remedies == []
+    assert "--input" in advice.note
+
+
 def untried(**options):
     floating = perceptron(outlier=60)
     targets = Target.of(in_int8(floating, X), "q"), Target.of(floating, "f.tflite")

@@ -90,6 +90,14 @@ def test_labels_that_the_float_model_only_guesses_cannot_pass_every_mix():
         quantize(FLOAT, scenario=given, labels=labels, max_drop=1)
 
 
+@slow
+def test_without_a_budget_such_labels_are_warned_of():
+    need_runtime("quantizer")
+    report = quantize(FLOAT, scenario=Scenario(inputs=samples()), labels=np.arange(64) % 8).report
+
+    assert any("which chance could do" in warning for warning in report.warnings)
+
+
 def test_float_only_converts():
     assert quantize(FLOAT, "float").content == FLOAT.content
 
@@ -179,7 +187,7 @@ def test_what_a_device_refuses_is_not_written_and_what_fails_lint_exits_1(tmp_pa
     start = "quantize", "f.tflite", "-oq.tflite"
     done = workbench(*start, "--scheme=dynamic-int8", "--for=micro", cwd=tmp_path, expect=1)
 
-    assert "is refused by micro" in " ".join(done.stderr.split())
+    assert "is refused by TFLite Micro" in " ".join(done.stderr.split())
     assert not (tmp_path / "q.tflite").exists()
 
     done = workbench(*start, "--range=h0=0..1e-7", cwd=tmp_path, expect=1)

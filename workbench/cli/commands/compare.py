@@ -3,14 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.accuracy_options import (
-    ClassesOption,
-    LabelsOption,
-    MinAgreementOption,
-    MinSnrOption,
-    MinTop1Option,
-    ScoresOption,
-)
+from workbench.cli.accuracy_options import LabelOptions, MinimumOptions
 from workbench.cli.options import RuntimeOption, ScenarioOptions, TimeoutOption, VerboseOption
 from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT
@@ -20,13 +13,9 @@ def command(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A recipe or a .tflite file.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Another build of it.")],
     *,
-    labels: LabelsOption = None,
-    classes: ClassesOption = None,
-    scores: ScoresOption = None,
+    labelling: LabelOptions,
     runtime: RuntimeOption = "litert",
-    min_top1: MinTop1Option = None,
-    min_agreement: MinAgreementOption = None,
-    min_snr: MinSnrOption = None,
+    minimums: MinimumOptions,
     scenario: ScenarioOptions,
     verbose: VerboseOption = False,
     documents: DocumentOptions,
@@ -42,12 +31,8 @@ def command(
             new,
             scenario,
             runtime=runtime,
-            labels=labels,
-            classes=classes,
-            scores=scores,
-            min_top1=min_top1,
-            min_agreement=min_agreement,
-            min_snr=min_snr,
+            **vars(labelling),
+            **vars(minimums),
             timeout=timeout,
             progress=progress,
         )

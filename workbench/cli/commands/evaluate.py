@@ -3,14 +3,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli import console
-from workbench.cli.accuracy_options import (
-    ClassesOption,
-    LabelsOption,
-    MinAgreementOption,
-    MinSnrOption,
-    MinTop1Option,
-    ScoresOption,
-)
+from workbench.cli.accuracy_options import LabelOptions, MinimumOptions
 from workbench.cli.options import (
     RuntimesOption,
     ScenarioOptions,
@@ -25,17 +18,13 @@ from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS
 def command(
     target: TargetArgument,
     *,
-    labels: LabelsOption = None,
-    classes: ClassesOption = None,
-    scores: ScoresOption = None,
+    labelling: LabelOptions,
     float_model: Annotated[
         str | None,
         typer.Option("--float", metavar="FLOAT_MODEL", help="Also measure against this model."),
     ] = None,
     runtimes: RuntimesOption = None,
-    min_top1: MinTop1Option = None,
-    min_agreement: MinAgreementOption = None,
-    min_snr: MinSnrOption = None,
+    minimums: MinimumOptions,
     scenario: ScenarioOptions,
     verbose: VerboseOption = False,
     documents: DocumentOptions,
@@ -50,13 +39,9 @@ def command(
             target,
             runtimes or LITERT_PATHS,
             scenario,
-            labels=labels,
-            classes=classes,
-            scores=scores,
+            **vars(labelling),
             float_model=float_model,
-            min_top1=min_top1,
-            min_agreement=min_agreement,
-            min_snr=min_snr,
+            **vars(minimums),
             timeout=timeout,
             progress=progress,
         )

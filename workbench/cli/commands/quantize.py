@@ -1,11 +1,12 @@
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from workbench.cli import console
-from workbench.cli.accuracy_options import ClassesOption, LabelsOption, ScoresOption
+from workbench.cli.accuracy_options import LabelOptions
 from workbench.cli.options import ScenarioOptions, TimeoutOption
 from workbench.cli.reporting import DocumentOptions
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, Scenario
@@ -87,9 +88,14 @@ def command(
             help="Of the samples, to judge on. By default 0.5 for a search or labels, else 0.",
         ),
     ] = None,
-    labels: LabelsOption = None,
-    classes: ClassesOption = None,
-    scores: ScoresOption = None,
+    samples_for: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="Read --input as this quantized build does: integers on its scale.",
+        ),
+    ] = None,
+    labelling: LabelOptions,
     scenario: ScenarioOptions,
     documents: DocumentOptions,
     timeout: TimeoutOption = DEFAULT_TIMEOUT,
@@ -101,6 +107,7 @@ def command(
         target,
         scheme,
         scenario,
+        samples_for=samples_for,
         overrides=overrides or (),
         ranges=ranges or (),
         method=method,
@@ -109,9 +116,7 @@ def command(
         max_size=max_size,
         max_drop=max_drop,
         hold_out=hold_out,
-        labels=labels,
-        classes=classes,
-        scores=scores,
+        **vars(labelling),
         timeout=timeout,
         progress=console.progress,
     )
@@ -122,7 +127,7 @@ def command(
     if not report.refused:
         _write(result, output)
         if output.is_file():  # Not into the model, if that went to standard output.
-            console.show(_summary(result, output, scenario))
+            console.show(_summary(result, output, scenario, samples_for))
     for problem in [*report.problems, *[f"{output} was not written."] * report.refused]:
         console.error("\n".join(wrap(problem)))
     raise typer.Exit(report.exit_code)
@@ -139,28 +144,35 @@ def _write(result: "Quantized", output: Path) -> None:
         write_file(output, result.content)
 
 
-def _summary(result: "Quantized", output: Path, scenario: Scenario) -> list[str]:
+def _summary(
+    result: "Quantized", output: Path, scenario: Scenario, samples_for: str | None
+) -> list[str]:
+    from workbench.quantizing.calibration import is_streaming
     from workbench.quantizing.conversion import needs_converting
     from workbench.reports.layout import command_lines
     from workbench.reports.quantization_text import render
+
+    report, source, file = result.report, result.source, str(output)
+    scenario = replace(scenario, sequence=scenario.sequence or is_streaming(source.model))
 
     def suggestion(purpose: str, *words: str) -> list[str]:
         command = shlex.join(["workbench", *words, *scenario.as_arguments()])
         return [purpose, *command_lines(command, "  ")]
 
-    report, source, file = result.report, result.source, str(output)
     lines = render(report, file)
     if report.trials:
-        words = source.spelling, f"--output={file}", *_options(report)
+        words = source.spelling, f"--output={file}", *_options(report, samples_for)
         lines += suggestion("To repeat it without the search:", "quantize", *words)
     is_float = not any(tensor.is_quantized for tensor in source.model.graphs[0].tensors)
     has_cost = any(each.scheme != "float" for each in report.operators)
-    if is_float and has_cost and not needs_converting(source.spelling):
+    if samples_for:  # `diff` would take stored integers on the new model's scale.
+        lines += suggestion("To see what changed:", "compare", samples_for, file)
+    elif is_float and has_cost and not needs_converting(source.spelling):
         lines += suggestion("To see what it cost:", "diff", file, f"--float={source.spelling}")
     return lines
 
 
-def _options(report: "Quantization") -> list[str]:
+def _options(report: "Quantization", samples_for: str | None) -> list[str]:
     options = [
         ("--scheme", report.scheme),
         *(("--override", text) for text in report.overrides),
@@ -168,5 +180,6 @@ def _options(report: "Quantization") -> list[str]:
         ("--method", report.method),
         ("--hold-out", repr(report.hold_out)),
         *(("--for", device) for device in report.devices),
+        ("--samples-for", samples_for),
     ]
-    return [word for option in options for word in option] + ["--pin"] * report.pinned
+    return [f"{name}={value}" for name, value in options if value] + ["--pin"] * report.pinned

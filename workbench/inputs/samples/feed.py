@@ -17,6 +17,10 @@ from workbench.inputs.samples.stored import StoredArray
 from workbench.support.errors import InputError
 
 _SURVEY_ELEMENTS = 1 << 19
+_STORED = (
+    "If they are a quantized model's stored values, they need its scale: `compare` applies it, "
+    "and so does `quantize --samples-for`."
+)
 
 
 class Feed:
@@ -68,6 +72,8 @@ class Feed:
             notes.append(f"{subject} are integers, and were taken as stored {tensor.dtype} values.")
         elif foreign:
             notes.append(f"{subject} were converted from {', '.join(foreign)} to {tensor.dtype}.")
+            if tensor.dtype.is_float and "int8" in foreign:
+                notes.append(_STORED)
         return notes
 
     def _pieces(self, start: int, stop: int) -> list[tuple[StoredArray, Array]]:

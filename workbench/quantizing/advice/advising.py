@@ -9,7 +9,7 @@ from workbench.accuracy.cures import Cure, together
 from workbench.accuracy.model_pair import ModelPair
 from workbench.inputs.scenario import Progress, Scenario
 from workbench.linting.devices import Device, parse_device, refusals
-from workbench.quantizing.advice.calibration import calibration_set
+from workbench.quantizing.advice.calibration import CalibrationSet, calibration_set
 from workbench.quantizing.advice.options import Options, present_options
 from workbench.quantizing.advice.trials import Bench, Measured
 from workbench.quantizing.schemes import FLOAT, INT8, INT16X8
@@ -23,6 +23,7 @@ _MENDED_DB = 30
 _OPERANDS_CURED = 3
 _MOST_REMEDIES = 4
 _NOT_ASKED = "no trials were asked for."
+_NO_SAMPLES = "Advice is tried before it is given, which takes typical samples: add --input."
 
 
 def with_accuracy(
@@ -40,18 +41,21 @@ def with_accuracy(
     accuracy = found.accuracy
     ratios = (output.accumulated.snr_db for output in accuracy.outputs if output.accumulated.rms)
     if accuracy.findings or any(snr is None or snr < _ENOUGH_DB for snr in ratios):
-        adviser = _Adviser(found, scenario, targeted)
-        advice = adviser.tried(timeout, progress) if try_advice else adviser.untried(_NOT_ASKED)
+        advice = Advice([], note=_NO_SAMPLES)
+        if calibration := calibration_set(models, scenario):
+            adviser = _Adviser(found, calibration, targeted)
+            advice = adviser.tried(timeout, progress) if try_advice else adviser.untried(_NOT_ASKED)
         accuracy = replace(accuracy, advice=advice)
     warnings = list(dict.fromkeys([*report.warnings, *found.warnings]))
     return replace(report, accuracy=accuracy, warnings=warnings)
 
 
 class _Adviser:
-    def __init__(self, found: Assessment, scenario: Scenario, devices: Sequence[Device]) -> None:
+    def __init__(
+        self, found: Assessment, calibration: CalibrationSet, devices: Sequence[Device]
+    ) -> None:
         self._found, self._models, self._devices = found, found.survey.models, devices
-        self._calibration = calibration_set(self._models, scenario)
-        self._options = present_options(self._models)
+        self._calibration, self._options = calibration, present_options(self._models)
 
     def untried(self, why: str) -> Advice:
         options, model = self._options, self._models.workload.target.model
@@ -64,15 +68,13 @@ class _Adviser:
             for cure in cures
             if not (self._devices and cure.schemes)
         ]
-        return Advice(remedies[:_MOST_REMEDIES], note=f"The advice is untried: {why}")
+        note = f"The advice is untried: {why} {self._calibration.note or ''}".rstrip()
+        return Advice(remedies[:_MOST_REMEDIES], note=note)
 
     def tried(self, timeout: float, progress: Progress | None) -> Advice:
-        if obstacle := self._calibration.obstacle:
-            return self.untried(obstacle)
         names = [device.name for device in self._devices]
-        scenario = self._calibration.scenario
         try:
-            with Bench(self._found.survey, scenario, names, timeout) as bench:
+            with Bench(self._found.survey, self._calibration, names, timeout) as bench:
                 present = bench.measure(self._models.workload.target)
                 remedies = list(self._climb(bench, present, progress))
         except (InputError, RuntimeFailure) as failure:

@@ -5,45 +5,42 @@ from dataclasses import dataclass, replace
 from workbench.accuracy.model_pair import ModelPair
 from workbench.accuracy.stand_ins import suits_normal_samples
 from workbench.inputs.scenario import Scenario
+from workbench.inputs.targets import Target
 
 _MOST = 128
 """More would make each trial slower, and the ranges hardly better."""
-_UNSAVED = "real-samples.npz"
-_NOT_FILES = (
-    f"`quantize` needs the samples' real values in a file: save them as {_UNSAVED}. A stored "
-    "integer stands for scale × (stored − zero point)."
-)
-_NOT_RANDOM = (
-    "the model was calibrated on real data, and random samples cannot stand in for that. Give "
-    f"some with --input, here and for {_UNSAVED}."
-)
+_IN_MEMORY = "The samples are arrays: save them, and add the file to each command with --input."
 
 
 @dataclass(frozen=True)
 class CalibrationSet:
     scenario: Scenario
-    arguments: list[str]
-    note: str | None = None
-    obstacle: str | None = None
-    """Why nothing can be tried on them."""
+    samples_for: Target | None = None
+    """The quantized model, where the float one would misread the samples."""
+
+    @property
+    def arguments(self) -> list[str]:
+        reader = [f"--samples-for={self.samples_for.spelling}"] if self.samples_for else []
+        return [*self.scenario.as_arguments(), *reader]
+
+    @property
+    def note(self) -> str | None:
+        return _IN_MEMORY if self.scenario.inputs and not self.scenario.files else None
 
 
-def calibration_set(models: ModelPair, scenario: Scenario) -> CalibrationSet:
-    samples, graph = models.workload.samples, models.quantized.graph
-    count = min(samples.count, _MOST)
-    scenario = replace(scenario, samples=count if count < samples.count else scenario.samples)
-    unsaved = replace(scenario, inputs=_UNSAVED, image_scale=None, resize_images=False)
+def calibration_set(models: ModelPair, scenario: Scenario) -> CalibrationSet | None:
+    """None for a dump's own samples, and for random ones unless the model was calibrated so."""
+    samples, paired = models.workload.samples, models.pairing.tensors
+    ours, theirs = models.quantized.graph, models.floating.graph
+    if samples.count > _MOST:
+        scenario = replace(scenario, samples=_MOST)
     if samples.seed is not None:
-        fed = models.floating.graph.inputs
-        first = [
-            graph.tensors[i] for i, partner in models.pairing.tensors.items() if partner in fed
-        ]
-        if all(suits_normal_samples(tensor) for tensor in first if tensor.is_quantized):
-            return CalibrationSet(scenario, scenario.as_arguments())
-        return CalibrationSet(scenario, unsaved.as_arguments(), obstacle=_NOT_RANDOM)
+        first = (ours.tensors[i] for i, partner in paired.items() if partner in theirs.inputs)
+        is_alike = all(suits_normal_samples(tensor) for tensor in first if tensor.is_quantized)
+        return CalibrationSet(scenario) if is_alike else None
+    if not scenario.inputs:
+        return None
     real = samples.unrounded(0, 1)
-    if scenario.files and all(i in real or not graph.tensors[i].is_quantized for i in graph.inputs):
-        return CalibrationSet(scenario, scenario.as_arguments())
-    keys = models.floating.graph.keys
-    arrays = {keys[index]: x for index, x in models.float_samples.read(0, count).items()}
-    return CalibrationSet(replace(unsaved, inputs=arrays), unsaved.as_arguments(), _NOT_FILES)
+    is_stored = any(ours.tensors[i].is_quantized and i not in real for i in ours.inputs)
+    is_renamed = any(ours.keys[i] != theirs.keys[paired[i]] for i in ours.inputs)
+    return CalibrationSet(scenario, models.workload.target if is_stored or is_renamed else None)

@@ -13,8 +13,8 @@ from workbench.accuracy.interface import on_same_samples, paired_ends
 from workbench.accuracy.noise import decibels
 from workbench.accuracy.scoring import Score, batch_size, outputs_of
 from workbench.accuracy.survey import Survey
-from workbench.inputs.scenario import Scenario
 from workbench.inputs.targets import Target
+from workbench.quantizing.advice.calibration import CalibrationSet
 from workbench.quantizing.advice.options import Options
 from workbench.quantizing.quantizer import Quantizer
 from workbench.reports.figures import Trial
@@ -37,14 +37,20 @@ class Measured:
 
 class Bench(ExitStack):
     def __init__(
-        self, survey: Survey, scenario: Scenario, devices: Sequence[str], timeout: float
+        self, survey: Survey, calibration: CalibrationSet, devices: Sequence[str], timeout: float
     ) -> None:
         super().__init__()
         self._survey, models = survey, survey.models
         workload = replace(models.workload, job=replace(models.workload.job, every_operand=False))
         self._floating = on_same_samples(workload, models.reference)
         self._batch = batch_size(workload)
-        quantizer = Quantizer(models.reference, scenario, devices=devices, timeout=timeout)
+        quantizer = Quantizer(
+            models.reference,
+            calibration.scenario,
+            samples_for=calibration.samples_for,
+            devices=devices,
+            timeout=timeout,
+        )
         self._quantizer = self.enter_context(quantizer)
         runtimes = (open_runtime(FLOAT_RUNTIME, timeout=timeout) for _ in range(2))
         self._runtimes = list(map(self.enter_context, runtimes))
