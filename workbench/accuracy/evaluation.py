@@ -21,6 +21,7 @@ from workbench.inputs.workload import Workload
 from workbench.reports.evaluation import Disagreement, Evaluation, OutputError, Scores
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
+from workbench.runtimes.failures import Refusal
 from workbench.support.errors import InputError, RuntimeFailure
 from workbench.support.text import percent
 
@@ -86,6 +87,8 @@ class Exam:
         scores: str | None = None,
     ) -> "Exam":
         graph = workload.job.graph
+        if labels is None and classes:
+            raise InputError(f"{classes}: the classes' names serve only labels. Add --labels.")
         if labels is None:
             return cls(workload, find_classifier(graph, scores))
         try:
@@ -186,12 +189,15 @@ class Entrant:
         self.exam, self.name = exam, runtime.name
         self.outputs = outputs_of(workload, runtime, exam.batch, like=exam.workload.job)
         self.score, self.error = exam.score(), ""
+        self.has_refused = False
+        """The model itself, as it would with any amount of memory."""
 
     def advance(self, baseline: Outputs | None = None) -> Outputs | None:
         try:
             outputs = next(self.outputs, None)
         except RuntimeFailure as failure:
             outputs, self.error = None, str(failure)
+            self.has_refused = isinstance(failure, Refusal) and "memory" not in self.error.lower()
         if outputs:
             self.score.add(outputs, baseline)
         return outputs
@@ -224,9 +230,11 @@ def evaluation_of(
     float_model: Target | None,
     least: Least,
     *,
+    are_default: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Evaluation:
+    """If the runtimes `are_default`, those that refuse the model are left out, unless all do."""
     workload, graph = exam.workload, exam.workload.job.graph
     exam.check(least, has_baseline=float_model is not None)
     entrants, floating = {each.name: Entrant(exam, workload, each) for each in runtimes}, None
@@ -234,8 +242,10 @@ def evaluation_of(
         if float_model:
             floating = Entrant(exam, on_same_samples(workload, float_model), runtime)
         run_together(list(entrants.values()), floating, progress)
-    runs = [entrant.figures() for entrant in entrants.values()]
     first = min(entrants.values(), key=lambda entrant: bool(entrant.error))
+    left_out = [x for x in entrants.values() if x.has_refused and are_default and not first.error]
+    runs = [entrant.figures() for entrant in entrants.values() if entrant not in left_out]
+    omissions = (f"{entrant.name} is left out: {entrant.error}" for entrant in left_out)
     return Evaluation(
         model=workload.target.name,
         sha256=workload.target.sha256,
@@ -250,5 +260,5 @@ def evaluation_of(
         required=list(least.in_words()),
         shortfalls=[text for run in runs for text in least.shortfalls(run)],
         notes=[*workload.samples.notes, *exam.notes],
-        warnings=[*workload.warnings, *exam.doubts(first.score)],
+        warnings=[*workload.warnings, *omissions, *exam.doubts(first.score)],
     )

@@ -78,8 +78,6 @@ class Score:
         self._decided: list[Array] = []
         self._places: list[Array] = []
         self._agreeing = self._compared = self.samples = 0
-        self.departing: list[int] = []
-        """The samples on which a decision is not the baseline's."""
         self.noise: dict[int, NoiseTally] = defaultdict(NoiseTally)
         """Each output's difference from the baseline's, by position."""
 
@@ -102,7 +100,6 @@ class Score:
             agrees = (decided == classifier.decide(baseline[classifier.position])) & (decided >= 0)
             self._agreeing += int(agrees.sum())
             self._compared += agrees.size
-            self.departing += (start + np.flatnonzero(~agrees.all(1))).tolist()
 
     @property
     def decided(self) -> Array | None:

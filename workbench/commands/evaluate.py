@@ -33,7 +33,8 @@ def evaluate(
 
     `classes` is a file of class names, and `scores` the output that holds their scores. The
     least top-1 and agreement are in percent, and the least signal to noise in dB.
-    Raises `InputError` for a bad file or argument. A runtime's failure is part of the result.
+    Raises `InputError` for a bad file or argument. A runtime's failure is part of the result,
+    but if `runtimes` is left as it is, a path that refuses the model is left out with a warning.
     """
     scenario = scenario or Scenario()
     least = Least(top1=min_top1, agreement=min_agreement, snr=min_snr)
@@ -45,7 +46,7 @@ def evaluate(
         workload = with_stand_ins(prepare(target, scenario, opened, every_operand=False))
         floating = None if float_model is None else load_target(float_model)
         # Beside a float model, subfolders need not be classes.
-        if labels is None and (not floating or min_top1 is not None):
+        if labels is None and (not floating or classes or min_top1 is not None):
             labels = class_folders(scenario, workload.samples)
         if labels is None and not floating:
             raise InputError(
@@ -53,4 +54,12 @@ def evaluate(
                 "a folder for each class, or --float FLOAT_MODEL."
             )
         exam = Exam.of(workload, labels, classes, scores)
-        return evaluation_of(exam, opened, floating, least, timeout=timeout, progress=progress)
+        return evaluation_of(
+            exam,
+            opened,
+            floating,
+            least,
+            are_default=runtimes is LITERT_PATHS,
+            timeout=timeout,
+            progress=progress,
+        )

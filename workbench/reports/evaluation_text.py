@@ -35,7 +35,8 @@ def render(found: Evaluation, *, verbose: bool = False) -> list[str]:
 
 def scores_table(heading: str, rows: Mapping[str, Scores]) -> list[str]:
     """Only the columns that have figures."""
-    cells = [[name, *score_cells(run)] for name, run in rows.items() if not run.error]
+    cells = [[name, *score_cells(run)] for name, run in rows.items()]
+    cells = [row for row in cells if any(row[1:])]
     header = [heading, ">top-1", "95% interval", ">top-5", "95% interval"]
     header += [">agreement", "95% interval", ">signal to noise"]
     kept = [at for at in range(len(header)) if any(row[at] for row in cells)]

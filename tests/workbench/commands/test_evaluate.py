@@ -10,14 +10,16 @@ from PIL import Image
 from flatbuf.builder import GraphBuilder
 from tests.support.cli import workbench
 from tests.support.edits import with_graph
-from tests.support.float_models import in_int8, perceptron, samples
+from tests.support.float_models import in_int8, perceptron, samples, snr
 from tests.support.needs import corpus
+from workbench.commands.compare.comparing import compare
 from workbench.commands.evaluate import evaluate
 from workbench.commands.run import run
-from workbench.inputs.scenario import Scenario
+from workbench.inputs.scenario import LITERT_PATHS, Scenario
 from workbench.inputs.targets import Target
 from workbench.reports.evaluation_text import render
 from workbench.support.errors import InputError
+from workbench.synthetic.case import draw_case
 
 X = samples(150)
 GIVEN = Scenario(inputs=X)
@@ -77,6 +79,24 @@ def test_a_missing_runtime_fails_alone_and_is_never_a_pass(tmp_path):
     assert found.runs[1].agreement > 0
 
 
+def test_a_default_path_that_refuses_is_left_out_and_one_that_was_named_is_not():
+    model = Target.of(draw_case("fully_connected_blockwise", 0, 0).model, "blockwise")
+    found = evaluate(model, float_model=model)
+
+    assert (found.exit_code, [run.runtime for run in found.runs]) == (0, [*LITERT_PATHS[:2]])
+    assert any(warning.startswith("litert-ref is left out") for warning in found.warnings)
+    assert evaluate(model, list(LITERT_PATHS), float_model=model).exit_code == 3
+
+
+def test_varied_samples_are_the_ones_that_run_draws():
+    varied = Scenario(draw="varied")
+    other = Target.of(perceptron(seed=1), "other")
+    ours, theirs = (run(model, "litert", varied)["y"] for model in (other, FLOAT))
+    (output,) = evaluate(other, "litert", varied, float_model=FLOAT).runs[0].outputs
+
+    assert output.noise.snr_db == pytest.approx(snr(theirs, ours), abs=1e-3)
+
+
 def test_labels_that_are_all_one_off_are_noticed(scores):
     decided = scores[0].argmax(1)
     found = evaluate(COARSE, "ref", GIVEN, labels=np.where(decided, decided - 1, 7))
@@ -92,6 +112,7 @@ def test_a_model_without_classes_gets_its_error_and_a_gate_on_that():
     found = evaluate(coarse, "ref", GIVEN, float_model=floating, min_snr=20)
 
     assert (found.classes, found.runs[0].agreement, found.exit_code) == (None, None, 1)
+    assert not any(line.strip() == "float model" for line in render(found))
     with pytest.raises(InputError, match="no classes to agree on"):
         evaluate(coarse, "ref", GIVEN, float_model=floating, min_agreement=90)
 
@@ -101,6 +122,7 @@ def test_a_model_without_classes_gets_its_error_and_a_gate_on_that():
     [
         ({}, "nothing to measure against"),
         ({"float_model": FLOAT, "min_top1": 90}, "needs labels"),
+        ({"float_model": FLOAT, "classes": "names.txt"}, "serve only labels"),
         ({"labels": [0] * 150, "min_agreement": 90}, "needs a float model"),
         ({"labels": [0] * 150, "min_top1": 0.9}, "in percent, such as 90"),
         ({"labels": [0] * 150, "min_top1": float("nan")}, "in percent, such as 90"),
@@ -125,6 +147,12 @@ def test_the_command_takes_its_labels_from_class_folders(tmp_path):
 
     saved = json.loads((tmp_path / "r.json").read_text())
     assert (saved["schema"], saved["runs"][0]["top1"]) == (1, 0.75)
+
+    given = Scenario(inputs=tmp_path / "val", image_scale="0..1")
+    both = [tmp_path / "m.tflite"] * 2
+    assert (
+        compare(*both, given, runtime="ref", classes=tmp_path / "names.txt").new.scores.top1 == 0.75
+    )
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import numpy as np
 from workbench.accuracy.builds import BuildPair, pair_builds
 from workbench.accuracy.evaluation import Entrant, Exam, Least, run_together
 from workbench.accuracy.interface import input_misfit, matching_graph, on_same_samples
-from workbench.accuracy.labels.reading import LabelsLike
+from workbench.accuracy.labels.reading import LabelsLike, class_folders
 from workbench.accuracy.scoring import output_misfit
 from workbench.accuracy.stand_ins import with_stand_ins
 from workbench.commands.compare.drift import SAMPLES, drift
@@ -42,10 +42,8 @@ def compare(
     The other arguments are those of `evaluate`, with `old` in the float model's place.
     Raises `InputError` for a bad file or argument. A runtime's failure is part of the result.
     """
-    scenario, least = (
-        scenario or Scenario(),
-        Least(top1=min_top1, agreement=min_agreement, snr=min_snr),
-    )
+    scenario = scenario or Scenario()
+    least = Least(top1=min_top1, agreement=min_agreement, snr=min_snr)
     before, after = (load_target(target, fillers=scenario.fillers) for target in (old, new))
     declared = prepare(after, Scenario(signature=scenario.signature), every_operand=False)
     builds = pair_builds(replace(declared.job, sequence=scenario.sequence), before.model)
@@ -61,7 +59,9 @@ def compare(
         unmet = [f"There is no figure to hold against that: {misfit}"] * bool(found.required)
         return replace(found, warnings=[f"The two were not run. {misfit}"], shortfalls=unmet)
     theirs, ours, given = _on_one_set(before, after, builds, scenario)
-    exam = Exam.of(replace(ours, samples=given.samples), labels, classes, scores)
+    if labels is None and (classes or min_top1 is not None):
+        labels = class_folders(scenario, given.samples)
+    exam = Exam.of(ours, labels, classes, scores)
     exam.check(least, has_baseline=True)
     with (
         open_runtime(runtime, timeout=timeout) as first,
