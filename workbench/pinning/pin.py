@@ -61,7 +61,9 @@ def pin_model(
     def explained(entry: OperatorProof) -> OperatorProof:
         op = drafts[entry.subgraph].ops[entry.op_index]
         obstacle = None if entry.proved else obstacles[entry.subgraph].get(op)
-        return replace(entry, reason=f"{entry.reason}; {obstacle}") if obstacle else entry
+        if not obstacle or obstacle.endswith(entry.reason or ""):
+            return entry
+        return replace(entry, reason=f"{entry.reason}; {obstacle}")
 
     proof = Proof(tuple(map(explained, prove(pinned, faults).operators)))
     changes = (change for draft in drafts for change in draft.changes)

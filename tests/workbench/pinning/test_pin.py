@@ -311,6 +311,15 @@ def test_the_padding_of_a_dilated_convolution_is_the_same_on_micro(model):
     assert (output_of(result.model, inputs, "micro") == output_of(model, inputs)).all()
 
 
+def test_a_batch_that_micro_takes_from_a_placeholder_is_an_obstacle_and_not_proved():
+    model = on_image("SPACE_TO_BATCH_ND", [GRID, ints(2), ints((0, 0))], GRID, (1, 4, 4), (1, 8, 4))
+    model = edited(model, "y", shape_signature=(-1, 4, 4))
+
+    assert differing(model, random_inputs(model), ["litert", need_runtime("micro")]) == ["y"]
+    assert not linted(model, devices=["micro"]).passed
+    assert pinned(model).proof.unproved[0].reason.count("placeholder") == 1
+
+
 def test_constants_after_the_flatbuffer_are_brought_inside_for_micro():
     result = pinned(replace(pinned(dense()).model, external_data=True))
     weights = result.model.graphs[0].tensors[1].data

@@ -146,6 +146,14 @@ _LIMITS = [
         "it pads with 0, and not with the zero point",
         "Pad with a PAD before it, or give the convolution a dilation.",
     ),
+    _miscomputes(
+        "SPACE_TO_BATCH_ND",
+        lambda node: (
+            node.output.tensor.shape[0] != node.input().tensor.shape[0] * node.input(1).data.prod()
+        ),
+        "it goes by the output's declared batch, which is a placeholder",
+        "Convert with a fixed batch of 1.",
+    ),
     _refuses(
         "STRIDED_SLICE",
         lambda node: {"ellipsis_mask", "new_axis_mask", "offset"} & node.traits,
