@@ -245,7 +245,7 @@ def evaluation_of(
     first = min(entrants.values(), key=lambda entrant: bool(entrant.error))
     left_out = [x for x in entrants.values() if x.has_refused and are_default and not first.error]
     runs = [entrant.figures() for entrant in entrants.values() if entrant not in left_out]
-    omissions = (f"{entrant.name} is left out: {entrant.error}" for entrant in left_out)
+    omissions = (f"{x.name} is left out: {' '.join(x.error.split())}" for x in left_out)
     return Evaluation(
         model=workload.target.name,
         sha256=workload.target.sha256,

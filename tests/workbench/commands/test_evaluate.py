@@ -85,6 +85,7 @@ def test_a_default_path_that_refuses_is_left_out_and_one_that_was_named_is_not()
 
     assert (found.exit_code, [run.runtime for run in found.runs]) == (0, [*LITERT_PATHS[:2]])
     assert any(warning.startswith("litert-ref is left out") for warning in found.warnings)
+    assert "\n" not in "".join(found.warnings)
     assert evaluate(model, list(LITERT_PATHS), float_model=model).exit_code == 3
 
 
