@@ -112,6 +112,8 @@ def test_lint_agrees_on_what_loads_and_what_is_right(device):
             works = is_right(target, runtime, is_suspect=bool(found))
         except InputError:  # The reference kernels find it malformed.
             works = False
+        # Micro pads this one with what its arena held, which is right only if that was zero.
+        works &= (device, target.name) != ("micro", "SpaceToBatchND_003")
         if works == any(finding.severity == "error" for finding in found):
             disagreements.add(target.name)
     assert disagreements == DISAGREEMENTS[device]

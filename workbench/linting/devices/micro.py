@@ -142,8 +142,8 @@ _LIMITS = [
     _miscomputes("GREATER", "int16", "it compares int16 values wrongly", "Compare in int8."),
     _miscomputes(
         "SPACE_TO_BATCH_ND",
-        lambda node: "int8" in node.traits and node.output.zero and node.input(2).data.any(),
-        "it pads with 0, and not with the zero point",
+        lambda node: node.input(2).data.any(),
+        "it pads with whatever its arena held",
         "Pad with a PAD before it, or give the convolution a dilation.",
     ),
     _miscomputes(

@@ -133,7 +133,7 @@ class Sweep:
         draft.ops.append(replace(op, inputs=tuple(inputs)))
 
     def _padded_first(self, op: Op) -> None:
-        """TFLite Micro pads a SPACE_TO_BATCH_ND with 0, and a PAD with the zero point."""
+        """TFLite Micro never sets the value with which a SPACE_TO_BATCH_ND pads."""
         draft, (x, blocks, paddings) = self._draft, op.inputs
         given, spatial = draft.tensors[x], draft.tensors[paddings].data
         if spatial is None:
