@@ -1,5 +1,6 @@
 """Recipe text to a Model. docs/reference/recipes.md describes the language."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,8 @@ from flatbuf.wording import counted, quoted
 
 FILLER_MODES = ("auto", "tflchef")
 DESCRIPTION = "Compiled from a recipe"
+_ZIP_NAME = re.compile("[^\0\ud800-\udfff]{1,4095}")
+"""A zip names its files in UTF-8, and surrogates stand for other bytes."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def _attachments(recipe: Node, job: Job) -> tuple[tuple[str, bytes], ...]:
     files: dict[str, bytes] = {}
     for node in recipe.all("attachment"):
         name = node.get("name", "")
-        if node.sound and (name in files or not 0 < len(name) < 4096 or "\0" in name):
+        if node.sound and (name in files or not _ZIP_NAME.fullmatch(name)):
             cause = f"{quoted(name)} cannot name this attachment"
             job.problems.error(node.at("name"), cause, "Give each a plain file name of its own.")
         files[name] = job.stored_bytes(node)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from flatbuf.dtype import Array, DType
-from kernels_ref.bounds.roundoff import UNIT, bound_for, rounding_bound
+from kernels_ref.bounds.roundoff import TINY, UNIT, bound_for, rounding_bound
 from kernels_ref.numerics.libm import erfc
 from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE, stepped
 from kernels_ref.operand import Call, Operand
@@ -51,8 +51,16 @@ def _gate_error(x: Array) -> Array:
     return np.asarray(6 * np.abs(x))
 
 
+def _logistic_tail(x: Array) -> Array:
+    """Below −9 the reference kernel returns e^x, which is too large by about e^2x.
+
+    XNNPACK's e^x is s + (t·s)·p with p < 1.2, so a t·s that is flushed to zero costs 1.2 TINY.
+    """
+    return np.where(x < -9, (np.exp(2 * x) + 0.2 * TINY) / UNIT, 0)
+
+
 # Runtimes use polynomial and rational approximations of their own, good to a few last bits, and
-# a last bit is worth up to two units. docs/reference/arithmetic.md has the measured errors.
+# a last bit is worth up to two units.
 FUNCTIONS = {
     "ABS": Function(np.abs),
     "NEG": Function(np.negative),
@@ -67,10 +75,7 @@ FUNCTIONS = {
     "TANH": Function(np.tanh, 12, quotient=lambda x, y: y),
     # XNNPACK computes 2^(x · log2 e), so the exponent is rounded twice.
     "EXP": Function(np.exp, 8, lambda x: 2 * np.abs(x) * np.exp(x)),
-    # Below −9 the reference kernel returns e^x, which is too large by about e^2x.
-    "LOGISTIC": Function(
-        _logistic, 12, lambda x: np.where(x < -9, np.exp(2 * x) / UNIT, 0), lambda x, y: y
-    ),
+    "LOGISTIC": Function(_logistic, 12, _logistic_tail, lambda x, y: y),
     # Reducing the argument to a short interval makes an error that stays near the roots.
     "LOG": Function(np.log, 8, lambda x: 4),
     "SIN": Function(np.sin, 0, lambda x: 8),

@@ -82,6 +82,7 @@ def test_mistakes_are_placed_and_explained(old, new, place, cause, way_out):
         ("version: 2 new_field: 1", "format version 2; this program reads 1"),
         (operand(rest="make_sparse: true"), "cannot be made sparse"),
         ('attachment { name: "a" } attachment { name: "a" }', "cannot name this attachment"),
+        (r'attachment { name: "\377" }', "cannot name this attachment"),
         (operand(shape=[0], rest='filler { tag: "uniform" } quant { fit: 1 }'), "Give it values"),
         ("graph {" * 17, "nested more than 16 deep"),
         (operand(shape=[1] * 65), "65 dimensions"),

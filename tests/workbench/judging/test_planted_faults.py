@@ -13,7 +13,8 @@ GENERATORS = "conv_int8 conv_float fully_connected_dynamic add softmax mean aver
 @pytest.mark.slow
 @pytest.mark.parametrize("generator", [*GENERATORS.split(), "lstm", "graph"])
 def test_no_planted_fault_is_missed_and_no_healthy_engine_is_blamed(generator):
-    work = planted_faults.with_hidden_outputs(draw_case(generator, 0, 0)).workload()
+    number = 4 if generator == "graph" else 0  # The first graphs are too small for most faults.
+    work = planted_faults.with_hidden_outputs(draw_case(generator, 0, number)).workload()
     tally, engines = planted_faults.Tally(), ("litert", *planted_faults.STRANGERS)
     with np.errstate(all="ignore"):
         planted_faults.plant_faults(work, tally, 15, np.random.default_rng(0))

@@ -65,7 +65,7 @@ class Demands:
         every = replace(scenario, samples=None) if scenario.inputs else scenario
         workload = with_stand_ins(prepare(target, every, runtimes, every_operand=False))
         labels = self.labels
-        if labels is None and self.min_top1 is not None:
+        if labels is None and (self.classes or self.min_top1 is not None):
             labels = class_folders(scenario, workload.samples)
         exam = Exam.of(workload, labels, self.classes, self.scores)
         exam.check(self.least, has_baseline=self.float_model is not None)

@@ -14,6 +14,7 @@ SWEEP = np.concatenate(
     [
         RNG.normal(0, 3, 20_000),
         RNG.uniform(-88, 88, 10_000),
+        np.linspace(-88, -75, 5_000),  # Parts of e^x are flushed to zero here.
         np.geomspace(1e-30, 1, 4_000) * RNG.choice([-1, 1], 4_000),
         np.geomspace(90, 1e5, 1_000) * RNG.choice([-1, 1], 1_000),
     ]
