@@ -29,10 +29,12 @@ from kernels_ref.rounding import (
     shift_ties_away,
     shift_ties_up,
 )
+from kernels_ref.rules import Rule
 
 _GATE_SCALE = np.float32(2**-12)
 _ONE = WORD16.largest
 _LANES = 16
+_VECTOR_STAGES = ("peephole", "norm", "projection")
 _INSIDE = (
     *(f"{gate} gate in Q0.15" for gate in ("forget", "input", "cell", "output")),
     "cell state",
@@ -56,6 +58,7 @@ class _IntegerLstm:
 
     lstm: Lstm
     vector_up: tuple[str, ...] = ()
+    loses_products: bool = False
 
     def result(self, part: int) -> Array:
         """The output, or one of the final states."""
@@ -159,7 +162,8 @@ class _IntegerLstm:
                 value + self._rounded("peephole", lambda rule: rule(peek, multiplier))
             )
         if gate.norm:
-            value = self._rounded("norm", partial(_normalized, value, gate.norm, gate.bias))
+            norm = partial(_normalized, value, gate.norm, gate.bias, self.loses_products)
+            value = self._rounded("norm", norm)
         return value
 
     def _rounded(self, stage: str, compute: Callable[[Rescale], Array]) -> Array:
@@ -223,7 +227,7 @@ def _clipped(x: Array, limit: float, held_as: Format) -> Array:
     return np.clip(x, -steps, steps) if steps > 0 else x
 
 
-def _normalized(x: Array, weights: Operand, bias: Operand, rule: Rescale) -> Array:
+def _normalized(x: Array, weights: Operand, bias: Operand, loses: bool, rule: Rescale) -> Array:
     """PortableApplyLayerNorm, and with `double_up` the vector loop of NeonApplyLayerNorm."""
     divide = shift_ties_away if rule is double else shift_ties_up
     count, total = x.shape[-1], x.sum(-1, keepdims=True)
@@ -232,7 +236,10 @@ def _normalized(x: Array, weights: Operand, bias: Operand, rule: Rescale) -> Arr
     guard = max(1, int(10000 * weights.scale))
     m, shift = inverse_sqrt(np.where(variance < 1, guard, variance))
     standard = divide(high_multiply(1024 * x - mean, m), -shift)
-    scaled = divide(standard * weights.values + bias.values, 10)
+    products = standard * weights.values
+    if loses and rule is double_up:  # The lower half of what MulAdd multiplies.
+        products[..., np.arange(count) % 4 < 2] = 0
+    scaled = divide(products + bias.values, 10)
     return _saturate(rule(scaled, Multiplier.of(float(weights.scale) * 2**12)))
 
 
@@ -249,7 +256,9 @@ def _ways(lstm: Lstm) -> Mapping[str, _IntegerLstm]:
     if gate.peephole:
         ways["peephole_up"] = _IntegerLstm(lstm, ("peephole",))
     if gate.norm or lstm.projection:
-        ways["vector_up"] = _IntegerLstm(lstm, ("peephole", "norm", "projection"))
+        ways["vector_up"] = _IntegerLstm(lstm, _VECTOR_STAGES)
+    if gate.norm and gate.norm.values.size >= _LANES:
+        ways["lost_products"] = _IntegerLstm(lstm, _VECTOR_STAGES, loses_products=True)
     return ways
 
 
@@ -261,6 +270,11 @@ def _ways(lstm: Lstm) -> Mapping[str, _IntegerLstm]:
         "table_gates": "logistic and tanh by table, each gate term saturated alone (TFLite Micro)",
         "peephole_up": "`double_up` in the peephole's 16-lane loop (x86)",
         "vector_up": "`double_up` in the 16-lane loops of peephole, norm and projection (NEON)",
+        "lost_products": Rule(
+            "lost_products",
+            summary="layer normalization's vector loop loses two products of every four",
+            fault=True,
+        ),
     },
 )
 def integer_lstm(call: Call, *operands: Operand | None) -> Stateful:

@@ -66,13 +66,14 @@ def test_the_gpus_ignored_stride_is_named_and_extracted_as_a_script_that_shows_i
     assert (done.returncode, "equals the one that was observed" in done.stdout) == (1, True)
 
 
-def test_32_bit_arm_is_explained_but_for_its_layer_norm():
+def test_32_bit_arm_is_explained_and_its_layer_norm_is_a_named_fault():
     with open_runtime(need_runtime(ARMV7)) as board:
         generators = ("quantize", "l2_pool_2d", "float_function")
         trials = [try_case(CaseId(name, 0, n), board) for name in generators for n in range(14)]
     assert {trial.result for trial in trials} <= {"exact", "explained", "within"}
     there, here = diff(FAULTS / "armv7_lstm_norm", [ARMV7, "litert"]).runs
-    assert (there.machine, there.verdict, here.passed) == ("armv7l", "unexplained", True)
+    assert (there.machine, there.passed, here.passed) == ("armv7l", False, True)
+    assert [row.fault for row in there.produced] == ["lost_products"]
 
 
 def test_the_armv7_profile_predicts_the_board():
