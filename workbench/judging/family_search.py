@@ -10,7 +10,7 @@ from kernels_ref.families import FEWEST_BITS, Scaling, family_of, members
 from kernels_ref.outcome import Outcome
 from kernels_ref.rules import Rule
 
-_WITNESSES = 8
+WITNESSES = 8
 """The distinct values on which each named rule must fail. Of so many members, one may well
 match a stray wrong element by chance."""
 _REMEMBERED = 1 << 14
@@ -54,7 +54,7 @@ class FamilySearch:
 
     def fits(self) -> list[Rule]:
         """The likeliest member, with those that differ from it only in a mode."""
-        if not self._alive or min(map(len, self._witnesses.values())) < _WITNESSES:
+        if not self._alive or min(map(len, self._witnesses.values())) < WITNESSES:
             return self._adopted
         return [rule for rule in self._alive if rule.parameters == self._alive[0].parameters]
 
@@ -67,7 +67,7 @@ class FamilySearch:
             parts += self._kept or []
         self._alive = _survivors(self._alive, parts)
         for rule in outcome.rules if self._alive else ():
-            if len(self._witnesses[rule]) < _WITNESSES:
+            if len(self._witnesses[rule]) < WITNESSES:
                 wrong = outcome.mismatches(rule, observed)[:_GLANCE]
                 self._witnesses[rule].update(outcome.ideal().reshape(-1)[wrong].tolist())
 

@@ -52,6 +52,21 @@ def test_the_arithmetic_that_reproduces_the_outputs_is_named(runtime, verdict, n
     assert (hidden.verdict, hidden.judged_at, y.span.operators) == ("unchecked", "y", 2)
 
 
+@pytest.mark.parametrize(("samples", "verdict"), [(2, "unchecked"), (16, "explained")])
+def test_an_arithmetic_that_no_known_engine_has_takes_more_than_a_few_elements(samples, verdict):
+    g = GraphBuilder()
+    x = g.input("x", "int8", [1, 1], Quant.of(1.0))
+    hidden, y = (g.tensor(name, "int8", [1, 1], Quant.of(1.0)) for name in ("hidden", "y"))
+    g.op(
+        "FULLY_CONNECTED", [x, g.constant("w", np.int8([[7]]), Quant.of(0.1))], [hidden], version=4
+    )
+    g.op("RESHAPE", [hidden, g.constant("shape", [1, 1])], [y])
+    inputs = {x: np.full((samples, 1, 1), 11, np.int8)}
+    # 7.7 truncates to 7, which is also what any fault of one step gives.
+    report = judged(g.model([y]), {"y": np.full((samples, 1, 1), 7, np.int8)}, inputs=inputs)
+    assert (last(report).verdict, report.passed) == (verdict, verdict == "explained")
+
+
 @pytest.mark.parametrize(("steps", "verdict"), [(1, "unchecked"), (40, "unexplained")])
 def test_other_outputs_are_held_to_the_reach_of_rounding(steps, verdict):
     arrays = outputs(LAYERS, "ref")

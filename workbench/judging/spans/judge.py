@@ -11,10 +11,12 @@ from flatbuf.model import Tensor
 from flatbuf.resources import handles
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.executor import Executor, Trace
+from kernels_ref.results import differs
 from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
+from workbench.judging.family_search import WITNESSES
 from workbench.judging.ruling import Ruling
-from workbench.judging.spans.passes import KnownPass, NoisyPass
+from workbench.judging.spans.passes import LIKELY_MEMBERS, KnownPass, NoisyPass
 from workbench.judging.spans.reach import Reading, Trials, furthest, needs_measuring
 from workbench.reports.report import Deviation, Span, Verdict
 from workbench.support.text import count
@@ -48,6 +50,8 @@ class SpanJudge:
 
     def __init__(self, executor: Executor, shown: Collection[int]) -> None:
         self._shown, self._done = set(shown) - handles(executor.graph), 0
+        self._witnesses = 0
+        """How many elements of the ends are not the baseline's."""
         self.ends = dict(_ends(executor, self._shown))
         """By tensor index."""
         steps = [
@@ -80,6 +84,7 @@ class SpanJudge:
                         end, self._trials.readings(index, end.tensor, baseline.values[index])
                     )
         self._done += samples
+        self._witnesses += sum(int(differs(baseline.values[i], shown[i]).sum()) for i in ends)
         return {index: baseline.values[index] for index in ends}
 
     def ruling(self, index: int) -> Ruling:
@@ -97,6 +102,12 @@ class SpanJudge:
         if not end.fits:
             return Ruling(Verdict.UNCHECKED, reason=f"no known arithmetic reproduces {whole}")
         fits = [Arithmetic(fit.name) for fit in end.fits]
+        if self._witnesses < WITNESSES and all(fit.rule in LIKELY_MEMBERS for fit in fits):
+            return Ruling(
+                Verdict.UNCHECKED,
+                reason=f"{fits[0].name} reproduces {whole}, but on the evidence of only "
+                f"{count(self._witnesses, 'element')}, which may be chance; give more samples",
+            )
         is_baseline = self._baseline in end.fits
         verdict = Verdict.EXACT if is_baseline else Verdict.EXPLAINED
         faults = [end.first_of(fit.faults) for fit in end.fits]

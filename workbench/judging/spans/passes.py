@@ -20,7 +20,7 @@ from workbench.runtimes.profiles.runtime import arithmetic_for
 
 Choose = Callable[[Step, Values, Outcome], Arithmetic]
 
-_LIKELY_MEMBERS = ("single_floor", "single_zero", "single_up_15bit", "single_up_16bit")
+LIKELY_MEMBERS = ("single_floor", "single_zero", "single_up_15bit", "single_up_16bit")
 _FLOAT_CELL, _DYNAMIC_CELL = 1e-5, 1 / 64
 """Of its peak, the most noise for a recurrent operator, whose bound compounds with every step."""
 
@@ -77,7 +77,7 @@ class KnownPass(Pass):
         yield from (another(rule) for rule in self.offered if rule != self.name)
         for name, profile in _profiles() if self.has_roundings else ():
             yield another(f"profile:{name}", partial(arithmetic_for, profile))
-        yield from map(another, _LIKELY_MEMBERS if self.has_layers else ())
+        yield from map(another, LIKELY_MEMBERS if self.has_layers else ())
 
     def _choose(self, values: Values, step: Step, outcome: Outcome) -> Arithmetic:
         if self._chooser:
