@@ -69,7 +69,9 @@ def accuracy(runtimes: Sequence[str], images: Path | None) -> Iterator[Row]:
     yield from _top1(CORPUS / "models/mlperf-tiny/kws_ref_model.tflite", clips, labels, runtimes)
     if images:
         pictures = _imagenet(images)
-        yield from _top1(MOBILENET, pictures, np.arange(len(pictures)), runtimes)
+        # Mirrored, they round anew, which shows how much of a change in top-1 is chance.
+        for view in (pictures, pictures[..., ::-1]):
+            yield from _top1(MOBILENET, view, np.arange(len(pictures)), runtimes)
 
 
 def _top1(path: Path, samples: Array, labels: Array, runtimes: Sequence[str]) -> Iterator[Row]:
