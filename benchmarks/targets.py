@@ -65,15 +65,16 @@ def floats(bench: Bench) -> Iterator[Row]:
     words = bench.models / "mlperf-tiny/vww_96_float.tflite"
     pose = from_wheel(bench.folder, "mediapipe==0.10.14", "pose_landmark_full.tflite")
     pitch = from_wheel(bench.folder, "basic-pitch==0.4.0", "nmp.tflite")
-    for work, model, count, options, limit in (
-        ("one path, float visual wake words", words, 100, ["--runtime=litert-builtin"], 1.5),
-        ("three paths, pose_landmark_full", pose, 8, [], 1.7),
-        ("three paths, basic-pitch", pitch, 8, [], 1.7),
+    # The last two limits are a third of what commit 5fd5fb3 takes.
+    for work, model, count, options, cores, limit in (
+        ("one path, float visual wake words", words, 100, ["--runtime=litert-builtin"], 1, 1.5),
+        ("three paths and two cores, pose_landmark_full", pose, 8, [], 2, 2.2),
+        ("three paths and two cores, basic-pitch", pitch, 8, [], 2, 1.5),
     ):
         samples = bench.samples(model, count)
         yield bench.ratio(
             f"`diff` on {work}, {count} samples",
-            bench.workbench("diff", model, "--input", samples, *options),
+            bench.workbench("diff", model, "--input", samples, *options, cores=cores),
             bench.python(_HERE / "baseline_diff.py", model, samples),
             limit,
         )

@@ -36,7 +36,8 @@ def sum_bound(magnitude: Array, terms: float | Array, extra: int = 0) -> Array:
     for whatever else is done to it, such as scaling.
     """
     steps = terms + extra
-    bound: Array = magnitude * relative_bound(steps) + 2 * steps * TINY
+    bound: Array = magnitude * relative_bound(steps)
+    bound += 2 * steps * TINY
     return bound
 
 

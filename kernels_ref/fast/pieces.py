@@ -42,3 +42,13 @@ def pieces_of(size: int, channels: int) -> Pieces:
     rows, step = pixels // abreast, max(1, _PIECE // (abreast * channels))
     slices = tuple(slice(start, start + step) for start in range(0, rows, step))
     return Pieces(channels, abreast * channels, slices)
+
+
+def plus_per_channel(values: Array, per_channel: Array) -> Array:
+    """The sum, in the memory of `values` where it can be."""
+    if not (values.ndim and values.size):
+        return np.asarray(values + per_channel)
+    pieces = pieces_of(values.size, values.shape[-1])
+    rows = pieces.rows(values)
+    rows += pieces.spread(per_channel, values.dtype)
+    return rows.reshape(values.shape)

@@ -9,6 +9,7 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from kernels_ref.bounds.roundoff import PROVED_TERMS, deep_sum_bound, sum_bound
 from kernels_ref.errors import InvalidOperator
+from kernels_ref.fast.pieces import plus_per_channel
 from kernels_ref.linear.blocks import block_scales, block_size
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import is_open, note
@@ -54,12 +55,12 @@ def _float_value(layer: Layer) -> Array:
     product, weights = layer.product, layer.weights
     columns = weights.cached(layer.call, lambda: product.columns(weights.real()))
     value = note("Σ x · w", product.sums(layer.x.values, columns))
-    return np.add(value, _bias(layer), out=None if is_open() else value)
+    return plus_per_channel(value.copy() if is_open() else value, _bias(layer))
 
 
 def _float_bound(tiles: list[Layer], value: Array) -> Array:
     bias = _joined([np.broadcast_to(_bias(tile), tile.channels) for tile in tiles])
-    magnitude = _joined([_magnitude(tile) for tile in tiles]) + np.abs(bias)
+    magnitude = plus_per_channel(_joined([_magnitude(t) for t in tiles]).astype(float), abs(bias))
     # Any order of summation, with the bias as one more term. Weights that a DEQUANTIZE unpacked
     # may themselves be two roundings away from ours.
     terms = tiles[0].product.columns(tiles[0].weights.values).shape[-2] + 1

@@ -15,7 +15,7 @@ from kernels_ref.numerics.libm import EXACT, FUSED, Libm
 from kernels_ref.operand import Call, Operand
 from kernels_ref.ops.movement.moved import itself
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
-from kernels_ref.results import Bounded, Variants
+from kernels_ref.results import Bounded, LazyEstimate, Variants
 from kernels_ref.rounding import BASELINE, round_half_away, shift_ties_away, shift_ties_up
 
 _HALF = np.float32(0.5)
@@ -122,10 +122,12 @@ class _Resize:
 
     def blend(self, place: Callable[[_Axis], _Taps], one: int = 1) -> Array:
         """The interpolation without rounding, for weights in units of 1 / `one`."""
-        (a, b, c, d), down, right = self.corners(place)
-        note("weight of the lower row", down)
-        note("weight of the right column", right)
-        upper, lower = a * (one - right) + b * right, c * (one - right) + d * right
+        rows, columns = place(self.rows), place(self.columns)
+        down = note("weight of the lower row", rows.weight[:, None, None])
+        right = note("weight of the right column", columns.weight[:, None])
+        x = self.x.values
+        across = x.take(columns.low, 2) * (one - right) + x.take(columns.high, 2) * right
+        upper, lower = across.take(rows.low, 1), across.take(rows.high, 1)
         return note("weighted sum", np.asarray(upper * (one - down) + lower * down))
 
     def ten_bits(self) -> Array:
@@ -193,17 +195,22 @@ def bilinear(call: Call, x: Operand, size: Operand) -> Variants:
 @kernel("RESIZE_BILINEAR", types=FLOAT, stacks=True)
 def float_bilinear(call: Call, x: Operand, size: Operand) -> Bounded:
     resize = _Resize.of(call, x, size)
+    estimate = LazyEstimate(resize.blend(_Axis.exact), partial(_bilinear_bound, resize))
+    return Bounded(call.output, {BASELINE: lambda: estimate}, feeds=resize.feeds)
+
+
+def _bilinear_bound(resize: _Resize) -> Array:
+    x = resize.x
     # A position is rounded at most four times, each by UNIT · length, and moving it by one pixel
     # changes the result by at most twice the largest value within reach. That reach is one pixel
     # more than the four neighbours, since a rounded position may cross into the next cell.
     magnitude = np.pad(np.abs(x.real()), [(0, 0), (1, 1), (1, 1), (0, 0)])
-    nearby = np.lib.stride_tricks.sliding_window_view(magnitude, (3, 3), (1, 2)).max((-2, -1))
-    largest = nearby[:, resize.rows.exact().low[:, None], resize.columns.exact().low]
+    tall = np.maximum.reduce([magnitude[:, k : k + x.shape[1]] for k in range(3)])
+    largest = np.maximum.reduce([tall[:, :, k : k + x.shape[2]] for k in range(3)])
     drift = 4 * UNIT * (x.shape[1] + x.shape[2])
     # Half-pixel borders weigh one value by up to 1.5 and −0.5 on each axis: Σ|weight| ≤ 4.
     bound = 2 * drift * largest + sum_bound(4 * largest, 4, extra=3)
-    bounded = Bounded.of(call.output, resize.blend(_Axis.exact), bound)
-    return replace(bounded, feeds=resize.feeds)
+    return np.asarray(bound.take(resize.columns.exact().low, 2).take(resize.rows.exact().low, 1))
 
 
 @kernel(

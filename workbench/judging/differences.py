@@ -120,8 +120,11 @@ class LocatedTally(DifferenceTally):
         self.per_channel += per_channel
         self.largest = max(self.largest, gaps.largest)
         self._keep_worst(gaps.at, gaps.largest)
-        counts = np.einsum("pc->p", by_pixel) if self._is_image else by_pixel.ravel()
-        self._map(np.arange(counts.size), counts)
+        counts = np.einsum("pc->p", by_pixel) if self._is_image else by_pixel
+        cells = counts.reshape(-1, *self._plane).sum(axis=0)
+        for axis, (size, parts) in enumerate(zip(self._plane, self._grid.shape, strict=True)):
+            cells = np.add.reduceat(cells, -(-np.arange(parts) * size // parts), axis)
+        self._grid += cells
         self._samples += len(expected)
 
     def _locate(self, wrong: Array, gaps: Array) -> None:
@@ -137,12 +140,11 @@ class LocatedTally(DifferenceTally):
             index = [int(i) for i in np.unravel_index(flat, self.shape)]
             self.worst, self._worst_gap = Element(self._samples + sample, index), gap
 
-    def _map(self, points: Array, counts: Array | None = None) -> None:
+    def _map(self, points: Array) -> None:
         (height, width), (rows, columns) = self._plane, self._grid.shape
         row, column = np.divmod(points, width)
         cells = row % height * rows // height * columns + column * columns // width
-        totals = np.bincount(cells, counts, self._grid.size).astype(np.int64)
-        self._grid += totals.reshape(rows, columns)
+        self._grid += np.bincount(cells, minlength=self._grid.size).reshape(rows, columns)
 
 
 def _finite_gaps(expected: Array, observed: Array) -> _Gaps | None:
