@@ -73,7 +73,7 @@ def compile_text(
     job = Job(problems, files, int(seed), fillers, check_scale_counts)
     model = _model(recipe, job)
     problems.stop_if_any()
-    return Compiled(model, tuple(job.notes), tuple(problems.warnings), tuple(sorted(files.opened)))
+    return Compiled(model, job.notes, tuple(problems.warnings), tuple(sorted(files.opened)))
 
 
 def _check_version(tree: Block, problems: Problems) -> None:

@@ -6,6 +6,7 @@ from flatbuf.recipe import limits
 from flatbuf.recipe.data_files import BadFile, DataFiles
 from flatbuf.recipe.parsing.fields import Node
 from flatbuf.recipe.problems import Problems
+from flatbuf.wording import counted, quoted
 
 
 @dataclass
@@ -15,9 +16,18 @@ class Job:
     seed: int
     fillers: str
     check_scale_counts: bool
-    notes: list[str] = field(default_factory=list)
+    taken_as_real: list[str] = field(default_factory=list)
+    """The operands whose draws `tflchef` would have truncated to zero."""
     borrowed_scales: int = 0
     raw_bytes_left: int = limits.RAW_FILE_BYTES
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.taken_as_real:
+            return ()
+        first, *others = self.taken_as_real
+        names = quoted(first) + f" and {counted(len(others), 'other operand')}" * bool(others)
+        return (f"The draws for {names} are quantized as real values; tflchef would store zeros.",)
 
     def stored_bytes(self, node: Node) -> bytes:
         """The content of a block that has either `data` or `file`."""

@@ -47,7 +47,9 @@ def table_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
     heading, *body = table(header, cells)
     lines = [heading]
     for row, is_long, line in zip(rows, are_long, body, strict=True):
-        lines += [*(sentence(shorten(row[0], 2 * WIDTH - 4), "  ") if is_long else ()), line]
+        for part in _folded(shorten(row[0], 2 * WIDTH - 4), WIDTH - 2) if is_long else ():
+            lines += sentence(part, "  ")
+        lines.append(line)
     return lines
 
 
@@ -67,12 +69,12 @@ def table_with_rules(header: Sequence[str], rows: Sequence[Sequence[str]]) -> li
     return table(header, folded)
 
 
-def _folded(rules: str, room: int) -> list[str]:
+def _folded(names: str, room: int) -> list[str]:
     lines = [""]
-    for rule in re.split(r"(?<=[/+ ])", rules):
-        if lines[-1] and width(lines[-1] + rule.rstrip()) > room:
+    for name in re.split(r"(?<=[/+ ])", names):
+        if lines[-1] and width(lines[-1] + name.rstrip()) > room:
             lines.append("")
-        lines[-1] += rule
+        lines[-1] += name
     return [line.rstrip() for line in lines]
 
 

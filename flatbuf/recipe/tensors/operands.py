@@ -15,9 +15,7 @@ from flatbuf.recipe.tensors import scales
 from flatbuf.recipe.tensors.fillers import Filler
 from flatbuf.recipe.tensors.sparsity import dims, made_sparse, written_sparsity
 from flatbuf.recipe.tensors.values import Unusable
-from flatbuf.wording import quoted, shorten
-
-_NOTED_NAME = 40
+from flatbuf.wording import quoted
 
 
 def compile_operands(graph: Node, graph_index: int, names: Names, job: Job) -> tuple[Tensor, ...]:
@@ -143,13 +141,10 @@ class _Operand:
             return bool(self.fit or (filler.node["real"] and not self.tensor.dtype.is_float))
         if not filler.truncates_to_zero():
             return False
-        name, draws = quoted(self.tensor.name, _NOTED_NAME), " ".join(filler.args.texts)
         if self.job.fillers == "auto" and self.tensor.is_quantized:
-            self.job.notes.append(
-                f"{name}: read gaussian {shorten(draws, 40)} as real values and quantized them;"
-                " tflchef would store zeros"
-            )
+            self.job.taken_as_real.append(self.tensor.name)
             return True
+        name = quoted(self.tensor.name)
         message = f"{name} is all zeros, since each draw is truncated to a whole number"
         self.job.problems.warn(filler.node.at(), message)
         return False

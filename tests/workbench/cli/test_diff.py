@@ -192,3 +192,10 @@ def test_the_suggested_command_shows_the_run_and_the_samples_at_fault(tmp_path):
     index = ",".join(map(str, worst["index"]))
     where = f"--sample={worst['sample']}", f"--index={index}"
     assert "under double" in workbench(*suggested(done), *where, cwd=tmp_path).stdout
+
+
+def test_the_readmes_recipe_has_one_note_on_fillers_and_no_cut_name():
+    shown = workbench("diff", MAIN, "--runtime=ref")
+    text = shown.stdout + shown.stderr
+    assert text.count("tflchef") == 1
+    assert "..." not in text and "\n  resource\n" in text
