@@ -23,6 +23,7 @@ def show(browser, tmp_path):
         return browser
 
     yield opened
-    browser.evaluate("0")
-    assert browser.complaints == []
-    assert browser.requests == [path.as_uri()]
+    if path.exists():  # A test that lacks the corpus skips before it opens anything.
+        browser.evaluate("0")
+        assert browser.complaints == []
+        assert browser.requests == [path.as_uri()]
