@@ -2,8 +2,9 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 __all__ = ["cached_property"]
 
@@ -14,6 +15,6 @@ else:
     class cached_property(functools.cached_property):
         """Without the lock that all instances share, on which two threads could deadlock."""
 
-        def __init__(self, function):
+        def __init__(self, function: Callable[[Any], Any]) -> None:
             super().__init__(function)
             self.lock = nullcontext()

@@ -226,6 +226,11 @@ def _clipped(values: Array, limits: tuple[float, float]) -> Array:
     return np.asarray(values if limits == (-np.inf, np.inf) else np.clip(values, *limits))
 
 
+def finite_sizes(values: Array) -> Array:
+    """Magnitudes in float64, with 0 for NaN and infinity."""
+    return np.where(np.isfinite(values), np.abs(values), 0).astype(np.float64)
+
+
 def differs(expected: Array, observed: Array) -> Array:
     """Where two arrays are not the same number. NaN is the same as NaN, and as nothing else."""
     unequal: Array = expected != observed

@@ -21,7 +21,7 @@ from workbench.inputs.workload import Workload
 from workbench.reports.evaluation import Disagreement, Evaluation, OutputError, Scores
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.catalog import open_runtime
-from workbench.runtimes.failures import Refusal
+from workbench.runtimes.failures import refuses_the_model
 from workbench.support.errors import InputError, RuntimeFailure
 from workbench.support.text import percent
 
@@ -197,7 +197,7 @@ class Entrant:
             outputs = next(self.outputs, None)
         except RuntimeFailure as failure:
             outputs, self.error = None, str(failure)
-            self.has_refused = isinstance(failure, Refusal) and "memory" not in self.error.lower()
+            self.has_refused = refuses_the_model(failure)
         if outputs:
             self.score.add(outputs, baseline)
         return outputs

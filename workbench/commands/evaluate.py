@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from workbench.accuracy.evaluation import Exam, Least, evaluation_of
-from workbench.accuracy.labels.reading import LabelsLike, class_folders
+from workbench.accuracy.labels.reading import LabelsLike, class_folders, implied_labels
 from workbench.accuracy.stand_ins import with_stand_ins
 from workbench.inputs.scenario import DEFAULT_TIMEOUT, LITERT_PATHS, FilePath, Progress, Scenario
 from workbench.inputs.targets import TargetLike, load_target
@@ -45,8 +45,9 @@ def evaluate(
         opened = [stack.enter_context(open_runtime(name, timeout=timeout)) for name in names]
         workload = with_stand_ins(prepare(target, scenario, opened, every_operand=False))
         floating = None if float_model is None else load_target(float_model)
-        # Beside a float model, subfolders need not be classes.
-        if labels is None and (not floating or classes or min_top1 is not None):
+        if labels is None and floating:
+            labels = implied_labels(scenario, workload.samples, classes, min_top1)
+        elif labels is None:
             labels = class_folders(scenario, workload.samples)
         if labels is None and not floating:
             raise InputError(

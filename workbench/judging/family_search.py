@@ -34,7 +34,9 @@ class FamilySearch:
 
     def add(self, outcome: Outcome, observed: Array, *, is_named: bool) -> None:
         """`is_named` says that a named rule fits all the batches up to and with this one."""
-        if not is_named and self._alive != []:
+        if self._alive == []:
+            return
+        if not is_named:
             self._narrow(outcome, observed)
         self._elements += observed.size
         if self._kept is not None and self._elements <= _REMEMBERED:

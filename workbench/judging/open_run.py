@@ -35,7 +35,6 @@ class OpenRun:
             run.session = stack.enter_context(runtime.open(job))
         except RuntimeFailure as failure:
             run.failure = failure
-            run.judge.abandon()
         return run
 
     @property
@@ -47,6 +46,7 @@ class OpenRun:
         return self.session.info if self.session else RuntimeInfo()
 
     def feed(self, inputs: Values, samples: int) -> None:
+        self.judge.trace = Trace()  # The last batch's memory then serves this one.
         self.hand_over(self.fetch(inputs, samples), inputs)
 
     def fetch(self, inputs: Values, samples: int) -> Trace | None:

@@ -10,7 +10,7 @@ from kernels_ref.errors import InvalidOperator
 from workbench.inputs.job import Job
 from workbench.inputs.samples.generated import GeneratedSamples
 from workbench.reports.report import Report
-from workbench.runtimes.failures import Refusal
+from workbench.runtimes.failures import refuses_the_model
 from workbench.runtimes.reference import executor_for
 from workbench.support.errors import RuntimeFailure
 from workbench.support.text import listed
@@ -24,7 +24,7 @@ _MOST_TRIED = 1 << 20
 
 def without_refusers(report: Report, failures: Mapping[str, RuntimeFailure]) -> Report:
     """For runtimes that the user did not name: one that refuses is left out, if another ran."""
-    refused = [run for run in report.runs if _is_of_the_model(failures.get(run.runtime))]
+    refused = [run for run in report.runs if refuses_the_model(failures.get(run.runtime))]
     kept = [run for run in report.runs if run.status == "ok" or run not in refused]
     if not refused or not any(run.status == "ok" for run in kept):
         return report
@@ -70,11 +70,6 @@ def way_out(job: Job, message: str) -> str | None:
             "Micro overlooks: add --runtime micro."
         )
     return None if job.resized else _larger_inputs(job)
-
-
-def _is_of_the_model(failure: RuntimeFailure | None) -> bool:
-    """A kernel whose allocation fails refuses too, but on a larger machine it would not."""
-    return isinstance(failure, Refusal) and "memory" not in str(failure).lower()
 
 
 def _cause(message: str | None) -> str:

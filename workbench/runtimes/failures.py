@@ -32,6 +32,11 @@ class Timeout(ModelFailure):
         )
 
 
+def refuses_the_model(failure: RuntimeFailure | None) -> bool:
+    """A kernel whose allocation fails refuses too, but on a larger machine it would not."""
+    return isinstance(failure, Refusal) and "memory" not in str(failure).lower()
+
+
 def ending(status: int | None) -> str:
     """Completes "It …" for a process that ended too soon."""
     if not status:

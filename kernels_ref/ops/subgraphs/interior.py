@@ -16,7 +16,7 @@ from kernels_ref.errors import InvalidOperator, Unsupported
 from kernels_ref.lazy import cached_property
 from kernels_ref.operand import Call
 from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Shake, Walk
-from kernels_ref.results import Bounded, Estimate, Result
+from kernels_ref.results import Bounded, Estimate, Result, finite_sizes
 from kernels_ref.rounding import BASELINE
 
 MAX_COMBINATIONS = 256
@@ -226,7 +226,7 @@ def _last_bits(values: Array) -> Array:
 
 def _shared(allowance: float, values: Array) -> Array:
     """An allowance that the large elements set, cut down for the small ones beside a mask."""
-    sizes = np.where(np.isfinite(values), np.abs(values), 0).astype(np.float64)
+    sizes = finite_sizes(values)
     distinct = np.unique(sizes[sizes > 0])
     modest = np.quantile(distinct, 0.25) if distinct.size else np.inf
     return np.asarray(np.minimum(allowance, _WIDEST_SHARE / _MARGIN * np.maximum(sizes, modest)))

@@ -76,6 +76,13 @@ def class_folders(scenario: Scenario, samples: Samples) -> Path | None:
     return root if files and all(root in Path(file).parent.parents for file in files) else None
 
 
+def implied_labels(
+    scenario: Scenario, samples: Samples, classes: FilePath | None, min_top1: float | None
+) -> Path | None:
+    """Beside another model, subfolders are classes only if an option needs labels."""
+    return class_folders(scenario, samples) if classes or min_top1 is not None else None
+
+
 def _from_array(stored: StoredArray, classes: int) -> list[Entry]:
     values = stored.elements(0, int(np.prod(stored.shape))).reshape(stored.shape)
     if values.ndim > 1 and values.shape[-1] == classes and values.dtype.kind in "biuf":

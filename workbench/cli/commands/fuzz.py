@@ -76,5 +76,4 @@ def command(
         raise RuntimeFailure(
             f"{count(len(campaign.lost), 'case')} got no verdict. {campaign.lost[0]}"
         )
-    has_failed = campaign.totals["unexplained"] or campaign.checked_nothing
-    raise typer.Exit(Exit.FINDING if has_failed else Exit.PASSED)
+    raise typer.Exit(Exit.PASSED if campaign.passed else Exit.FINDING)

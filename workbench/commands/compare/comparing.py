@@ -7,7 +7,7 @@ import numpy as np
 from workbench.accuracy.builds import BuildPair, pair_builds
 from workbench.accuracy.evaluation import Entrant, Exam, Least, run_together
 from workbench.accuracy.interface import input_misfit, matching_graph, on_same_samples
-from workbench.accuracy.labels.reading import LabelsLike, class_folders
+from workbench.accuracy.labels.reading import LabelsLike, implied_labels
 from workbench.accuracy.scoring import output_misfit
 from workbench.accuracy.stand_ins import with_stand_ins
 from workbench.commands.compare.drift import SAMPLES, drift
@@ -59,8 +59,8 @@ def compare(
         unmet = [f"There is no figure to hold against that: {misfit}"] * bool(found.required)
         return replace(found, warnings=[f"The two were not run. {misfit}"], shortfalls=unmet)
     theirs, ours, given = _on_one_set(before, after, builds, scenario)
-    if labels is None and (classes or min_top1 is not None):
-        labels = class_folders(scenario, given.samples)
+    if labels is None:
+        labels = implied_labels(scenario, given.samples, classes, min_top1)
     exam = Exam.of(ours, labels, classes, scores)
     exam.check(least, has_baseline=True)
     with (

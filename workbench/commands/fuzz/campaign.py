@@ -53,6 +53,10 @@ class Campaign:
     def checked_nothing(self) -> bool:
         return not any(self.totals[verdict] for verdict in set(Verdict) - {Verdict.UNCHECKED})
 
+    @property
+    def passed(self) -> bool:
+        return not (self.totals[Verdict.UNEXPLAINED] or self.checked_nothing)
+
     def add(self, trial: Trial) -> None:
         self.counts[trial.case.generator][trial.result] += 1
         if trial.detail:

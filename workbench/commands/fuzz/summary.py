@@ -22,10 +22,7 @@ def render(campaign: Campaign, folder: Path, *, verbose: bool) -> list[str]:
         verdict = f"Pinning fails in {found:,} of" if found else "No proved operator differs in"
     if campaign.checked_nothing:
         verdict = "Nothing was checked in"
-    lines = [
-        *wrap(f"{verdict} {cases}.", "FAIL  " if found or campaign.checked_nothing else "PASS  "),
-        "",
-    ]
+    lines = [*wrap(f"{verdict} {cases}.", "PASS  " if campaign.passed else "FAIL  "), ""]
 
     def row(name: str, counts: Counter[str]) -> list[str]:
         return [name, *(f"{counts[result]:,}" for result in RESULTS)]

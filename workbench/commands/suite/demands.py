@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike, fspath
 
 from workbench.accuracy.evaluation import Exam, Least, evaluation_of
-from workbench.accuracy.labels.reading import LabelsLike, class_folders
+from workbench.accuracy.labels.reading import LabelsLike, implied_labels
 from workbench.accuracy.stand_ins import with_stand_ins
 from workbench.inputs.scenario import FilePath, Scenario
 from workbench.inputs.targets import Target, TargetLike, load_target
@@ -65,8 +65,8 @@ class Demands:
         every = replace(scenario, samples=None) if scenario.inputs else scenario
         workload = with_stand_ins(prepare(target, every, runtimes, every_operand=False))
         labels = self.labels
-        if labels is None and (self.classes or self.min_top1 is not None):
-            labels = class_folders(scenario, workload.samples)
+        if labels is None:
+            labels = implied_labels(scenario, workload.samples, self.classes, self.min_top1)
         exam = Exam.of(workload, labels, self.classes, self.scores)
         exam.check(self.least, has_baseline=self.float_model is not None)
         floating = None if self.float_model is None else load_target(self.float_model)

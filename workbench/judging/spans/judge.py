@@ -11,7 +11,7 @@ from flatbuf.model import Tensor
 from flatbuf.resources import handles
 from kernels_ref.arithmetic import Arithmetic
 from kernels_ref.executor import Executor, Trace
-from kernels_ref.results import differs
+from kernels_ref.results import differs, finite_sizes
 from kernels_ref.rounding import BASELINE
 from kernels_ref.step import Step, Values
 from workbench.judging.family_search import WITNESSES
@@ -179,7 +179,7 @@ class SpanJudge:
             return 0
         if given is None or not (end.tensor.dtype.is_float and self._baseline.has_floats):
             return np.inf
-        sizes = np.where(np.isfinite(given), np.abs(given), 0).reshape(len(given), -1)
+        sizes = finite_sizes(given).reshape(len(given), -1)
         return float(np.where(gaps, gaps / sizes.max(axis=1, initial=0), 0).max())
 
     def _read(self, end: _End, readings: list[Reading]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from flatbuf.dtype import Array
 from flatbuf.model import Tensor
+from kernels_ref.results import finite_sizes
 from kernels_ref.step import Values
 from workbench.judging.differences import distances
 from workbench.judging.spans.passes import NoisyPass
@@ -107,8 +108,7 @@ def _least(tensor: Tensor, values: Array) -> Array:
     if not tensor.dtype.is_float:
         return np.zeros(values.shape)
     limits = np.finfo(values.dtype)
-    sizes = np.where(np.isfinite(values), np.abs(values), 0).astype(np.float64)
-    return np.asarray(_LAST_BITS * float(limits.eps) * sizes + float(limits.tiny))
+    return np.asarray(_LAST_BITS * float(limits.eps) * finite_sizes(values) + float(limits.tiny))
 
 
 def _reading(sample: int, tensor: Tensor, baseline: Array, gaps: Array, moves: Array) -> Reading:
