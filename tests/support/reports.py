@@ -108,6 +108,7 @@ def hostile(name):
 
 @cache
 def mobilenet():
-    return judged(
-        corpus("models/tflite-micro/mobilenet_v2_quantized_1x3x224x224.tflite"), samples=2
-    )
+    """Named as from its own folder: commands repeat the path, and a long one takes more lines."""
+    path = corpus("models/tflite-micro/mobilenet_v2_quantized_1x3x224x224.tflite")
+    report = judged(path, samples=2)
+    return replace(report, arguments=[path.name, *report.arguments[1:]])
