@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from flatbuf.dtype import Array
 from kernels_ref.families import Scaling
 from kernels_ref.fast.pieces import Pieces
 from kernels_ref.fast.tie_window import Screen, screen_for
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Format
 from kernels_ref.results import Feeds, Result

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +12,6 @@ from flatbuf.dtype import Array, DType, Shape
 from flatbuf.model import Graph, Model, Op, Options, Tensor, with_cropped_scales
 from kernels_ref.cache import Cached, Sized
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.lazy import cached_property
 from kernels_ref.rounding import round_half_away
 
 _T = TypeVar("_T")

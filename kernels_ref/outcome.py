@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from flatbuf.dtype import Array, Shape
 from kernels_ref.arithmetic import Arithmetic, length
 from kernels_ref.families import family_of, members
-from kernels_ref.lazy import cached_property
 from kernels_ref.results import Bounded, Result, differs
 from kernels_ref.rounding import BASELINE
 

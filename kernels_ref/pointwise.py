@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from flatbuf.dtype import Array, DType, Shape
 from kernels_ref.errors import InvalidOperator
 from kernels_ref.fast.pieces import Pieces, pieces_of
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import is_open, note
 from kernels_ref.operand import Call, Operand
 from kernels_ref.results import Result

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from flatbuf.dtype import Array, Shape
 from kernels_ref.families import Scaling
 from kernels_ref.fast.pieces import Pieces
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import note
 from kernels_ref.operand import Format, Operand, activation_range
 from kernels_ref.rounding import BASELINE

@@ -5,13 +5,13 @@ These are the definitions; docs/reference/arithmetic.md derives them. Integers a
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from flatbuf.dtype import Array
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import note
 
 BASELINE = "double"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from flatbuf.dtype import Array
 from flatbuf.model import ABSENT, Graph, Model, Tensor
 from kernels_ref.blame import misfit
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.lazy import cached_property
 from kernels_ref.operand import Call, Format, Operand
 from kernels_ref.outcome import Outcome
 from kernels_ref.registry import QUANTIZED, Kernel, Returned, find_kernel

@@ -1,7 +1,7 @@
 """Pools. They work on stored values, since their input and output share one scale."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +12,6 @@ from kernels_ref.bounds.sums import summed
 from kernels_ref.families import Scaling
 from kernels_ref.layout.axes import IMAGE, require_axes
 from kernels_ref.layout.windows import Window
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import note
 from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE, stepped
 from kernels_ref.operand import Call, Operand

@@ -45,20 +45,19 @@ class OpenRun:
     def info(self) -> RuntimeInfo:
         return self.session.info if self.session else RuntimeInfo()
 
-    def feed(self, inputs: Values, samples: int) -> None:
-        self.judge.trace = Trace()  # The last batch's memory then serves this one.
-        self.hand_over(self.fetch(inputs, samples), inputs)
+    def start(self, inputs: Values, samples: int) -> None:
+        if self.session and not self.failure:
+            self.session.start(inputs, samples)
 
-    def fetch(self, inputs: Values, samples: int) -> Trace | None:
-        """Runs a batch and leaves the judge alone, which may still be busy with the last."""
+    def feed(self, inputs: Values, samples: int) -> None:
+        if not self.session or self.failure:
+            self.judge.abandon()
+            return
+        self.judge.trace = Trace()  # The last batch's memory then serves this one.
         try:
-            return self.session.run(inputs, samples) if self.session and not self.failure else None
+            trace = self.session.run(inputs, samples)
         except RuntimeFailure as failure:
             self.failure = failure
-            return None
-
-    def hand_over(self, trace: Trace | None, inputs: Values) -> None:
-        if trace is None:
             self.judge.abandon()
         else:
             self.judge.begin(trace, inputs)

@@ -39,6 +39,9 @@ class Session(_Closing, ABC):
 
     info: RuntimeInfo
 
+    def start(self, inputs: Values, samples: int) -> None:
+        """Set about the batch that the next `run` will ask for, if that can go on meanwhile."""
+
     @abstractmethod
     def run(self, inputs: Values, samples: int) -> Trace:
         """Run a batch. Whatever the job asks for is in the trace's `values` or its `missing`.

@@ -27,6 +27,7 @@ _MODULE = (
 )
 _RUN = "exec(compile(sys.stdin.buffer.read({size}),'workbench-worker','exec'))"
 _LEAST_START_SECONDS = 60.0
+_DELIVERY_SECONDS = 1.0
 _PYTHON_RAISED = 1
 
 
@@ -70,6 +71,10 @@ class Client:
         for piece in file:
             self._pipes.post(piece)
         self._pipes.push()
+
+    def deliver(self) -> None:
+        """Otherwise, what the pipe cannot hold of a `tell` stays here until the next `ask`."""
+        self._pipes.drain(_DELIVERY_SECONDS)
 
     def ask(
         self, request: Message, arrays: Mapping[str, Sequence[Array]]

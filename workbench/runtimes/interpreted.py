@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from flatbuf.dtype import Array
 from flatbuf.model import Graph, Model
 from flatbuf.resources import resources
 from kernels_ref.executor import Trace
@@ -53,14 +54,25 @@ class _InterpreterSession(Session):
     def __init__(self, runtime: InterpreterRuntime, client: Client, job: Job) -> None:
         self.info = RuntimeInfo(details=runtime.place.details)
         self._engine, self._client, self._job = runtime.engine, client, job
-        self._open, self._asked = True, False
+        self._open, self._asked, self._started = True, False, False
         self._copies = {"untouched": Copy([job.content], job.graph)}
         if tapped := tapped_copy(job):
             self._copies["tapped"] = tapped
         # State would be lost by a reload, and a device's memory is not ours to spare.
         self._reloads = job.is_large and not (job.sequence or runtime.device)
+        # Only the stock interpreter is known to bear threads.
+        is_stock = runtime.engine.resolver is not None and not runtime.engine.package.source
+        self._can_start = is_stock and not (self._reloads or runtime.device)
         for model in () if self._reloads else self._copies:
             self._load(model)
+
+    def start(self, inputs: Values, samples: int) -> None:
+        if self._can_start:
+            self._started = True
+            for model in self._copies:
+                request = {"do": "start", "model": model, "samples": samples}
+                self._client.tell(request, self._batch(inputs, samples))
+            self._client.deliver()
 
     def run(self, inputs: Values, samples: int) -> Trace:
         if not self._open or self._client.closed:
@@ -70,12 +82,13 @@ class _InterpreterSession(Session):
             partial(self._run, "tapped", inputs, samples) if len(self._copies) > 1 else None
         )
         trace = looked_into(self._job, self._run("untouched", inputs, samples), run_tapped)
+        self._started = False
         trace.values.update(inputs)
         return trace
 
     def close(self) -> None:
-        # If the unanswered load crashed the worker, the next model would get the blame.
-        if self._open and not self._asked:
+        # If an unanswered request crashed the worker, the next model would get the blame.
+        if self._open and (self._started or not self._asked):
             self._client.close()
         self._open = False
 
@@ -99,12 +112,15 @@ class _InterpreterSession(Session):
         request = {"do": "load", "model": model, "keep": keep, "plan": plan}
         self._client.tell(request, {}, pieces)
 
+    def _batch(self, inputs: Values, samples: int) -> dict[str, list[Array]]:
+        return {
+            str(position): [inputs[index][k, ...] for k in range(samples)]
+            for position, index in enumerate(self._job.graph.inputs)
+        }
+
     def _run(self, model: str, inputs: Values, samples: int) -> Trace:
         graph, variables = self._job.graph, set(self._job.variables)
-        batch = {
-            str(position): [inputs[index][k, ...] for k in range(samples)]
-            for position, index in enumerate(graph.inputs)
-        }
+        batch = {} if self._started else self._batch(inputs, samples)
         if self._reloads:
             self._load(model)
         answer, arrays = self._client.ask({"do": "run", "model": model, "samples": samples}, batch)

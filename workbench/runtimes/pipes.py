@@ -57,6 +57,13 @@ class Pipes(io.RawIOBase):
         except BrokenPipeError:  # The next read finds out why.
             self._queue.clear()
 
+    def drain(self, patience: float) -> None:
+        """Write the whole queue, unless the child takes none of it for `patience` seconds."""
+        room = select.poll()
+        room.register(self._in, select.POLLOUT)
+        while self._queue and room.poll(patience * 1000):
+            self.push()
+
     def readinto(self, buffer: Any) -> int:
         while True:
             self.push()

@@ -19,7 +19,7 @@ import struct
 import sys
 import threading
 import warnings
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -27,9 +27,11 @@ from numpy.lib import format as npy
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from concurrent.futures import Executor
 
     Array = np.ndarray[Any, Any]
     Message = dict[str, Any]
+    Answer = tuple[Message, dict[str, list[Array]]]
     Write = Callable[[Any], object]
 
 GREETING = b"workbench-worker\n"
@@ -181,7 +183,7 @@ class Loaded:
         self.reads = {at: [(i, f"{at} {i}") for i in plan.get(at, ())] for at in moments}
         self.used = False
 
-    def run(self, samples: int, inputs: list[Array]) -> tuple[Message, dict[str, list[Array]]]:
+    def run(self, samples: int, inputs: list[Array]) -> Answer:
         arrays: dict[str, list[Array]] = {}
         missing: dict[str, str] = {}
 
@@ -216,8 +218,12 @@ class Loaded:
 
 
 def _serve(module: Any, requests: BinaryIO, replies: BinaryIO) -> None:
-    """A "load" has no reply, so that nobody waits for it; its refusal answers the next "run"."""
+    """Only a "run" has a reply, so that nobody waits for the others. It tells of their failures.
+
+    A "start" gives the inputs of a "run" ahead of time, and sets about it on a thread.
+    """
     models: dict[str, Loaded | str] = {}
+    started: dict[str, Callable[[], Answer]] = {}
     while True:
         request, arrays = receive(requests)
         name = request["model"]
@@ -229,9 +235,23 @@ def _serve(module: Any, requests: BinaryIO, replies: BinaryIO) -> None:
         elif request["do"] == "unload":
             models.clear()
         else:
-            send(replies.write, *_run(models[name], request["samples"], list(arrays.values())))
-            replies.flush()
+            run = partial(_run, models[name], request["samples"], list(arrays.values()))
+            if request["do"] == "start":
+                started[name] = _thread(name).submit(run).result
+            else:
+                send(replies.write, *started.pop(name, run)())
+                replies.flush()
+            del run  # It would keep a model that is unloaded.
         signal.alarm(0)
+
+
+@lru_cache(maxsize=2)
+def _thread(name: str) -> Executor:
+    """One for each copy of the model. LiteRT lets go of Python's lock while it computes."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    # It works ahead, so it gives way to the client, which is judging the batch before.
+    return ThreadPoolExecutor(1, name, initializer=os.nice, initargs=(5,))
 
 
 def _load(module: Any, content: bytes, plan: Message) -> Loaded | str:
@@ -243,9 +263,7 @@ def _load(module: Any, content: bytes, plan: Message) -> Loaded | str:
         return _refusal(error)
 
 
-def _run(
-    model: Loaded | str, samples: int, inputs: list[Array]
-) -> tuple[Message, dict[str, list[Array]]]:
+def _run(model: Loaded | str, samples: int, inputs: list[Array]) -> Answer:
     try:
         return ({"refused": model}, {}) if isinstance(model, str) else model.run(samples, inputs)
     except Exception as error:

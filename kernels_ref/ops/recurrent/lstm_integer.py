@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from flatbuf.dtype import Array, DType
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.lazy import cached_property
 from kernels_ref.linear.integer import single16
 from kernels_ref.notebook import note, notebook
 from kernels_ref.numerics.fixed_point import WORD16, inverse_sqrt

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from flatbuf.dtype import Array
 from kernels_ref.errors import Unsupported
 from kernels_ref.layout.stacking import spares_batch
-from kernels_ref.lazy import cached_property
 from kernels_ref.notebook import note
 from kernels_ref.numerics.fixed_point import multiply_and_shift
 from kernels_ref.numerics.libm import EXACT, FUSED, Libm

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 
@@ -13,7 +13,6 @@ from flatbuf.dtype import Array
 from kernels_ref.arithmetic import has_leftover
 from kernels_ref.bounds.roundoff import UNIT
 from kernels_ref.errors import InvalidOperator, Unsupported
-from kernels_ref.lazy import cached_property
 from kernels_ref.operand import Call
 from kernels_ref.ops.subgraphs.walk import Choice, Fork, Known, Shake, Walk
 from kernels_ref.results import Bounded, Estimate, Result, finite_sizes
