@@ -250,7 +250,7 @@ def kernel_trials(runtime: Runtime, case: Case, rng: Generator) -> Iterator[Tria
 
 def _result(right: str, names: list[str], is_harmless: bool) -> str:
     if names:
-        return "named" if names == [right] else "wrong name"
+        return "named" if ", ".join(names) == right else "wrong name"
     return "harmless" if is_harmless else "not named"
 
 
@@ -284,6 +284,9 @@ def app_trials(runtime: Runtime, case: Case, rng: Generator) -> Iterator[Trial]:
             values = run(runtime, Case(case.model, {**case.inputs, first: x.copy()}))
             yield _app_trial(kind, case, values, graph.outputs)
             yield _app_trial(kind, case, values, (*graph.inputs, *graph.outputs))
+            if kind in ("signedness", "input-scale") and x.ndim == 5 and x.shape[-1] == 3:
+                both = run(runtime, Case(case.model, {**case.inputs, first: x[..., ::-1].copy()}))
+                yield _app_trial(f"{kind}, channel-order", case, both, graph.outputs)
     late = {i: np.concatenate([0 * sound[i][:1], sound[i][:-1]]) for i in graph.outputs}
     yield _app_trial("stale-output", case, late, graph.outputs)
     if any(tensor.is_variable for tensor in graph.tensors):

@@ -12,7 +12,7 @@ from kernels_ref.operand import Format
 from kernels_ref.results import differs
 from workbench.inputs.workload import Workload
 from workbench.judging.app_faults.evidence import Evidence, gaps_between
-from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake, fault
+from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake, faults, made
 from workbench.judging.app_faults.places import in_places
 from workbench.judging.app_faults.values import in_values, quantizing_line
 from workbench.reports.report import AppFault
@@ -78,8 +78,7 @@ def _difference(evidence: Evidence, index: int) -> Iterator[AppFault | str]:
         or _elsewhere(evidence, index)
         or _affine(tensor, meant, fed)
     )
-    for mistake in mistakes:
-        yield fault(mistake, cost if len(mistakes) == 1 else f"Together: {cost}")
+    yield from faults(mistakes, cost=cost)
     if not mistakes:
         largest = evidence.amount(index, float(gaps_between(meant, fed).max()))
         yield AppFault(
@@ -102,19 +101,13 @@ def _reproducing(
         for mistakes in group:
             # The first sample rules out nearly all of them.
             if all(
-                not _beyond_rounding(tensor, _made(mistakes, x), fed[: len(x)])
+                not _beyond_rounding(tensor, made(mistakes, x), fed[: len(x)])
                 for x in (meant[:1], meant)
             ):
-                fitting.append((np.count_nonzero(differs(_made(mistakes, meant), fed)), mistakes))
+                fitting.append((np.count_nonzero(differs(made(mistakes, meant), fed)), mistakes))
         if fitting:
             return list(min(fitting, key=lambda pair: pair[0])[1])
     return []
-
-
-def _made(mistakes: Sequence[Mistake], values: Array) -> Array:
-    for mistake in mistakes:
-        values = mistake.apply(values)
-    return values
 
 
 def _elsewhere(evidence: Evidence, index: int) -> list[Mistake]:

@@ -8,9 +8,10 @@ from itertools import combinations, islice, permutations
 import numpy as np
 
 from flatbuf.dtype import Array
+from flatbuf.model import Tensor
 from kernels_ref.step import Values
 from workbench.judging.app_faults.evidence import Evidence
-from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake
+from workbench.judging.app_faults.mistake import BY_NAME, IN_TURN, Mistake, made
 from workbench.judging.app_faults.places import in_places
 from workbench.judging.app_faults.values import in_values, other_roundings, other_sign
 from workbench.judging.causes.hypothesis import holds_data
@@ -28,28 +29,49 @@ class Guess:
     sequence: bool | None = None
     undo: Callable[[Values], Values] = dict
     """From what the app showed to what the runtime gave it."""
+    second: Mistake | None = None
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        return [mistake for mistake in (self.mistake, self.second) if mistake]
 
 
 def of_inputs(evidence: Evidence) -> Iterator[Guess]:
     """For the inputs that the dump does not hold."""
-    graph, fed = evidence.graph, evidence.fed
-    unseen = [index for index in graph.inputs if index not in evidence.dump.columns]
-
-    def mistaken(index: int, mistake: Mistake) -> Values:
-        return {**fed, index: mistake.apply(fed[index])}
-
-    for index in unseen:
-        tensor = replace(graph.tensors[index], name=graph.keys[index])
+    graph, fed, unseen = evidence.graph, evidence.fed, _unseen(evidence)
+    for index, tensor in unseen.items():
         for rounded in other_roundings(tensor, evidence.unrounded.get(index)):
             yield Guess(None, {**fed, index: rounded}.copy)
         values = in_values(tensor, fed[index], evidence.unrounded.get(index))
         for mistake in (*(values if holds_data(tensor) else ()), *in_places(tensor)):
-            yield Guess(mistake, partial(mistaken, index, mistake))
+            yield Guess(mistake, partial(_mistaken, fed, index, mistake))
     for a, b in combinations(unseen, 2):
         if (fed[a].shape, fed[a].dtype) == (fed[b].shape, fed[b].dtype):
             account = f'swapped the inputs "{graph.keys[a]}" and "{graph.keys[b]}"'
             swapped = {**fed, a: fed[b], b: fed[a]}
             yield Guess(Mistake("input-order", account, BY_NAME), swapped.copy)
+
+
+def of_pairs(evidence: Evidence) -> Iterator[Guess]:
+    """OpenCV reads images as BGR bytes, so swapped channels often come with wrong values."""
+    fed = evidence.fed
+    for index, tensor in _unseen(evidence).items():
+        for swap in (mistake for mistake in in_places(tensor) if mistake.kind == "channel-order"):
+            for mistake in in_values(tensor, fed[index], evidence.unrounded.get(index)):
+                yield Guess(mistake, partial(_mistaken, fed, index, mistake, swap), second=swap)
+
+
+def _unseen(evidence: Evidence) -> dict[int, Tensor]:
+    graph = evidence.graph
+    return {
+        index: replace(graph.tensors[index], name=graph.keys[index])
+        for index in graph.inputs
+        if index not in evidence.dump.columns
+    }
+
+
+def _mistaken(fed: Values, index: int, *mistakes: Mistake) -> Values:
+    return {**fed, index: made(mistakes, fed[index])}
 
 
 def of_state(evidence: Evidence) -> Iterator[Guess]:

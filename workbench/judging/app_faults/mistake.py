@@ -1,6 +1,6 @@
 """One usual mistake of an app, with its cure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,18 @@ class Mistake:
     """The line of C or Python that is right."""
     apply: Callable[[Array], Array] = np.asarray
     """From the right values, sample axis first, to the mistaken ones."""
+
+
+def made(mistakes: Sequence[Mistake], values: Array) -> Array:
+    for mistake in mistakes:
+        values = mistake.apply(values)
+    return values
+
+
+def faults(mistakes: Sequence[Mistake], *sentences: str, cost: str) -> list[AppFault]:
+    """Of mistakes that were made together."""
+    shared = cost if len(mistakes) == 1 else f"Together: {cost}"
+    return [fault(mistake, *sentences, shared) for mistake in mistakes]
 
 
 def fault(mistake: Mistake, *sentences: str) -> AppFault:

@@ -1,6 +1,6 @@
 """Finds the mistake that reproduces some tensors of a dump, where the sound app does not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -13,7 +13,7 @@ from workbench.inputs.workload import Workload
 from workbench.judging.app_faults import guesses
 from workbench.judging.app_faults.evidence import Evidence, gaps_between
 from workbench.judging.app_faults.guesses import Guess
-from workbench.judging.app_faults.mistake import fault
+from workbench.judging.app_faults.mistake import Mistake, faults
 from workbench.reports.report import AppFault, ProducedRow, Report, Verdict
 from workbench.runtimes.base import Runtime
 from workbench.runtimes.replay import Replay
@@ -52,8 +52,13 @@ class Search:
         sound = self._try(Guess(None, lambda: self._evidence.fed))
         if not sound or not sound.gap:
             return
-        ranked = sorted(self._promising(sound), key=lambda tried: tried.gap)[:_FINALISTS]
-        fitting, exact = self._fitting(ranked, sound)
+        tried = [*self._of_inputs(guesses.of_inputs(self._evidence), sound), *self._others(sound)]
+        fitting, exact = self._fitting(tried, sound)
+        if not exact:  # One mistake of two may come close by itself.
+            pairs = self._of_inputs(guesses.of_pairs(self._evidence), sound)
+            closest = min(one.gap for one in (sound, *tried))
+            both, is_exact = self._fitting((p for p in pairs if _MARGIN * p.gap <= closest), sound)
+            fitting, exact = (both, is_exact) if both else (fitting, exact)
         if not fitting:
             return
         rows = self._rows(sound.guess)
@@ -67,10 +72,12 @@ class Search:
                 "Add the inputs to it, so that the runtime can be judged on those."
             )
         elif is_beyond or is_large:
-            yield self._finding(fitting, exact)
+            yield from self._findings(fitting, exact)
 
-    def _fitting(self, ranked: list[_Tried], sound: _Tried) -> tuple[list[_Tried], bool]:
+    def _fitting(self, candidates: Iterable[_Tried], sound: _Tried) -> tuple[list[_Tried], bool]:
         """Those that are exact or, failing that, within rounding; and which it is."""
+        promising = (tried for tried in candidates if 2 * tried.gap <= sound.gap)
+        ranked = sorted(promising, key=lambda tried: tried.gap)[:_FINALISTS]
         if exact := [tried for tried in ranked if not tried.gap]:
             return exact, True
         near = [tried for tried in ranked if tried.gap <= 2 * ranked[0].gap]
@@ -87,47 +94,51 @@ class Search:
         is_clear = closer >= _MARGIN and self._features * np.log2(closer) >= _CONVINCING_BITS
         return within if is_clear else [], False
 
-    def _finding(self, fitting: list[_Tried], exact: bool) -> AppFault | str:
-        mistakes = {m.kind: m for tried in reversed(fitting) if (m := tried.guess.mistake)}
-        accounts = ", or ".join(mistake.account for mistake in reversed(mistakes.values()))
+    def _findings(self, fitting: list[_Tried], exact: bool) -> Sequence[AppFault | str]:
+        by_kind: dict[tuple[str, ...], list[Mistake]] = {}
+        for mistakes in (tried.guess.mistakes for tried in fitting):
+            by_kind.setdefault(tuple(mistake.kind for mistake in mistakes), mistakes)
+        accounts = ", or ".join(" and ".join(m.account for m in each) for each in by_kind.values())
         if self._features < _TELLING:
-            return (
+            return [
                 f"The dump would look like this if the app {accounts}, but its outputs vary too "
                 "little to rule out the runtime. Add the inputs to it, or more samples."
-            )
+            ]
         evidence, guess = self._evidence, fitting[0].guess
         outputs = evidence.dumped(evidence.graph.outputs) or evidence.computed(
             evidence.given(guess.inputs(), guess.sequence), evidence.graph.outputs
         )
-        if len(mistakes) > 1:
+        if len(by_kind) > 1:
             said = f"The dump is reproduced if the app {accounts}. {evidence.cost(outputs)}"
-            return AppFault(
-                "input", f"{printable(said)} Add the inputs to the dump to tell which it is."
-            )
+            way_out = "Add the inputs to the dump to tell which it is."
+            return [AppFault("input", f"{printable(said)} {way_out}")]
         floats = any(values.dtype.kind == "f" for values in self._shown.values())
         how = "to the bit" if exact and not floats else "within rounding"
-        (mistake,) = mistakes.values()
-        return fault(mistake, f"This reproduces the dump {how}.", evidence.cost(outputs))
+        subject = "With the other mistake, this" if guess.second else "This"
+        said = f"{subject} reproduces the dump {how}."
+        return faults(guess.mistakes, said, cost=evidence.cost(outputs))
 
-    def _promising(self, sound: _Tried) -> Iterator[_Tried]:
-        """The guesses that come clearly closer than the sound app, each distinct input once."""
+    def _of_inputs(self, candidates: Iterable[Guess], sound: _Tried) -> Iterator[_Tried]:
+        """Those that come closer than the sound app on its worst sample, each input once."""
         evidence, seen = self._evidence, {_digest(sound.guess.inputs())}
         worst = int(sound.gaps.argmax())
         # One sample rules out most mistakes, unless its result depends on those before.
         probe = slice(0 if evidence.workload.job.sequence else worst, worst + 1)
-        tried = []
-        for guess in guesses.of_inputs(evidence):
+        for guess in candidates:
             inputs = guess.inputs()
             if (digest := _digest(inputs)) not in seen:
                 seen.add(digest)
                 first = self._try(guess, inputs, probe)
                 if first and first.gaps[-1] <= 0.75 * sound.gaps[worst]:
-                    tried.append(self._try(guess, inputs))
-        tried += map(self._try, guesses.of_state(evidence))
+                    yield from filter(None, [self._try(guess, inputs)])
+
+    def _others(self, sound: _Tried) -> Iterator[_Tried]:
+        evidence = self._evidence
+        tried = list(map(self._try, guesses.of_state(evidence)))
         if evidence.dump.columns.keys() <= {*evidence.graph.inputs, *evidence.graph.outputs}:
             known = evidence.fed, sound.computed
             tried += (self._try(g, known=known) for g in guesses.of_outputs(evidence, self._shown))
-        return (one for one in tried if one and 2 * one.gap <= sound.gap)
+        return filter(None, tried)
 
     def _try(
         self,

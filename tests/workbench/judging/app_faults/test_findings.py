@@ -121,6 +121,14 @@ def test_with_its_inputs_a_dump_tells_more(judged, expected, said, fed):
     assert said in report.runs[0].app_faults[0].message
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["uint8 bytes", "no zero point", "0..1"])
+def test_from_outputs_alone_bgr_is_named_beside_a_mistake_in_the_values(judged, name):
+    kind, fed = FED[name]
+    report = judged(app(fed[..., ::-1].copy()), REAL)
+    assert (kinds(report), report.passed) == ([kind, "channel-order"], False)
+
+
 def test_a_late_sample_that_differs_is_not_missed(judged):
     meant = np.tile(MEANT, (30, 1, 1, 1, 1))
     fed = meant.copy()
