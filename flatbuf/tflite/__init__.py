@@ -1,1 +1,1 @@
-"""`.tflite` bytes to `Model` and back. The generated schema stays in here."""
+"""`.tflite` bytes to `Model` and back."""

@@ -84,9 +84,8 @@ def _numbers(builder: Any, field: Field, value: Any) -> int:
     array = np.ascontiguousarray(value, "<" + SCALARS[field.kind])
     builder.StartVector(array.itemsize, array.size, ALIGNMENT if field.is_bytes else array.itemsize)
     builder.head -= array.nbytes
-    memoryview(builder.Bytes)[builder.head : builder.head + array.nbytes] = array.view(
-        np.uint8
-    ).data
+    stored = array.view(np.uint8).data
+    memoryview(builder.Bytes)[builder.head : builder.head + array.nbytes] = stored
     return int(builder.EndVector())
 
 

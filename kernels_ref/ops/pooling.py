@@ -52,9 +52,8 @@ class _Pool:
 
     def feeds(self, index: Shape) -> dict[str, Array]:
         image, row, column, channel = index
-        inside = self.window.slide(np.ones((1, *self.x.shape[1:3], 1), bool))[
-            0, row, column, ..., 0
-        ]
+        pixels = np.ones((1, *self.x.shape[1:3], 1), bool)
+        inside = self.window.slide(pixels)[0, row, column, ..., 0]
         taps = self.window.slide(self.x.values)[image, row, column, ..., channel]
         return {"input": taps[inside]}
 

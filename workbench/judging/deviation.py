@@ -30,9 +30,8 @@ class DeviationTally:
             gaps.clip(*result.limits, out=gaps)
             gaps -= rows[piece]
             np.abs(gaps, out=gaps)
-            if (
-                undefined := np.isnan(gaps)
-            ).any():  # There, only the baseline is known to be right.
+            # Where the ideal is undefined, only the baseline is known to be right.
+            if (undefined := np.isnan(gaps)).any():
                 gaps[undefined] = (pieces.rows(result.baseline)[piece] != rows[piece])[undefined]
             self.largest = max(self.largest, float(gaps.max(initial=0)))
             far += int(np.count_nonzero(gaps > (0 if observed.dtype == bool else _A_STEP)))

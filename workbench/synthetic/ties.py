@@ -14,9 +14,9 @@ import numpy as np
 from flatbuf.dtype import Array, DType
 from flatbuf.model import Model, Quant
 from kernels_ref.layout.windows import Span
-from kernels_ref.linear.integer import single16, single24
-from kernels_ref.rounding import Multiplier, Rescale, double
-from kernels_ref.rules import USUAL_RULES
+from kernels_ref.registry import kernels
+from kernels_ref.rounding import Multiplier
+from kernels_ref.rules import LAYER_RULES, USUAL_RULES
 from kernels_ref.step import Values
 from workbench.synthetic import layers
 from workbench.synthetic.layers import Geometry, Port, layer_model
@@ -25,12 +25,6 @@ _REACH = 29
 """Every channel's accumulator takes each value from −_REACH to _REACH."""
 _SPREAD = 2
 """The largest bias. It moves the ties to different samples in neighbouring channels."""
-_ROUNDINGS: dict[str, Rescale] = {
-    **USUAL_RULES,
-    "single16": single16,
-    "single24": single24,
-    "double32": double,
-}
 _USUAL_RULES = (*USUAL_RULES, "double_p32", "double_up_p32", "single_p32")
 _ZERO_POINTS = {DType.INT8: (-3, 0, 5), DType.UINT8: (125, 128, 133), DType.INT16: (0, 0, 0)}
 """Of the input, the weights and the output."""
@@ -115,6 +109,7 @@ def _scales(rules: tuple[str, ...], halvings: int) -> tuple[np.float32, np.float
 
     They must also do so with the weights' scale halved, up to `halvings` times.
     """
+    kernels()  # They register the rules.
     x, w, y = _candidates()
     score = np.zeros(len(x))
     for scale in (w / 2**n for n in range(halvings + 1)):
@@ -129,9 +124,8 @@ def _scales(rules: tuple[str, ...], halvings: int) -> tuple[np.float32, np.float
 
 def _swept(rule: str, x: Array, w: Array, y: Array) -> Array:
     """[accumulator, candidate]."""
-    name = rule.removesuffix("_p32")
-    multiplier = Multiplier.between(x, w, y) if name == rule else Multiplier.between(x * w, 1, y)
-    return _ROUNDINGS[name](np.arange(-_REACH, _REACH + 1)[:, np.newaxis], multiplier)
+    accumulators = np.arange(-_REACH, _REACH + 1)[:, np.newaxis]
+    return LAYER_RULES[rule](accumulators, Multiplier.between(x, w, y))
 
 
 def _candidates() -> tuple[Array, Array, Array]:

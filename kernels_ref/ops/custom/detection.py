@@ -50,9 +50,8 @@ class _Suppression:
         best = np.argsort(-self.scores[anchors], axis=1, kind="stable")
         each = self.options["max_classes_per_detection"]
         slots = np.full((len(anchors), each, 2), _UNUSED)
-        slots[:, : best.shape[1]] = np.stack(np.broadcast_arrays(anchors[:, None], best), -1)[
-            :, :each
-        ]
+        pairs = np.stack(np.broadcast_arrays(anchors[:, None], best), -1)
+        slots[:, : best.shape[1]] = pairs[:, :each]
         return slots.reshape(-1, 2)
 
     def regular(self, class_order: int) -> Array:

@@ -87,9 +87,8 @@ def l2_normalization(call: Call, x: Operand) -> Variants:
 def _relative_error(terms: Array) -> Array:
     """Of each row's sum, where no term is negative."""
     total = summed(terms, terms, (-1,))
-    return np.asarray(np.fmin(total.bound / total.value, relative_bound(terms.shape[-1])))[
-        ..., None
-    ]
+    relative = np.fmin(total.bound / total.value, relative_bound(terms.shape[-1]))
+    return np.expand_dims(relative, -1)
 
 
 def _normalized(x: Array, smallest: float) -> Array:

@@ -12,6 +12,7 @@ from workbench.synthetic import draw
 from workbench.synthetic.case import Case, generator
 from workbench.synthetic.cases.elementwise.parts import (
     BYTES,
+    SCALED,
     SIGNED,
     Given,
     broadcasting,
@@ -21,7 +22,6 @@ from workbench.synthetic.cases.elementwise.parts import (
     spanning,
 )
 
-_QUANTIZED = (*BYTES, DType.INT16)
 _FUSING = ("ADD", "SUB", "MUL", "DIV")
 _WIDE = (DType.FLOAT32, DType.INT32, DType.INT64)
 _PLAIN_TYPES = {
@@ -59,18 +59,18 @@ def _without_zeros(x: Given) -> Given:
 
 @generator("add", weight=4)
 def add(rng: Generator) -> Case:
-    return _quantized(rng, "ADD", *_pair(rng, draw.pick(rng, _QUANTIZED)), np.add)
+    return _quantized(rng, "ADD", *_pair(rng, draw.pick(rng, SCALED)), np.add)
 
 
 @generator("sub", weight=2)
 def sub(rng: Generator) -> Case:
-    return _quantized(rng, "SUB", *_pair(rng, draw.pick(rng, _QUANTIZED)), np.subtract)
+    return _quantized(rng, "SUB", *_pair(rng, draw.pick(rng, SCALED)), np.subtract)
 
 
 @generator("add_ties", weight=2)
 def add_ties(rng: Generator) -> Case:
     """Scales in small whole ratios put many results within a rounding of a tie."""
-    dtype, code = draw.pick(rng, _QUANTIZED), draw.pick(rng, ("ADD", "ADD", "SUB", "MUL"))
+    dtype, code = draw.pick(rng, SCALED), draw.pick(rng, ("ADD", "ADD", "SUB", "MUL"))
     unit = draw.scale(rng, 0.01)
     first, second = draw.between(rng, 1, 9), draw.between(rng, 1, 9)
     output = 2 * draw.between(rng, 1, 9) * (unit * 2 ** (dtype.bits - 4) if code == "MUL" else 1)
@@ -97,12 +97,12 @@ def mul(rng: Generator) -> Case:
         dtype, shape = draw.pick(rng, BYTES), draw.shape(rng)
         inputs = [given(rng, DType.INT16, shape, Quant.of(2.0**-15)) for _ in range(2)]
         return one_operator(rng, "MUL", inputs, dtype, Quant.of(2.0**-7, dtype.limits[0] + 128))
-    return _quantized(rng, "MUL", *_pair(rng, draw.pick(rng, _QUANTIZED)), np.multiply)
+    return _quantized(rng, "MUL", *_pair(rng, draw.pick(rng, SCALED)), np.multiply)
 
 
 @generator("div")
 def div(rng: Generator) -> Case:
-    a, b = _pair(rng, draw.pick(rng, _QUANTIZED))
+    a, b = _pair(rng, draw.pick(rng, SCALED))
     # A divisor of over twice the multiplier can overflow LiteRT's shift, and hide all else.
     multiplier = draw.log_uniform(rng, 1, 2 ** (a.dtype.bits - 1))
     largest = int(2 * multiplier)
@@ -118,7 +118,7 @@ def squared_difference(rng: Generator) -> Case:
 
 @generator("prelu")
 def prelu(rng: Generator) -> Case:
-    dtype, shape = draw.pick(rng, (*_QUANTIZED, DType.FLOAT32)), draw.shape(rng)
+    dtype, shape = draw.pick(rng, (*SCALED, DType.FLOAT32)), draw.shape(rng)
     slopes = DType.INT8 if dtype in SIGNED else dtype
     x = given(rng, dtype, shape)
     alpha = given(rng, slopes, narrowed(rng, shape), draw.quant(rng, slopes, 0.5))
@@ -147,7 +147,7 @@ def add_n(rng: Generator) -> Case:
 
 @generator("minimum_maximum")
 def minimum_maximum(rng: Generator) -> Case:
-    dtype = draw.pick(rng, _QUANTIZED + _WIDE)
+    dtype = draw.pick(rng, SCALED + _WIDE)
     quant = draw.quant(rng, dtype)
     inputs = [given(rng, dtype, shape, quant) for shape in broadcasting(rng)]
     return one_operator(rng, draw.pick(rng, ("MINIMUM", "MAXIMUM")), inputs, dtype, quant)
@@ -155,7 +155,7 @@ def minimum_maximum(rng: Generator) -> Case:
 
 @generator("comparison", weight=2)
 def comparison(rng: Generator) -> Case:
-    a, b = _pair(rng, draw.pick(rng, _QUANTIZED + _WIDE))
+    a, b = _pair(rng, draw.pick(rng, SCALED + _WIDE))
     if draw.chance(rng, 0.5):  # A few values on one scale, so that equal ones meet.
         a, b = (Given(x.dtype, (x.values // 1 % 4).astype(x.dtype), a.quant) for x in (a, b))
     return one_operator(rng, draw.pick(rng, _COMPARISONS), (a, b), DType.BOOL)
@@ -170,7 +170,7 @@ def logical(rng: Generator) -> Case:
 
 @generator("select")
 def select(rng: Generator) -> Case:
-    code, dtype = draw.pick(rng, ("SELECT", "SELECT_V2")), draw.pick(rng, _QUANTIZED + _WIDE)
+    code, dtype = draw.pick(rng, ("SELECT", "SELECT_V2")), draw.pick(rng, SCALED + _WIDE)
     quant, full = draw.quant(rng, dtype), draw.shape(rng)
     mask, *shapes = broadcasting(rng, 3)
     if code == "SELECT":

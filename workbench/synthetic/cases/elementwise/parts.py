@@ -17,6 +17,7 @@ from workbench.synthetic.case import Case
 SAMPLES = 3
 BYTES = (DType.INT8, DType.INT8, DType.UINT8)
 """int8 twice, since it is what converters emit."""
+SCALED = (*BYTES, DType.INT16)
 SIGNED = (DType.INT8, DType.INT16)
 
 

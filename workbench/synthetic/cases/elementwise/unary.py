@@ -14,6 +14,7 @@ from workbench.synthetic.case import Case, generator
 from workbench.synthetic.cases.elementwise.parts import (
     BYTES,
     SAMPLES,
+    SCALED,
     SIGNED,
     Given,
     given,
@@ -21,17 +22,16 @@ from workbench.synthetic.cases.elementwise.parts import (
     spanning,
 )
 
-_QUANTIZED = (*BYTES, DType.INT16)
 _RECTIFIERS = {
-    "RELU": _QUANTIZED,
-    "RELU6": _QUANTIZED,
+    "RELU": SCALED,
+    "RELU6": SCALED,
     "RELU_N1_TO_1": BYTES,
     "RELU_0_TO_1": BYTES,
     "ABS": SIGNED,
 }
 _FUNCTIONS = {
     "HARD_SWISH": BYTES,
-    "GELU": _QUANTIZED,
+    "GELU": SCALED,
     "ELU": (DType.INT8,),
     "EXP": SIGNED,
     "LOG": SIGNED,
@@ -39,12 +39,12 @@ _FUNCTIONS = {
     "RSQRT": SIGNED,
 }
 _REQUANTIZED = {
-    DType.INT8: _QUANTIZED,
-    DType.UINT8: _QUANTIZED,
+    DType.INT8: SCALED,
+    DType.UINT8: SCALED,
     DType.INT16: (*SIGNED, DType.INT32),
     DType.INT32: SIGNED,
 }
-_CAST_TYPES = (*_QUANTIZED[1:], DType.BOOL, DType.INT32, DType.INT64, DType.UINT32, DType.FLOAT32)
+_CAST_TYPES = (*SCALED[1:], DType.BOOL, DType.INT32, DType.INT64, DType.UINT32, DType.FLOAT32)
 
 
 def _input(rng: Generator, dtype: DType) -> Given:
@@ -93,7 +93,7 @@ def neg_abs(rng: Generator) -> Case:
 
 @generator("leaky_relu", weight=2)
 def leaky_relu(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, _QUANTIZED))
+    x = _input(rng, draw.pick(rng, SCALED))
     quant = x.quant if draw.chance(rng, 0.2) else spanning(rng, x.dtype, x.real())
     return one_operator(rng, "LEAKY_RELU", [x], x.dtype, quant, **_options(rng, "LEAKY_RELU"))
 
@@ -111,7 +111,7 @@ def function(rng: Generator) -> Case:
 
 @generator("logistic_tanh", weight=2)
 def logistic_tanh(rng: Generator) -> Case:
-    code, x = draw.pick(rng, ("LOGISTIC", "TANH")), _input(rng, draw.pick(rng, _QUANTIZED))
+    code, x = draw.pick(rng, ("LOGISTIC", "TANH")), _input(rng, draw.pick(rng, SCALED))
     if x.dtype is DType.INT16 and draw.chance(rng, 0.3):
         x = replace(x, quant=Quant.of(2.0 ** -draw.between(rng, 11, 12)))
     return one_operator(rng, code, [x], x.dtype, _spanning_unit(x.dtype, -(code == "TANH")))
@@ -130,7 +130,7 @@ def float_function(rng: Generator) -> Case:
 
 @generator("softmax", weight=3)
 def softmax(rng: Generator) -> Case:
-    x = _rows(rng, draw.pick(rng, (*_QUANTIZED, DType.FLOAT32)))
+    x = _rows(rng, draw.pick(rng, (*SCALED, DType.FLOAT32)))
     dtype, quant = x.dtype, x.quant and _spanning_unit(x.dtype, 0)
     if x.dtype.bits == 8 and draw.chance(rng, 0.2):
         dtype, quant = DType.INT16, Quant.of(2.0**-16, -32768)
@@ -162,7 +162,7 @@ def _per_channel(rng: Generator, dtype: DType, x: Given) -> Quant:
 
 @generator("quantize", weight=2)
 def quantize(rng: Generator) -> Case:
-    dtype, x = draw.pick(rng, _QUANTIZED), _input(rng, DType.FLOAT32)
+    dtype, x = draw.pick(rng, SCALED), _input(rng, DType.FLOAT32)
     quant = spanning(rng, dtype, x.values)
     if draw.chance(rng, 0.15):
         quant = _per_channel(rng, dtype, x)
@@ -174,7 +174,7 @@ def quantize(rng: Generator) -> Case:
 
 @generator("requantize", weight=2)
 def requantize(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, (*_QUANTIZED, DType.INT32)))
+    x = _input(rng, draw.pick(rng, (*SCALED, DType.INT32)))
     dtype = draw.pick(rng, _REQUANTIZED[x.dtype])
     if x.dtype is DType.INT32:
         wide = rng.integers(-(1 << 20), 1 << 20, x.values.shape, np.int32)
@@ -185,7 +185,7 @@ def requantize(rng: Generator) -> Case:
 
 @generator("dequantize")
 def dequantize(rng: Generator) -> Case:
-    x = _input(rng, draw.pick(rng, (*_QUANTIZED, DType.FLOAT16)))
+    x = _input(rng, draw.pick(rng, (*SCALED, DType.FLOAT16)))
     if x.dtype.bits == 8 and draw.chance(rng, 0.25):
         x = replace(x, quant=_per_channel(rng, x.dtype, x))
     return one_operator(rng, "DEQUANTIZE", [x], DType.FLOAT32)
