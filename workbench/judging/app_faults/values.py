@@ -11,7 +11,7 @@ from flatbuf.model import Tensor
 from kernels_ref.operand import Format
 from kernels_ref.rounding import round_half_away
 from workbench.inputs.samples.images import IMAGENET_DEVIATION, IMAGENET_MEAN, Layout, layout_of
-from workbench.judging.app_faults.mistake import Mistake
+from workbench.judging.app_faults.mistake import IN_TURN, Mistake
 
 _FACTORS = (2, 255, 256, 32768)
 
@@ -28,6 +28,8 @@ def in_values(tensor: Tensor, meant: Array, unrounded: Array | None) -> Iterator
         yield Mistake(
             "input", account, quantizing_line(tensor), partial(np.full_like, fill_value=level)
         )
+    account = f"filled {name} once, and ran the same sample every time"
+    yield Mistake("sample-order", account, IN_TURN, lambda x: x[:1].repeat(len(x), axis=0))
     if dtype.kind != "f" and dtype.itemsize <= 2:
         other = f"{'u' * (dtype.kind == 'i')}int{8 * dtype.itemsize}"
         cure = f"input[i] = ({dtype}_t)(data[i] {'-+'[dtype.kind == 'u']} {sign_bit(dtype)});"

@@ -251,3 +251,13 @@ def test_pixels_centred_on_128_are_told_from_127_5(judged):
     dump = app(((PIXELS - 128) / 128).astype("f4"))
     (fault,) = judged(dump, REAL, "float32").runs[0].app_faults
     assert (fault.kind, "(pixel - 128) / 128" in fault.message) == ("input-scale", True)
+
+
+def test_an_input_that_was_filled_only_once(judged):
+    stale = MEANT[[0] * len(MEANT)]
+    (fault,) = judged({"x": stale, **app(stale)}).runs[0].app_faults
+    assert (fault.kind, "the same sample every time" in fault.message) == ("sample-order", True)
+    # A runtime that never reads its input again gives the same outputs.
+    report = judged(app(stale))
+    assert (kinds(report), report.passed) == ([], False)
+    assert any("the same sample every time" in warning for warning in report.warnings)
