@@ -97,7 +97,10 @@ def test_a_mount_point_is_filled_where_it_is(tmp_path, monkeypatch):
 def test_a_killed_run_leaves_nothing_for_good(tmp_path, ending):
     command = [sys.executable, "-m", "workbench", "record", ADD, "--samples=9000000", "-o", "g"]
     with subprocess.Popen(
-        command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(ROOT)}
+        command,
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(ROOT)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # `nohup` ignores it.
     ) as run:
         while run.poll() is None and not list(tmp_path.glob(".g.part/draft/model.tflite")):
             time.sleep(0.01)
