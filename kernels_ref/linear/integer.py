@@ -132,7 +132,9 @@ def _rules_for_types(layer: Layer) -> dict[str, Rule]:
     if layer.x.dtype is DType.UINT8:
         return USUAL_RULES | by_name(_SINGLE24)
     if accumulator_bits(layer) == 32:
-        return USUAL_RULES
+        # TFLite Micro goes by the bias alone, and without one it sums int16 in 64 bits.
+        may_be_wide = layer.x.dtype is DType.INT16 and layer.bias is None
+        return USUAL_RULES | by_name(_SINGLE16) if may_be_wide else USUAL_RULES
     # The reference kernels have no doubly rounded form for 64 bits, so the baseline is single16.
     wide = by_name(replace(_SINGLE16, name=BASELINE), _SINGLE16, FP64)
     if layer.bias is not None or layer.call.code == "BATCH_MATMUL":

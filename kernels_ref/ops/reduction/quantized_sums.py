@@ -84,6 +84,25 @@ class _Sums:
         rounded = to_integer(round_half_away(self._scaled(factor, offset, libm)))
         return note("rounded, ties away from zero", rounded) + self.y.zero
 
+    def rescale_first(self) -> Array:
+        # TFLite 2.9, reference/integer_ops/mean.h.
+        multiplier = Multiplier.of(float(self.x.scale) / float(self.y.scale))
+        rescaled = double(note("accumulator", self.centred), multiplier)
+        size = (np.abs(rescaled) + self.divisor // 2) // self.divisor
+        mean: Array = np.sign(rescaled) * size
+        return note("/ count, ties away from zero", mean) + self.y.zero
+
+    def mean_first(self) -> Array:
+        # TFLite 2.9, reference/reduce.h: Mean where nothing is rescaled, else QuantizedMeanOrSum.
+        x, y, sums = self.x, self.y, note("sum of the stored values", self.stored)
+        if (x.scale, x.zero) == (y.scale, y.zero):
+            size = np.abs(sums) // self.divisor
+            return note("/ count, toward zero", np.asarray(np.sign(sums) * size))
+        mean = note("/ count in float32", sums.astype(np.float32) / np.float32(self.divisor))
+        factor = note("multiplier in float32", x.scale / y.scale)
+        rounded = round_half_away(mean * factor + np.float32(-x.zero) * factor)
+        return note("rounded, ties away from zero", to_integer(rounded)) + y.zero
+
     def _scaled(self, factor: np.float32, offset: np.float32, libm: Libm) -> Array:
         sums = note("sum of the stored values", self.stored).astype(np.float32)
         note("multiplier in float32", factor)
@@ -105,6 +124,8 @@ _FLOAT_RULES = {
         "offset": "the stored sum rescaled by `double`, plus a separately rounded offset",
         "offset_up": "`offset` with `double_up` (the builtin kernel's vector loop)",
         **_FLOAT_RULES,
+        "mean_first": "a float32 mean, rescaled; truncated at equal scales (older releases)",
+        "rescale_first": "the centred sum rescaled by `double`, then divided (older releases)",
     },
     stacks=spares_batch,
 )
@@ -112,12 +133,16 @@ def mean(call: Call, x: Operand, axes: Operand) -> Variants:
     groups = Groups.of(call, x, axes)
     sums = _Sums(groups, call.output, groups.count)
     variants: dict[str, Callable[[], Array]] = {BASELINE: sums.fixed_point}
+    is_pool = len(x.shape) == 4 and groups.axes == (1, 2) and groups.keep_dims
     if x.dtype.bits == 8:
-        if len(x.shape) == 4 and groups.axes == (1, 2) and groups.keep_dims:
+        if is_pool:
             variants["offset"] = partial(sums.offset, double)
             variants["offset_up"] = partial(sums.offset, double_up)
         variants["fp32"] = partial(sums.float_even, EXACT)
         variants["fp32_fma"] = partial(sums.float_even, FUSED)
+    if is_pool:
+        variants["rescale_first"] = sums.rescale_first
+    variants["mean_first"] = sums.mean_first
     return Variants(call.output, variants, sums.real, feeds=groups.feeds)
 
 

@@ -9,6 +9,7 @@ from tests.support import judging
 from tests.support.needs import corpus
 from tests.support.one_operator import outcome, single
 from tests.support.runtimes import need_runtime
+from workbench.synthetic.case import draw_case
 
 MODELS = {
     # Ratios of 0.3 put every tenth sum next to a tie.
@@ -18,7 +19,7 @@ MODELS = {
         single, "CONCATENATION", "uint8", (400, 3), x=(0.03, 137), y=(0.1, 128), axis=1
     ),
     "global_mean": partial(
-        single, "MEAN", "int8", (40, 2, 2, 19), [1, 2], x=(0.05, -9), y=(0.07, 3), keep_dims=True
+        single, "MEAN", "int8", (40, 2, 3, 19), [1, 2], x=(0.05, -9), y=(0.07, 3), keep_dims=True
     ),
     "wide_resize": partial(
         single,
@@ -68,6 +69,27 @@ def test_the_rule_of_litert_on_x86(name, runtime, rule):
 @pytest.mark.parametrize(("name", "runtime", "rule"), ARM)
 def test_the_rule_of_litert_on_an_emulated_pi(name, runtime, rule):
     assert judging.judge(MODELS[name](), need_runtime(f"{runtime}@qemu:pi4"))[0].rules == [rule]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("make", "rule"),
+    [
+        (MODELS["mean"], "mean_first"),
+        (partial(MODELS["mean"], y=None), "mean_first"),
+        (MODELS["global_mean"], "rescale_first"),
+    ],
+)
+def test_the_mean_of_an_old_release(make, rule):
+    assert judging.judge(make(), need_runtime("tflite-runtime-ref:2.9"))[0].rules == [rule]
+
+
+@pytest.mark.slow
+def test_micro_sums_in_64_bits_without_a_bias_whatever_type_is_declared():
+    case = draw_case("transpose_conv_int16", 1, 5)
+    (op,) = case.graph.ops
+    assert (len(op.inputs), op.options["quantized_bias_type"]) == (3, "INT32")
+    assert judging.judge(case, need_runtime("micro"))[0].rules == ["single16"]
 
 
 @pytest.mark.slow
