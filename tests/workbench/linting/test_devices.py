@@ -11,6 +11,7 @@ from flatbuf.errors import InputError
 from flatbuf.model import Model
 from flatbuf.tflite.writer import write_model
 from tests.support.cli import workbench
+from tests.support.device_faults import FORMS
 from tests.support.lint_cases import DYNAMIC, conv
 from tests.support.linting import Q, X, edited, layer, linted, operator
 from tests.support.needs import corpus
@@ -45,7 +46,8 @@ def outcomes(model, device):
         (HYBRID, "ethos-u55-128", "refused", "tflite"),
         (UINT8, "micro", "refused", "ethos-u55-128"),
         (edited(layer(), "x", is_variable=True), "compiled-model", "refused", "tflite"),
-        (operator("SUM", [X, np.int32([1])], Q(1), out=[1]), "tflite:2.11", "risky", "tflite:2.12"),
+        (operator("SUM", [X, np.int32([1])], Q(1), out=[1]), "tflite:2.12", "risky", "tflite:2.13"),
+        *(pytest.param(*form, id=name) for name, form in FORMS.items()),
     ],
 )
 def test_an_obstacle_belongs_to_its_device(model, device, outcome, device_that_runs_it):

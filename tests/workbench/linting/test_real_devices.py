@@ -12,7 +12,7 @@ from flatbuf.builder import GraphBuilder
 from flatbuf.errors import InputError
 from flatbuf.tflite.options import builtin_codes
 from flatbuf.versions import Release, first_release
-from tests.support import judging
+from tests.support import device_faults, judging
 from tests.support.linting import Q, layer, operator
 from tests.support.needs import corpus
 from tests.support.runtimes import need_runtime
@@ -62,6 +62,7 @@ def targets():
     loaded = [load_target(target) for target in (*sorted(files), *named_recipes())]
     outside = replace(layer(), external_data=True)
     made = {"outside": outside, "per_channel": layer(w=Q([1, 2])), "skipping": skipping()}
+    made |= {name: form.model for name, form in device_faults.FORMS.items()}
     return [*loaded, *(Target.of(model, name) for name, model in made.items())]
 
 
@@ -117,6 +118,16 @@ def test_lint_agrees_on_what_loads_and_what_is_right(device):
         if works == any(finding.severity == "error" for finding in found):
             disagreements.add(target.name)
     assert disagreements == DISAGREEMENTS[device]
+
+
+@pytest.mark.parametrize("device", ["tflite:2.9", "tflite:2.11", "tflite:2.14"])
+def test_what_is_said_to_be_refused_does_not_run(device):
+    """Or a user would wait for an error that never comes."""
+    runtime = need_runtime(RUNTIMES[device])
+    refused = [target for target in targets() if refusals(target.model, parse_device(device))]
+    assert len(refused) > 20
+    ran = [target.name for target in refused if not isinstance(outputs(target, runtime), str)]
+    assert ran == ["FullyConnected_004", "Slice_001"]  # Malformed, so an error for any device.
 
 
 @pytest.mark.parametrize("release", ["2.9", "2.11", "2.14"])

@@ -6,6 +6,8 @@ from flatbuf.dtype import DType
 from flatbuf.model import Model
 from flatbuf.traits import signature
 from flatbuf.versions import by_code
+from kernels_ref.ops.custom.detection import DETECTION
+from kernels_ref.ops.custom.options import named_options
 from workbench.linting.devices.micro_table import CUSTOM, SIGNATURES, resolver_method
 from workbench.linting.devices.obstacle import SHAPE_INPUTS, Limit, Obstacle, Outcome, met
 from workbench.linting.sites import File, Node
@@ -52,6 +54,11 @@ def _changes_scale(node: Node) -> bool:
 def _is_plain_lstm(node: Node) -> bool:
     extras = (9, 10, 11, 16, 17, 20, 21, 22, 23)
     return len(node.op.inputs) == 24 and node.has_input(1) and not any(map(node.has_input, extras))
+
+
+def _keeps_several_classes(node: Node) -> bool:
+    options = named_options(node.op, "max_classes_per_detection")
+    return not options.get("use_regular_nms") and options["max_classes_per_detection"] > 1
 
 
 _ONE_TYPE = "Give it one type on both sides, and convert with a QUANTIZE."
@@ -184,6 +191,18 @@ _LIMITS = [
         "it crashes without a bias",
         "Give it a bias of zeros.",
     ),
+    _refuses(
+        DETECTION,
+        lambda node: not all(value.dtype.is_float for value in node.inputs),
+        "its boxes, scores or anchors are quantized",
+        "Put a DEQUANTIZE before each.",
+    ),
+    _miscomputes(
+        DETECTION,
+        _keeps_several_classes,
+        "its fast NMS misplaces a box's further classes, even past the outputs' end",
+        "Set `max_classes_per_detection` to 1.",
+    ),
 ]
 
 
@@ -196,7 +215,7 @@ def of_operator(node: Node) -> Iterator[Obstacle]:
     else:
         yield from _types(node)
         yield from _shapes(node)
-        yield from met(_LIMITS, node)
+    yield from met(_LIMITS, node)
 
 
 def of_file(file: File) -> Iterator[Obstacle]:

@@ -46,7 +46,7 @@ class Limit:
 
 def met(limits: Iterable[Limit], node: Node) -> Iterator[Obstacle]:
     for limit in limits:
-        if node.code in limit.codes.split():
+        if node.op.label in limit.codes.split():
             try:
                 holds = limit.when(node) if callable(limit.when) else limit.when in node.traits
             except UNDECIDED:

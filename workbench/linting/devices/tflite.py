@@ -1,6 +1,7 @@
 """What a release of TFLite's Interpreter, and LiteRT's CompiledModel, refuse or get wrong."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from flatbuf.dtype import DType
 from flatbuf.model import ABSENT
@@ -82,6 +83,33 @@ def _is_8_bit(node: Node) -> bool:
     return not node.traits.isdisjoint(("int8 by int8", "uint8 by uint8"))
 
 
+def _repeats_one_scale(node: Node) -> bool:
+    quant = node.input(1).tensor.quant
+    is_hybrid = "float32 by per-channel int8" in node.traits
+    return bool(is_hybrid and quant and (quant.scale == quant.scale[0]).all())
+
+
+def _shares_one_slope(node: Node) -> bool:
+    x, slopes = node.input().tensor, node.input(1).tensor
+    return x.dtype.is_float and slopes.size == 1 and x.shape[-1:] > (1,)
+
+
+def _merges_adjoint_rows(dtype: str, node: Node) -> bool:
+    """The kernel joins the matrices that meet one second operand, as if `adj_x` were off."""
+    x, y = (node.input(at).tensor.shape for at in (0, 1))
+    return {dtype, "adj_x"} <= node.traits and min(len(x), len(y)) > 2 and x[-3] > y[-3] == 1
+
+
+def _is_wider_than_deep(node: Node) -> bool:
+    depth = node.input().tensor.shape[-2 if "adj_x" in node.traits else -1]
+    return "float32 by int8" in node.traits and max(node.output.tensor.shape[-2:]) > depth
+
+
+def _overruns_int4_rows(node: Node) -> bool:
+    depth = node.input(1).tensor.shape[-1]
+    return "float32 by per-tensor int4" in node.traits and depth > 32 and depth % 32 > 16
+
+
 def _fault(outcome: Outcome, cause: str, since: str, other_way: str) -> Obstacle:
     remedy = f"Ship TFLite {since} or later, or {other_way}."
     return Obstacle(outcome, cause, remedy, Release.parse(since))
@@ -89,12 +117,9 @@ def _fault(outcome: Outcome, cause: str, since: str, other_way: str) -> Obstacle
 
 _WRAPS = "a result beyond the output's range wraps"
 _WIDEN = "widen the output's range"
-_SHIFTED = _fault(
-    Outcome.WRONG,
-    "XNNPACK shifts the windows where a stride skips the input's end",
-    "2.22",
-    "crop the input to what the windows read",
-)
+_SHIFTS = "XNNPACK shifts the windows where a stride skips the input's end"
+_CROP = "crop the input to what the windows read"
+_SHIFTED = _fault(Outcome.WRONG, _SHIFTS, "2.22", _CROP)
 _CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
 
 # By the first release that has them. What a trait and one release describe is in flatbuf.
@@ -104,11 +129,48 @@ _FAULTS = {
         Limit(
             "SUM",
             lambda node: node.input().tensor.is_quantized and node.input().dtype.bits == 8,
-            _fault(Outcome.RISKY, _WRAPS, "2.12", _WIDEN),
+            _fault(Outcome.RISKY, _WRAPS, "2.13", _WIDEN),
+        ),
+        Limit(
+            "CONV_2D",
+            _repeats_one_scale,
+            _fault(Outcome.WRONG, "its weights' scales are all equal", "2.17", "store just one"),
+        ),
+        Limit(
+            "BATCH_MATMUL",
+            _is_wider_than_deep,
+            _fault(Outcome.WRONG, "it has more rows or columns than depth", "2.10", "use floats"),
         ),
     ],
     Release(2, 8): [
-        Limit(_CONVOLUTIONS, lambda n: n.input(1).dtype.is_float and _skips_input(n), _SHIFTED)
+        Limit(_CONVOLUTIONS, lambda n: n.input(1).dtype.is_float and _skips_input(n), _SHIFTED),
+        Limit(
+            "PRELU",
+            _shares_one_slope,
+            _fault(Outcome.WRONG, "it has a single slope", "2.17", "repeat it for each channel"),
+        ),
+    ],
+    Release(2, 12): [
+        Limit(
+            _CONVOLUTIONS,
+            lambda node: "int8 by int8" in node.traits and _skips_input(node),
+            _fault(Outcome.WRONG, _SHIFTS, "2.13", _CROP),
+        )
+    ],
+    Release(2, 13): [
+        Limit(
+            "BATCH_MATMUL",
+            partial(_merges_adjoint_rows, dtype),
+            _fault(Outcome.WRONG, "it broadcasts with `adj_x`", mended, "use a TRANSPOSE"),
+        )
+        for dtype, mended in (("float32", "2.19"), ("int8", "2.21"), ("int16", "2.22"))
+    ],
+    Release(2, 14): [
+        Limit(
+            "FULLY_CONNECTED",
+            _overruns_int4_rows,
+            _fault(Outcome.WRONG, "it overruns its int4 rows", "2.15", "use int8 weights"),
+        )
     ],
     Release(2, 15): [Limit(_CONVOLUTIONS, lambda n: _is_8_bit(n) and _skips_input(n), _SHIFTED)],
     Release(2, 17): [
@@ -117,6 +179,11 @@ _FAULTS = {
             "FULLY_CONNECTED",
             "float32 by per-tensor int4",
             _fault(Outcome.REFUSED, "its int4 weights have one scale", "2.20", "use int8 weights"),
+        ),
+        Limit(
+            "FULLY_CONNECTED",
+            lambda node: "float32 by int8" in node.traits and node.input(1).tensor.shape[0] == 1,
+            _fault(Outcome.REFUSED, "it has a single unit", "2.18", "keep its weights in float"),
         ),
     ],
     Release(2, 19): [
