@@ -13,7 +13,7 @@ from kernels_ref.fast.pieces import plus_per_channel
 from kernels_ref.linear.blocks import block_scales, block_size
 from kernels_ref.linear.layer import Layer
 from kernels_ref.notebook import is_open, note
-from kernels_ref.numerics.bfloat16 import from_bfloat16, to_bfloat16
+from kernels_ref.numerics.bfloat16 import cut_to_bfloat16, from_bfloat16, to_bfloat16
 from kernels_ref.numerics.dynamic_range import (
     QUANTIZER_SUMMARIES,
     QUANTIZERS,
@@ -25,11 +25,14 @@ from kernels_ref.results import Bounded, Estimate, LazyEstimate
 from kernels_ref.rounding import BASELINE
 
 _OF_XNNPACK = ("asymmetric_even", "asymmetric_fp32")
+_TO_BFLOAT16 = {"bf16": to_bfloat16, "bf16_cut": cut_to_bfloat16}
+"""XNNPACK's math_cvt_bf16_fp32, today and in TFLite 2.21."""
 
 DYNAMIC_RULES = {
     **QUANTIZER_SUMMARIES,
     **{f"{name}_pixel": f"as `{name}`, with a range for each pixel" for name in _OF_XNNPACK},
     **{f"{name}_bf16": f"as `{name}`, with block scales in bfloat16" for name in _OF_XNNPACK},
+    **{f"{name}_bf16_cut": "as its `_bf16`, but truncated (TFLite 2.21)" for name in _OF_XNNPACK},
 }
 
 
@@ -94,8 +97,8 @@ def dynamic_range_layer(layer: Layer) -> Bounded:
         if layer.product.is_pointwise:
             # XNNPACK rewrites such a convolution as FULLY_CONNECTED, where each pixel is a row.
             ways[f"{name}_pixel"] = partial(_estimate, layer, QUANTIZERS[name], -1)
-        if block_size(layer.weights.tensor):
-            ways[f"{name}_bf16"] = partial(ways[name], bfloat16=True)
+        for form in _TO_BFLOAT16 if block_size(layer.weights.tensor) else ():
+            ways[f"{name}_{form}"] = partial(ways[name], bfloat16=form)
     variants: dict[str, Callable[[], Estimate]] = {name: cache(way) for name, way in ways.items()}
     baseline = variants["asymmetric_away" if _is_asymmetric(layer) else "symmetric"]
     return Bounded(call.output, {BASELINE: baseline, **variants}, call.activation, layer.feeds)
@@ -111,7 +114,7 @@ def _is_asymmetric(layer: Layer) -> bool:
     return True
 
 
-def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = False) -> Estimate:
+def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: str = "") -> Estimate:
     x = quantize(layer.x.values, axes)
     note("input scale", x.scale)
     tiles = [_tile_estimate(tile, x, bfloat16) for tile in layer.tiles()]
@@ -119,7 +122,7 @@ def _estimate(layer: Layer, quantize: Quantizer, axes: Axes, bfloat16: bool = Fa
     return Estimate(_joined([tile.value for tile in tiles]), _joined(bounds))
 
 
-def _tile_estimate(layer: Layer, x: QuantizedInput, bfloat16: bool) -> Estimate:
+def _tile_estimate(layer: Layer, x: QuantizedInput, bfloat16: str) -> Estimate:
     weights = layer.weights.cached((layer.call, bfloat16), lambda: _dequantized(layer, bfloat16))
     bias = _bias(layer)
     value = note("Σ x · w", layer.product.sums(x.real(), weights.columns)) + bias
@@ -141,7 +144,7 @@ def _float_part(layer: Layer, x: QuantizedInput, weights: _Dequantized) -> tuple
     return 256 * x.scale * weights.reach, 1
 
 
-def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
+def _dequantized(layer: Layer, bfloat16: str) -> _Dequantized:
     weights, columns = layer.weights, layer.product.columns
     # Early converters stored symmetric int8 weights under the type uint8.
     is_legacy = weights.dtype is DType.UINT8
@@ -151,8 +154,8 @@ def _dequantized(layer: Layer, bfloat16: bool) -> _Dequantized:
         scales = block_scales(graph, graph.tensors[layer.call.op.inputs[1]])
         if weights.shape[:-1] != scales.shape[:-1]:  # A tile.
             scales = scales[layer.first_channel :][: layer.channels]
-        if bfloat16:  # XNNPACK's math_cvt_bf16_fp32.
-            scales = from_bfloat16(to_bfloat16(scales))
+        if bfloat16:
+            scales = from_bfloat16(_TO_BFLOAT16[bfloat16](scales))
         scales = columns(scales.repeat(size, -1))
     else:
         scales = layer.weight_scales

@@ -14,3 +14,8 @@ def to_bfloat16(values: Array) -> Array:
     bits = values.view(np.uint32)
     rounded = bits + 0x7FFF + (bits >> 16 & 1) >> 16
     return np.where(np.isnan(values), bits >> 16 & 0x8000 | 0x7FC0, rounded).astype(np.uint16)
+
+
+def cut_to_bfloat16(values: Array) -> Array:
+    """From float32, toward zero."""
+    return np.asarray(values.view(np.uint32) >> 16, np.uint16)

@@ -1,5 +1,6 @@
 """Random layers and published vectors. The oracles are LiteRT and TFLite Micro's goldens."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,6 +12,8 @@ from kernels_ref.executor import Executor
 from tests.support import judging
 from tests.support.needs import ROOT, corpus, corpus_files
 from tests.support.runtimes import need_runtime
+from workbench.judging.comparison import compare
+from workbench.runtimes.replay import Replay
 from workbench.synthetic.case import draw_case, generators
 
 OPERATORS = ("conv", "depthwise_conv", "transpose_conv", "fully_connected", "batch_matmul")
@@ -84,6 +87,23 @@ def test_block_scales_are_float16_in_the_builtin_kernel_and_bfloat16_in_xnnpack(
 
     assert "double" in builtin and not any(rule.endswith("_bf16") for rule in builtin)
     assert xnnpack and all(rule.endswith("_bf16") for rule in xnnpack)
+
+
+def test_truncated_block_scales_are_named():
+    """LiteRT stands in for TFLite 2.21, on scales that were truncated for it."""
+    case = draw_case("fully_connected_blockwise", 0, 0)
+    cut = [
+        # Of float16's ten fraction bits, bfloat16 keeps seven.
+        replace(t, data=(t.data.view("u2") & 0xFFF8).view("f2")) if t.dtype == "float16" else t
+        for t in case.graph.tensors
+    ]
+    model = replace(case.model, graphs=(replace(case.graph, tensors=tuple(cut)),))
+    shown = judging.tensors(replace(case, model=model), "litert")
+    dump = Replay("2.21", {case.graph.keys.index(key): x for key, x in shown.items()})
+
+    (row,) = compare(case.workload(), [dump]).runs[0].produced
+
+    assert row.rules and all(rule.endswith("_bf16_cut") for rule in row.rules)
 
 
 @pytest.mark.parametrize(
