@@ -143,6 +143,7 @@ REFUSED_BEFORE: list[Late] = [
     ("2.16", "SPLIT", "int64"),
     ("2.17", "TRANSPOSE_CONV", _HYBRID),
     ("2.19", "FULLY_CONNECTED", "int8 by per-channel int4"),
+    ("2.19", "TRANSPOSE_CONV", "float32 by per-tensor int8"),
     ("2.20", "ABS CEIL CONCATENATION COS EXP GATHER GELU HARD_SWISH LESS LOGISTIC", "float16"),
     ("2.20", "MAXIMUM MINIMUM NEG PAD PADV2 RELU RELU6 RELU_N1_TO_1 ROUND RSQRT", "float16"),
     ("2.20", "SIN SLICE SQRT SQUARE STRIDED_SLICE TANH", "float16"),

@@ -7,7 +7,7 @@ import numpy as np
 from flatbuf.builder import GraphBuilder
 from flatbuf.dtype import DType
 from flatbuf.model import Model
-from tests.support.linting import Q, layer, operator
+from tests.support.linting import Q, edited, layer, operator
 from workbench.synthetic.cases.custom import detector
 
 
@@ -61,6 +61,13 @@ def _offset():
     return operator("STRIDED_SLICE", inputs, None, dtype="float32", out=(1, 5), offset=True)
 
 
+def _sequence():
+    types, weights = "int16 int8 int64 int16", np.arange(24).reshape(6, 4)
+    options = {"w": Q(np.arange(1, 7) / 64), "types": types, "keep_num_dims": True}
+    model = layer(weights=weights, bias=range(6), **options)
+    return edited(edited(model, "x", shape=(2, 3, 4)), "y", shape=(2, 3, 6))
+
+
 _SLOPE = operator("PRELU", [None, np.float32([0.25])], None, dtype="float32", shape=(1, 4, 4, 8))
 _SUM = operator("SUM", [Q(1), np.int32([1])], Q(1), dtype="int16", shape=(9, 16), out=[9])
 _INT4 = _dynamic("FULLY_CONNECTED", [0.1, 0.5, 0.9], "int4", version=10)
@@ -72,9 +79,11 @@ FORMS = {
     "one_slope": Form(_SLOPE, "tflite:2.8", "wrong", "tflite:2.17"),
     "adjoint": Form(_adjoint(), "tflite:2.13", "wrong", "tflite:2.12"),
     "tall": Form(_tall(), "tflite:2.9", "wrong", "tflite:2.10"),
+    "sequence": Form(_sequence(), "tflite:2.18", "wrong", "tflite:2.11"),
     "row_scales": Form(_lookup(), "tflite:2.14", "wrong", "tflite:2.18"),
     "offset": Form(_offset(), "tflite:2.11", "wrong", "tflite:2.14"),
     "int16_sum": Form(_SUM, "tflite:2.14", "wrong", "tflite:2.20"),
+    "three_classes": Form(_detector(DType.FLOAT32, 3), "tflite:2.7", "wrong", "tflite:2.8"),
     "uint8_scores": Form(_detector(DType.UINT8, 1), "micro", "refused", "tflite"),
     "two_classes": Form(_detector(DType.FLOAT32, 2), "micro", "wrong", "tflite"),
 }

@@ -78,6 +78,12 @@ def test_the_oldest_runtime_comes_with_the_later_ones_to_avoid():
     assert list(map(oldest, models)) == ["2.7", "2.10", "2.22", "2.7 2.21", "None"]
 
 
+def test_the_releases_to_avoid_take_one_line():
+    lines = render(linted(FORMS["one_slope"].model, devices="tflite"))
+    (line,) = (line for line in lines if "Avoid" in line)
+    assert line.startswith("  Avoid 2.8, 2.9, ") and "2.16: `--for tflite:2.8`" in line
+
+
 def test_the_resolver_registers_each_operator_once():
     report = lint(corpus("models/tflite-micro/trained_lstm_int8.tflite"), devices="micro")
     assert report.devices[0].resolver == [

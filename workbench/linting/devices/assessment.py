@@ -8,7 +8,7 @@ from workbench.linting.devices import ethos
 from workbench.linting.devices.micro import resolver_lines
 from workbench.linting.devices.names import NEWEST, OLDEST, Device
 from workbench.linting.devices.support import at_sites, obstacles, of_whole
-from workbench.linting.devices.tflite import REGRESSIONS
+from workbench.linting.devices.tflite_faults import REGRESSIONS
 from workbench.linting.footprint.budget import Budget
 from workbench.linting.footprint.estimate import footprint
 from workbench.linting.nnapi import eligibility

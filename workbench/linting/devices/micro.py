@@ -7,9 +7,15 @@ from flatbuf.model import Model
 from flatbuf.traits import signature
 from flatbuf.versions import by_code
 from kernels_ref.ops.custom.detection import DETECTION
-from kernels_ref.ops.custom.options import named_options
 from workbench.linting.devices.micro_table import CUSTOM, SIGNATURES, resolver_method
-from workbench.linting.devices.obstacle import SHAPE_INPUTS, Limit, Obstacle, Outcome, met
+from workbench.linting.devices.obstacle import (
+    SHAPE_INPUTS,
+    Limit,
+    Obstacle,
+    Outcome,
+    keeps_several_classes,
+    met,
+)
 from workbench.linting.sites import File, Node
 
 LITERT_ONLY = frozenset(
@@ -54,11 +60,6 @@ def _changes_scale(node: Node) -> bool:
 def _is_plain_lstm(node: Node) -> bool:
     extras = (9, 10, 11, 16, 17, 20, 21, 22, 23)
     return len(node.op.inputs) == 24 and node.has_input(1) and not any(map(node.has_input, extras))
-
-
-def _keeps_several_classes(node: Node) -> bool:
-    options = named_options(node.op, "max_classes_per_detection")
-    return not options.get("use_regular_nms") and options["max_classes_per_detection"] > 1
 
 
 _ONE_TYPE = "Give it one type on both sides, and convert with a QUANTIZE."
@@ -199,7 +200,7 @@ _LIMITS = [
     ),
     _miscomputes(
         DETECTION,
-        _keeps_several_classes,
+        keeps_several_classes,
         "its fast NMS misplaces a box's further classes, even past the outputs' end",
         "Set `max_classes_per_detection` to 1.",
     ),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from flatbuf.versions import Release, by_code
+from kernels_ref.ops.custom.options import named_options
 from workbench.linting.sites import UNDECIDED, Node
 
 SHAPE_INPUTS = by_code(
@@ -42,6 +43,12 @@ class Limit:
     codes: str
     when: str | Callable[[Node], object]
     obstacle: Obstacle
+
+
+def keeps_several_classes(node: Node) -> bool:
+    """Of each box, in a detector's fast NMS."""
+    options = named_options(node.op, "max_classes_per_detection")
+    return not options.get("use_regular_nms") and options["max_classes_per_detection"] > 1
 
 
 def met(limits: Iterable[Limit], node: Node) -> Iterator[Obstacle]:

@@ -49,8 +49,8 @@ def _device(device: DeviceReport, findings: list[Finding], verbose: bool) -> Ite
     if device.oldest_runtime:
         floor = ", the first in the tables" * (device.oldest_runtime == str(OLDEST))
         yield f"  The oldest TFLite that runs it rightly is {device.oldest_runtime}{floor}."
-    for release in device.faulty_runtimes:
-        yield f"  Avoid {release}: `--for tflite:{release}` says why."
+    if faulty := device.faulty_runtimes:
+        yield from wrap(f"Avoid {', '.join(faulty)}: `--for tflite:{faulty[0]}` says why.", "  ")
     if device.npu:
         yield from _npu(device.npu)
     if device.resolver and (device.passed or verbose):
