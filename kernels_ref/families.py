@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from flatbuf.dtype import Array
-from kernels_ref.rounding import Multiplier, clamp
+from kernels_ref.rounding import Multiplier, clamp, divide
 from kernels_ref.rules import Rule, by_name
 
 Family = Literal["layer", "pool"]
@@ -55,18 +55,6 @@ class Scaling:
         """Of some elements only, by flat index."""
         real = np.broadcast_to(self.multiplier.real, self.acc.shape).flat[indices]
         return replace(self, acc=self.acc.reshape(-1)[indices], multiplier=Multiplier.of(real))
-
-
-def divide(x: Array, divisor: Array, mode: str) -> Array:
-    """x / divisor as an integer, for a positive divisor."""
-    if mode == "floor":
-        return np.asarray(x // divisor)
-    if mode == "zero":
-        return np.asarray((x + (x < 0) * (divisor - 1)) // divisor)
-    below = x // divisor
-    excess = 2 * (x - below * divisor) - divisor
-    tie_rises = {"up": True, "away": x > 0, "even": below % 2 == 1}[mode]
-    return np.asarray(below + ((excess > 0) | ((excess == 0) & tie_rises)))
 
 
 def _multiplied(

@@ -110,6 +110,21 @@ def shift_ties_away(x: Array, bits: Array | int) -> Array:
     return shift_ties_up(x - ((x < 0) & (bits > 0)), bits)
 
 
+def divide(x: Array, divisor: Array | int, mode: str) -> Array:
+    """x / divisor as an integer, for a positive divisor.
+
+    `mode` is "floor" or "zero", or for the nearest, where ties go: "up", "away" or "even".
+    """
+    if mode == "floor":
+        return np.asarray(x // divisor)
+    if mode == "zero":
+        return np.asarray((x + (x < 0) * (divisor - 1)) // divisor)
+    below = x // divisor
+    excess = 2 * (x - below * divisor) - divisor
+    tie_rises = {"up": True, "away": x > 0, "even": below % 2 == 1}[mode]
+    return np.asarray(below + ((excess > 0) | ((excess == 0) & tie_rises)))
+
+
 def high_multiply(x: Array, m: Array | int) -> Array:
     """x · m / 2^31, ties upward: gemmlowp's SaturatingRoundingDoublingHighMul."""
     high: Array = np.minimum(shift_ties_up(x * m, 31), (1 << 31) - 1)

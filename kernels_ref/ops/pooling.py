@@ -17,7 +17,7 @@ from kernels_ref.numerics.reciprocal import RECIP_STEP, RECIP_STEP_RULE, stepped
 from kernels_ref.operand import Call, Operand
 from kernels_ref.registry import FLOAT, QUANTIZED, kernel
 from kernels_ref.results import Bounded, Estimate, Variants
-from kernels_ref.rounding import BASELINE, Multiplier
+from kernels_ref.rounding import BASELINE, Multiplier, divide
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +69,8 @@ def average_pool(call: Call, x: Operand) -> Variants:
     total = pool.total(x.values, np.int64)
 
     def divided() -> Array:
-        size = (np.abs(note("sum", total)) + note("count", pool.count) // 2) // pool.count
-        return note("sum / count, ties away from zero", np.asarray(np.sign(total) * size))
+        mean = divide(note("sum", total), note("count", pool.count), "away")
+        return note("sum / count, ties away from zero", mean)
 
     def real() -> Array:
         mean: Array = total / pool.count

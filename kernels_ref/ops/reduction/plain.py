@@ -14,6 +14,7 @@ from kernels_ref.ops.movement.gathering import checked_indices, coordinates
 from kernels_ref.ops.reduction.groups import Groups
 from kernels_ref.registry import FLOAT, INTEGERS, kernel
 from kernels_ref.results import Bounded, Exact, Result
+from kernels_ref.rounding import divide
 
 
 def _exact(call: Call, groups: Groups, values: Array) -> Exact:
@@ -46,7 +47,7 @@ def integer_sum(call: Call, x: Operand, axes: Operand) -> Exact:
     groups = Groups.of(call, x, axes)
     total = groups.reduce(np.add, x.values, dtype=np.int64)
     if call.code == "MEAN":
-        total = np.sign(total) * (np.abs(total) // groups.count)  # C's division, toward zero.
+        total = divide(total, groups.count, "zero")  # As C does.
     return _exact(call, groups, total)
 
 

@@ -20,6 +20,7 @@ from kernels_ref.rounding import (
     BASELINE,
     Multiplier,
     Rescale,
+    divide,
     double,
     double_up,
     round_half_away,
@@ -49,12 +50,16 @@ class _Sums:
     def centred(self) -> Array:
         return self.stored - self.groups.count * self.x.zero
 
+    @property
+    def multiplier(self) -> Multiplier:
+        return Multiplier.of(float(self.x.scale) / float(self.y.scale))
+
     def real(self) -> Array:
         return self.centred * float(self.x.scale) / self.divisor
 
     def fixed_point(self) -> Array:
         # reference/reduce.h, QuantizedMeanOrSum: the divisor is folded into m, which truncates.
-        m, shift = map(int, Multiplier.of(float(self.x.scale) / float(self.y.scale)).fixed_point)
+        m, shift = map(int, self.multiplier.fixed_point)
         room = min(self.divisor.bit_length() - 1, 32, 31 + shift)
         folded = np.asarray((m << room) // self.divisor), np.asarray(shift - room)
         centred = note("accumulator", self.centred)
@@ -86,18 +91,15 @@ class _Sums:
 
     def rescale_first(self) -> Array:
         # TFLite 2.9, reference/integer_ops/mean.h.
-        multiplier = Multiplier.of(float(self.x.scale) / float(self.y.scale))
-        rescaled = double(note("accumulator", self.centred), multiplier)
-        size = (np.abs(rescaled) + self.divisor // 2) // self.divisor
-        mean: Array = np.sign(rescaled) * size
+        rescaled = double(note("accumulator", self.centred), self.multiplier)
+        mean = divide(rescaled, self.divisor, "away")
         return note("/ count, ties away from zero", mean) + self.y.zero
 
     def mean_first(self) -> Array:
         # TFLite 2.9, reference/reduce.h: Mean where nothing is rescaled, else QuantizedMeanOrSum.
         x, y, sums = self.x, self.y, note("sum of the stored values", self.stored)
         if (x.scale, x.zero) == (y.scale, y.zero):
-            size = np.abs(sums) // self.divisor
-            return note("/ count, toward zero", np.asarray(np.sign(sums) * size))
+            return note("/ count, toward zero", divide(sums, self.divisor, "zero"))
         mean = note("/ count in float32", sums.astype(np.float32) / np.float32(self.divisor))
         factor = note("multiplier in float32", x.scale / y.scale)
         rounded = round_half_away(mean * factor + np.float32(-x.zero) * factor)
