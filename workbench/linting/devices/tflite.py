@@ -14,15 +14,14 @@ from flatbuf.versions import (
 )
 from flatbuf.wording import quoted
 from workbench.linting.devices.names import NEWEST
-from workbench.linting.devices.obstacle import (
-    SHAPE_INPUTS,
-    Obstacle,
-    Outcome,
-)
+from workbench.linting.devices.obstacle import SHAPE_INPUTS, Obstacle, Outcome
 from workbench.linting.devices.tflite_faults import faults_of, mended_in
 from workbench.linting.sites import File, Node
 
-_CUSTOM = ("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess")
+_CUSTOM = (
+    *("AudioSpectrogram", "Mfcc", "NumericVerify", "TFLite_Detection_PostProcess"),
+    "Convolution2DTransposeBias",
+)
 _INLINE = "Store the constants inside the flatbuffer, as `workbench quantize` does under 2 GiB."
 _MORE_SHAPE_INPUTS = {"RESHAPE": (1,), "TILE": (1,), "SLICE": (1, 2)}
 
@@ -67,7 +66,7 @@ _OTHER_WAYS = {
 
 def of_operator(node: Node, release: Release) -> Iterator[Obstacle]:
     if node.code == "CUSTOM":
-        yield from _custom(node.op.custom_code or "", release)
+        yield from _custom(node.op.custom_code or "")
         yield from faults_of(node, release)
         return
     if refused := node.traits.intersection(_REFUSED_TYPES.get(node.code, ())):
@@ -133,11 +132,8 @@ def _is_dynamic(node: Node) -> bool:
     return is_fed or node.code in ("UNIQUE", "WHERE", "SEGMENT_SUM")
 
 
-def _custom(name: str, release: Release) -> Iterator[Obstacle]:
-    if name == "Convolution2DTransposeBias" and release < Release(2, 17):
-        cause = "XNNPACK takes this operator of MediaPipe's only from TFLite 2.17"
-        yield mended_in(Outcome.REFUSED, cause, "2.17", "register its kernel in your app")
-    if name in (*_CUSTOM, "Convolution2DTransposeBias"):
+def _custom(name: str) -> Iterator[Obstacle]:
+    if name in _CUSTOM:
         return
     remedy = "Register its kernel in your app, or convert it to builtin operators."
     if name.startswith("Flex"):

@@ -4,19 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from flatbuf.dtype import DType
-from flatbuf.versions import (
-    Release,
-)
+from flatbuf.versions import Release
 from kernels_ref.layout.windows import Window
 from kernels_ref.ops.custom.detection import DETECTION
 from workbench.linting.devices.names import NEWEST
-from workbench.linting.devices.obstacle import (
-    Limit,
-    Obstacle,
-    Outcome,
-    keeps_several_classes,
-    met,
-)
+from workbench.linting.devices.obstacle import Limit, Obstacle, Outcome, keeps_several_classes, met
 from workbench.linting.sites import Node
 
 
@@ -121,6 +113,16 @@ _FAULTS = {
                 "it overruns its outputs when it keeps several classes of a box",
                 "2.8",
                 "set `max_classes_per_detection` to 1",
+            ),
+        ),
+        Limit(
+            "CUSTOM:Convolution2DTransposeBias",
+            "any type",
+            mended_in(
+                Outcome.REFUSED,
+                "XNNPACK takes this operator of MediaPipe's only from TFLite 2.17",
+                "2.17",
+                "register its kernel in your app",
             ),
         ),
     ],
